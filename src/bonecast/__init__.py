@@ -1,0 +1,1 @@
+"""3D skeletons from any depth camera, on a plain CPU."""
