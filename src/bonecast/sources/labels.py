@@ -1,0 +1,68 @@
+"""A clip's optional labels: true joint positions, and the number of people."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from bonecast.errors import BonecastError
+from bonecast.skeleton import CHEST, JOINT_COUNT, JOINTS
+from bonecast.sources.json_file import read_object
+from bonecast.table import JOINT_NUMBERS, read_rows
+
+JOINTS_FILE = "joints.csv"
+COUNTS_FILE = "people.json"
+
+_JOINT_NAMES = {**JOINT_NUMBERS, "spine": CHEST, "torso": CHEST}
+_COUNTS_EXAMPLE = '{"0": 2, "1": 3}'
+
+
+def read_joint_labels(clip: str | os.PathLike[str]) -> dict[int, np.ndarray] | None:
+    """The clip's `joints.csv`, or None if it has none.
+
+    Returns:
+        For each labelled frame, in order, `(people, 20, 3)` in metres: the people labelled in
+        that frame, by rising `person`, with NaN for joints that have no label.
+    """
+    path = Path(clip) / JOINTS_FILE
+    if not path.exists():
+        return None
+    frames: defaultdict[int, dict[int, dict[int, list[float]]]] = defaultdict(dict)
+    for row in read_rows(path, ("frame", "person", "joint", "x", "y", "z")):
+        frame, person, joint = row.whole("frame"), row.whole("person"), row.joint(_JOINT_NAMES)
+        points = frames[frame].setdefault(person, {})
+        if joint in points:
+            raise row.error(
+                f"a second {JOINTS[joint]} for person {person} in frame {frame}; delete one"
+            )
+        points[joint] = row.point()
+    return {frame: _poses(frames[frame]) for frame in sorted(frames)}
+
+
+def read_people_counts(clip: str | os.PathLike[str]) -> dict[int, int] | None:
+    """The number of people in each frame that `people.json` lists, or None if there is no file."""
+    path = Path(clip) / COUNTS_FILE
+    if not path.exists():
+        return None
+    counts = {}
+    for key, count in read_object(path, _COUNTS_EXAMPLE).items():
+        is_count = isinstance(count, float) and count.is_integer() and count >= 0
+        if not is_count or not re.fullmatch("[0-9]{1,18}", key):
+            raise BonecastError(
+                f"{path}: {key!r}: {count!r} is not a frame's index and its number of people; "
+                f"write it like {_COUNTS_EXAMPLE}"
+            )
+        if int(key) in counts:
+            raise BonecastError(f"{path} gives frame {int(key)} twice; delete one")
+        counts[int(key)] = int(count)
+    return dict(sorted(counts.items()))
+
+
+def _poses(people: dict[int, dict[int, list[float]]]) -> np.ndarray:
+    poses = np.full((len(people), JOINT_COUNT, 3), np.nan)
+    for pose, person in zip(poses, sorted(people), strict=True):
+        pose[list(people[person])] = list(people[person].values())
+    poses[np.isnan(poses).any(axis=-1)] = np.nan
+    return poses
