@@ -1,0 +1,41 @@
+"""The `bonecast` command. Commands import what is heavy only when they run."""
+
+from typing import Annotated
+
+import typer
+
+from bonecast.cli.messages import PlainErrors
+from bonecast.cli.track import track
+
+app = typer.Typer(
+    cls=PlainErrors,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(track)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bonecast {version('bonecast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _bonecast(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """3D skeletons from any depth camera, on a plain CPU."""
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run the command line, by default the process's own, and exit."""
+    app(args, prog_name="bonecast")

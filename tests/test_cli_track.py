@@ -1,0 +1,110 @@
+"""The command's own logic, around a fake tracker."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from bonecast.cli import main
+from bonecast.export import read_tracks
+
+INTERRUPT = 6666
+
+
+@pytest.fixture
+def calls(monkeypatch, random_body):
+    """What is asked of a tracker that finds one body per metre of depth."""
+    calls = []
+
+    class Tracker:
+        def __init__(self, **options):
+            calls.append(options)
+
+        def reset(self):
+            calls.append("reset")
+
+        def update(self, frame):
+            calls.append(frame.index)
+            depth = frame.millimetres[0, 0]
+            if depth == INTERRUPT:
+                raise KeyboardInterrupt
+            return SimpleNamespace(bodies=[random_body(id) for id in range(depth // 1000)])
+
+    monkeypatch.setitem(sys.modules, "bonecast.tracker", SimpleNamespace(Tracker=Tracker))
+    return calls
+
+
+@pytest.fixture
+def track(calls, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def track(arguments):
+        with pytest.raises(SystemExit) as caught:
+            main(["track", *arguments.split()])
+        return caught.value.code, *capsys.readouterr()
+
+    return track
+
+
+def test_a_clip_becomes_a_file_and_a_summary(track, write_clip, calls):
+    write_clip({0: 1000, 1: 0, 5: 2000})
+    code, out, err = track("clip -o a.csv")
+    assert (code, out, calls[1:]) == (0, "", [0, 1, 5])
+    assert "Tracked 3 frames" in err
+    assert err.endswith("people in 2, up to 2 at once. Wrote a.csv\n")
+    tracks = read_tracks("a.csv")
+    assert (tracks[0].frames.tolist(), tracks[1].times.tolist()) == ([0, 5], [0.5])
+
+
+@pytest.mark.parametrize("option", ["", "-o -"])
+def test_standard_output_gets_the_csv_alone(track, write_clip, option):
+    write_clip({0: 1000})
+    track("clip -o a.csv")
+    assert track(f"clip {option}")[:2] == (0, Path("a.csv").read_text())
+
+
+def test_stills_are_tracked_afresh(track, write_clip, calls):
+    write_clip({2: 1000, 4: 1000}, fps=0)
+    track("clip")
+    assert calls[1:] == ["reset", 2, "reset", 4]
+
+
+def test_options_reach_the_tracker(track, write_clip, calls):
+    write_clip({0: 1000})
+    track("clip --model m --near 1 --far 4 --zone -1,1,-2,2,0,3 --max-people 2 --threads 3")
+    limits = {"near": 1, "far": 4, "zone": (-1, 1, -2, 2, 0, 3), "max_people": 2}
+    assert calls[0] == {"model": Path("m"), "threads": 3, **limits}
+
+
+@pytest.mark.parametrize(("interrupted", "code"), [(True, 130), (False, 1)])
+def test_a_failed_run_keeps_the_old_file_and_the_new_rows(track, write_clip, interrupted, code):
+    clip = write_clip({0: 1000, 1: 1000, 2: INTERRUPT})
+    if not interrupted:
+        (clip / "depth/000002.png").write_bytes(b"damaged")
+    Path("a.csv").write_text("old")
+    status, _, err = track("clip -o a.csv")
+    assert status == code
+    assert err.endswith(". The rows so far are in a.partial.csv\n")
+    assert Path("a.csv").read_text() == "old"
+    assert read_tracks("a.partial.csv")[0].frames.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("nowhere[/x]", "nowhere[/x] does not exist"),
+        ("clip -o missing/a.csv", "cannot write missing/a.csv"),
+        ("clip -o clip/joints.csv", "part of the input"),
+        ("clip -o clip/camera.json", "part of the input"),
+        ("clip -o m --model m", "part of the input"),
+        ("clip --zone 1,2,3", "XMIN,XMAX"),
+        ("clip --far 4000", "give metres"),
+    ],
+)
+def test_bad_arguments_get_one_line_before_any_work(track, write_clip, calls, arguments, message):
+    write_clip({0: 1000})
+    Path("m").touch()
+    code, out, err = track(arguments)
+    assert (code, out, calls, err.count("\n")) == (1, "", [], 1)
+    assert message in err
