@@ -1,1 +1,54 @@
 """3D skeletons from any depth camera, on a plain CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bonecast.errors import BonecastError
+from bonecast.skeleton import BONES, JOINTS, PARTS
+
+if TYPE_CHECKING:
+    from bonecast.camera import Camera
+    from bonecast.export import Track, read_tracks
+    from bonecast.frame import DepthFrame
+    from bonecast.scene import Body, Scene
+    from bonecast.sources import open_depth
+    from bonecast.tracker import Tracker
+
+__all__ = [
+    "BONES",
+    "JOINTS",
+    "PARTS",
+    "Body",
+    "BonecastError",
+    "Camera",
+    "DepthFrame",
+    "Scene",
+    "Track",
+    "Tracker",
+    "open_depth",
+    "read_tracks",
+]
+
+# Imported on first use, so that the command's help and errors do not wait for Numba.
+_HOMES = {
+    "Body": "scene",
+    "Camera": "camera",
+    "DepthFrame": "frame",
+    "Scene": "scene",
+    "Track": "export",
+    "Tracker": "tracker",
+    "open_depth": "sources",
+    "read_tracks": "export",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bonecast' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"bonecast.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

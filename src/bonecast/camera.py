@@ -88,7 +88,9 @@ class Camera:
         with np.errstate(all="ignore"):
             for _ in range(10):
                 bent = self._distort(ray)
-                by_x, by_y = ((self._distort(ray + step) - bent) / nudge for step in np.eye(2) * nudge)
+                by_x, by_y = (
+                    (self._distort(ray + step) - bent) / nudge for step in np.eye(2) * nudge
+                )
                 miss = target - bent
                 step = np.stack([_cross(miss, by_y), _cross(by_x, miss)], axis=-1)
                 ray = ray + step / _cross(by_x, by_y)[..., None]

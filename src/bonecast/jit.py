@@ -1,9 +1,12 @@
 """How every kernel is compiled."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,3 +24,25 @@ def inline(function: Function) -> Function:
     """A small helper that is compiled into the kernels that call it."""
     compile_ = numba.njit(inline="always", fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compile_(function))
+
+
+@cache
+def announce_compiling() -> None:
+    """From now on, say so once if a kernel is not in the cache."""
+    event.register("numba:compile", _Announcer())
+
+
+class _Announcer(event.Listener):
+    _said = False
+
+    def on_start(self, compilation: Any) -> None:
+        is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("bonecast.")
+        if is_ours and not self._said:
+            self._said = True
+            logging.getLogger("bonecast").warning(
+                "Compiling Bonecast's kernels for this processor. "
+                "It takes up to a minute, and later runs reuse them."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass

@@ -30,7 +30,7 @@ class Limits:
     """
 
     near: float = 0.4
-    far: float = 6.0
+    far: float = 5.5
     zone: Zone | None = None
     max_people: int = MAX_PEOPLE
 

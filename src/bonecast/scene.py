@@ -1,8 +1,18 @@
 """What the tracker found in one frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from bonecast.frame import DepthFrame
+from bonecast.skeleton import BACKGROUND, JOINT_COUNT
+
+if TYPE_CHECKING:
+    from bonecast.forest.resample import Resampler
+    from bonecast.pose.maps import Maps
+    from bonecast.pose.survey import Survey
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,3 +30,64 @@ class Body:
     positions: np.ndarray
     confidence: np.ndarray
     seen: np.ndarray
+
+
+class Scene:
+    """The bodies in a frame and, on demand, what the forest made of each pixel.
+
+    Images have the frame's height and width. They take tens of milliseconds, the first time that
+    one is asked for.
+
+    Attributes:
+        frame: The frame that was tracked.
+        bodies: The people in it, nearest first.
+    """
+
+    def __init__(
+        self, frame: DepthFrame, bodies: list[Body], found: "Survey", resampler: "Resampler"
+    ) -> None:
+        self.frame = frame
+        self.bodies = bodies
+        self._found = found
+        self._resampler = resampler
+
+    def __repr__(self) -> str:
+        return f"<Scene at {self.frame.time:g} s, bodies={len(self.bodies)}>"
+
+    @cached_property
+    def body_index(self) -> np.ndarray:
+        """For each pixel, its person's place in `bodies`, or -1. `int8`."""
+        skeletons = np.array([body.positions for body in self.bodies]).reshape(-1, JOINT_COUNT, 3)
+        return self._to_input(self._maps.owners(skeletons), blank=-1)
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """For each pixel of `bodies`, its likeliest part's index in `PARTS`; 0 elsewhere."""
+        likeliest = self._resampler.to_input(self._maps.likeliest_parts())
+        return np.where(self.body_index >= 0, likeliest, np.uint8(BACKGROUND))
+
+    @cached_property
+    def part_probabilities(self) -> np.ndarray:
+        """`(height, width, 32)` in the order of `PARTS`: the forest's own, people found or not."""
+        nothing = np.arange(self._maps.probabilities.shape[2]) == BACKGROUND
+        return self._to_input(self._maps.probabilities, blank=nothing)
+
+    @cached_property
+    def proposals(self) -> dict[str, np.ndarray]:
+        """For each body part, rows of x, y, z and score, best first, for everybody in the frame.
+
+        They are the mean-shift modes of the part's probabilities, moved 4 cm under the skin.
+        A score is the probability-weighted area around the mode, in square metres.
+        """
+        return self._maps.proposals()
+
+    @cached_property
+    def _maps(self) -> "Maps":
+        from bonecast.pose.maps import Maps
+
+        return Maps(self._found)
+
+    def _to_input(self, image: np.ndarray, blank: int | np.ndarray) -> np.ndarray:
+        resampled = self._resampler.to_input(image)
+        resampled[self.frame.millimetres == 0] = blank
+        return resampled

@@ -4,8 +4,12 @@ from typing import Annotated
 
 import typer
 
+from bonecast.cli.bench import bench
+from bonecast.cli.evaluate import evaluate
 from bonecast.cli.messages import PlainErrors
+from bonecast.cli.synth import synth
 from bonecast.cli.track import track
+from bonecast.cli.train import train
 
 app = typer.Typer(
     cls=PlainErrors,
@@ -15,7 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(track)
+for command in (track, evaluate, bench, synth, train):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli.messages import say
+from bonecast.cli.options import ModelFile, Source, Threads
 from bonecast.cli.progress import Progress
 from bonecast.errors import BonecastError
 from bonecast.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
@@ -17,20 +18,14 @@ if TYPE_CHECKING:
 
 
 def track(
-    source: Annotated[
-        Path,
-        typer.Argument(metavar="SOURCE", help="A folder of 16-bit depth PNGs with camera.json."),
-    ],
+    source: Source,
     output: Annotated[
         Path | None,
         typer.Option(
             "--output", "-o", metavar="CSV", help="Where to write, instead of standard output."
         ),
     ] = None,
-    model: Annotated[
-        Path | None,
-        typer.Option("--model", metavar="MODEL", help="A model from 'bonecast train'."),
-    ] = None,
+    model: ModelFile = None,
     near: Annotated[
         float, typer.Option(metavar="METRES", help="Ignore people whose chest is nearer.")
     ] = Limits.near,
@@ -51,7 +46,7 @@ def track(
     max_people: Annotated[
         int, typer.Option(metavar="N", help=f"The most people in a frame, 1 to {MAX_PEOPLE}.")
     ] = Limits.max_people,
-    threads: Annotated[int, typer.Option(metavar="N", help="Threads to track with.")] = 1,
+    threads: Threads = 1,
 ) -> None:
     """Find the skeletons in a depth recording and write them as CSV."""
     from bonecast.export import CsvWriter

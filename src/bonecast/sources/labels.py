@@ -1,4 +1,4 @@
-"""A clip's optional labels: true joint positions, and the number of people."""
+"""A clip's optional labels: true joint positions, body parts, and the number of people."""
 
 import os
 import re
@@ -6,14 +6,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from bonecast.errors import BonecastError
-from bonecast.skeleton import CHEST, JOINT_COUNT, JOINTS
+from bonecast.frame import DepthFrame
+from bonecast.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
 from bonecast.sources.json_file import read_object
 from bonecast.table import JOINT_NUMBERS, read_rows
 
 JOINTS_FILE = "joints.csv"
 COUNTS_FILE = "people.json"
+PARTS_FOLDER = "parts"
 
 _JOINT_NAMES = {**JOINT_NUMBERS, "spine": CHEST, "torso": CHEST}
 _COUNTS_EXAMPLE = '{"0": 2, "1": 3}'
@@ -58,6 +61,21 @@ def read_people_counts(clip: str | os.PathLike[str]) -> dict[int, int] | None:
             raise BonecastError(f"{path} gives frame {int(key)} twice; delete one")
         counts[int(key)] = int(count)
     return dict(sorted(counts.items()))
+
+
+def read_part_labels(clip: Path, frame: DepthFrame) -> np.ndarray | None:
+    """The frame's image of indices into `PARTS`, or None if the clip has none."""
+    path = clip / PARTS_FOLDER / f"{frame.index:06d}.png"
+    if not path.exists():
+        return None
+    with Image.open(path) as image:
+        if image.mode == "L" and image.size == (frame.camera.width, frame.camera.height):
+            parts = np.array(image)
+            if parts.max() < PART_COUNT:
+                return parts
+    raise BonecastError(
+        f"{path} is no part map; give an 8-bit image of the depth's size, from 0 to {PART_COUNT - 1}"
+    )
 
 
 def _poses(people: dict[int, dict[int, list[float]]]) -> np.ndarray:

@@ -1,0 +1,84 @@
+"""`bonecast synth`."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bonecast.cli.messages import say
+from bonecast.cli.options import Seed
+from bonecast.cli.progress import Progress
+from bonecast.errors import BonecastError
+from bonecast.limits import MAX_PEOPLE
+
+if TYPE_CHECKING:
+    from bonecast.synth.scenes import Shot
+
+
+class Split(StrEnum):
+    TEST = "test"
+    TRAIN = "train"
+
+
+class Sensor(StrEnum):
+    STRUCTURED_LIGHT = "structured-light"
+    TIME_OF_FLIGHT = "time-of-flight"
+    STEREO = "stereo"
+
+
+def synth(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder for the clip.")
+    ],
+    mocap: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Render unrelated stills from this folder of BVH files."),
+    ] = None,
+    play: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="BVH", help="Render a video instead; give it once for each person."),
+    ] = None,
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="Frames to render.")] = 200,
+    start: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, max=1e6, help="Where --play begins.")
+    ] = 0.0,
+    split: Annotated[
+        Split, typer.Option(help="'test' uses subjects and bodies that training never sees.")
+    ] = Split.TEST,
+    sensor: Annotated[
+        Sensor | None, typer.Option(help="One kind of noise, instead of a mix.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Render labelled synthetic depth frames, for 'track' and 'evaluate'."""
+    from bonecast.synth import clips, video
+    from bonecast.synth.assets import load_assets, load_bodies
+    from bonecast.synth.mocap import list_clips
+
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise BonecastError(f"{output} exists and is not an empty folder; choose another output")
+    if bool(mocap) == bool(play) or len(play or ()) > MAX_PEOPLE:
+        raise BonecastError(f"give either --mocap DIR, or --play BVH up to {MAX_PEOPLE} times")
+    with Progress() as report:
+        if mocap:
+            assets = load_assets(list_clips(mocap, split), split, report)
+            shots = clips.stills(assets, seed, sensor)
+        else:
+            kind = sensor or Sensor.STRUCTURED_LIGHT
+            bodies = load_bodies(split, report)
+            shots = video.play(play or [], bodies, start=start, seed=seed, sensor=kind)
+        first = next(shots, None)
+        if first is None:
+            raise BonecastError(f"a clip ends before {start:g} s; give an earlier --start")
+
+        def counted() -> Iterator["Shot"]:
+            yield first
+            for done, shot in enumerate(islice(shots, count - 1), start=2):
+                yield shot
+                report("Rendering", done, count)
+
+        written = clips.write_clip(output, counted(), 0 if mocap else video.FPS)
+    say(f"Wrote {written} synthetic frames to {output}")

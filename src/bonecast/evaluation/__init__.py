@@ -1,0 +1,1 @@
+"""Measure a tracker's accuracy and speed."""

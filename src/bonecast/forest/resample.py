@@ -1,0 +1,86 @@
+"""Resample any camera's frames to the one pinhole camera that the forest knows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bonecast.camera import Camera
+from bonecast.jit import kernel
+
+FOCAL = 200.0
+"""The focal length in pixels of every working image."""
+
+# A working image holds millimetres, with a rim one pixel wide and these two special values.
+OUTSIDE = 0
+"""Beyond the frame. It reads as very near, since the frame's edge hides what is behind it."""
+HOLE = 65535
+"""No reading. It reads as very far, as what lies out of range is."""
+
+_MAX_SLOPE = 3.0  # rays up to 72 degrees off the axis are kept
+
+
+class Resampler:
+    """Makes working images from the frames of one camera.
+
+    Attributes:
+        working: The working image's camera, rim included.
+    """
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        low, high = _field_of_view(camera)
+        width, height = np.maximum(np.rint((high - low) * FOCAL), 1).astype(int) + 2
+        cx, cy = 0.5 - low * FOCAL
+        self.working = Camera(width=width, height=height, fx=FOCAL, fy=FOCAL, cx=cx, cy=cy)
+        rays = self.working.rays(self.working.pixel_grid())
+        pixels = camera.project(rays)
+        sources = _flat_indices(camera, pixels)
+        if any(camera.distortion):  # far outside the image, a lens model can fold back into it
+            returns = np.abs(camera.rays(pixels) - rays).max(axis=2) < 1e-3
+            sources[~returns] = -1
+        sources[[0, -1]] = sources[:, [0, -1]] = -1
+        self._sources = sources
+
+    def __call__(self, millimetres: np.ndarray) -> np.ndarray:
+        return _gather(millimetres.reshape(-1), self._sources)
+
+    def to_input(self, image: np.ndarray) -> np.ndarray:
+        """Any image in working pixels, in the camera's own pixels."""
+        return image.reshape(-1, *image.shape[2:])[self._targets]
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        pixels = self.working.project(self.camera.rays(self.camera.pixel_grid()))
+        inner = (self.working.width - 2, self.working.height - 2)
+        return _flat_indices(self.working, pixels.clip(1, inner)).clip(min=0)
+
+
+def with_rim(millimetres: np.ndarray) -> np.ndarray:
+    """The working image of a frame whose camera is already a pinhole with the working focus."""
+    return np.pad(np.where(millimetres > 0, millimetres, np.uint16(HOLE)), 1)
+
+
+def _field_of_view(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest x / z and y / z that the camera sees."""
+    columns, rows = (np.linspace(-0.5, side - 0.5, 65) for side in (camera.width, camera.height))
+    slopes = camera.rays(np.stack(np.meshgrid(columns, rows), axis=-1))[..., :2].reshape(-1, 2)
+    slopes = np.nan_to_num(slopes).clip(-_MAX_SLOPE, _MAX_SLOPE)
+    return slopes.min(axis=0), slopes.max(axis=0)
+
+
+def _flat_indices(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    """The index of the nearest pixel in the flattened image, or -1 if there is none."""
+    column, row = np.moveaxis(np.floor(pixels + 0.5), -1, 0)
+    inside = (column >= 0) & (column < camera.width) & (row >= 0) & (row < camera.height)
+    return np.where(inside, row * camera.width + column, -1).astype(np.int32)
+
+
+@kernel
+def _gather(millimetres: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    image = np.empty(sources.shape, dtype=np.uint16)
+    for row in range(sources.shape[0]):
+        for column in range(sources.shape[1]):
+            source = sources[row, column]
+            depth = millimetres[np.uint32(max(source, 0))]
+            image[row, column] = OUTSIDE if source < 0 else (depth if depth > 0 else HOLE)
+    return image

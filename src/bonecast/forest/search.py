@@ -1,0 +1,135 @@
+"""Choose the pixels worth reading, and keep those that belong to people.
+
+Pixels are sampled evenly in metres, so a near person costs no more than a far one. A coarse pass
+over the whole frame says where the fine pass should look.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bonecast.forest.features import MAX_DEPTH, MIN_DEPTH
+from bonecast.forest.resample import FOCAL
+from bonecast.forest.trees import FOREGROUND_AT, walk
+from bonecast.jit import kernel
+
+COARSE_SPACING, FINE_SPACING = 0.09, 0.037  # metres between samples
+SAMPLE_AREA = FINE_SPACING**2
+TILE = 8  # pixels a side of the squares in which the fine pass is switched on
+_REACH, _DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads
+_PERIOD = 32
+# A pixel is dropped as soon as its mean foreground probability falls under these.
+COARSE_GATES, FINE_GATES = (0.25, 0.5), (0.1, 0.3)  # after the first tree, and after later ones
+
+
+class Samples(NamedTuple):
+    """Pixels that probably belong to people."""
+
+    pixels: np.ndarray  # (samples, 2): column and row in the working image
+    points: np.ndarray  # (samples, 3) in metres
+    reached: np.ndarray  # (samples, trees): leaves
+    foreground: np.ndarray  # (samples,): probability
+
+
+def _least_depths(spacing: float) -> np.ndarray:
+    """An ordered-dither tile: the depth from which each pixel is one of the samples."""
+    rank = np.zeros((1, 1))
+    while len(rank) < _PERIOD:
+        rank = np.block([[4 * rank, 4 * rank + 2], [4 * rank + 3, 4 * rank + 1]])
+    depths = 1000 * FOCAL * spacing * np.sqrt((rank + 0.5) / rank.size)
+    return depths.clip(MIN_DEPTH).astype(np.uint16)
+
+
+_COARSE, _FINE = _least_depths(COARSE_SPACING), _least_depths(FINE_SPACING)
+
+
+@kernel
+def coarse_pixels(image: np.ndarray, farthest: int) -> np.ndarray:
+    packed = np.empty(image.size + 1, dtype=np.int32)
+    count = np.uint64(0)
+    farthest = min(farthest, MAX_DEPTH)
+    for row in range(image.shape[0]):
+        depths, least = image[row], _COARSE[row % _PERIOD]
+        for column in range(len(depths)):
+            packed[count] = row << 16 | column
+            depth = depths[column]
+            count += np.uint64((depth >= least[column & (_PERIOD - 1)]) & (depth <= farthest))
+    return _unpack(packed[:count])
+
+
+@kernel
+def fine_pixels(image: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """The fine samples that lie near any of the coarse `hits`."""
+    height, width = image.shape
+    tiles = (-(-height // TILE), -(-width // TILE))
+    nearest, farthest = np.full(tiles, MAX_DEPTH, np.int32), np.zeros(tiles, np.int32)
+    for hit in range(len(hits)):
+        x, y = hits[hit, 0], hits[hit, 1]
+        depth = np.int32(image[y, x])
+        reach = int(FOCAL * _REACH / depth)
+        for down in range(max(y - reach, 0) // TILE, min(y + reach, height - 1) // TILE + 1):
+            for across in range(max(x - reach, 0) // TILE, min(x + reach, width - 1) // TILE + 1):
+                nearest[down, across] = min(nearest[down, across], depth - _DEPTH_REACH)
+                farthest[down, across] = max(farthest[down, across], depth + _DEPTH_REACH)
+    packed = np.empty(image.size + 1, dtype=np.int32)
+    count = np.uint64(0)
+    for down in range(tiles[0]):
+        for across in range(tiles[1]):
+            low, high = nearest[down, across], farthest[down, across]
+            if low > high:
+                continue
+            for row in range(np.uint64(down * TILE), np.uint64(min(down * TILE + TILE, height))):
+                last = np.uint64(min(across * TILE + TILE, width))
+                for column in range(np.uint64(across * TILE), last):
+                    depth = np.int32(image[row, column])
+                    least = _FINE[row % np.uint64(_PERIOD), column % np.uint64(_PERIOD)]
+                    packed[count] = row << 16 | column
+                    count += np.uint64((depth >= least) & (depth >= low) & (depth <= high))
+    return _unpack(packed[:count])
+
+
+@kernel
+def _unpack(packed: np.ndarray) -> np.ndarray:
+    pixels = np.empty((len(packed), 2), dtype=np.int32)
+    for n in range(len(packed)):
+        pixels[n, 0], pixels[n, 1] = packed[n] & 0xFFFF, packed[n] >> 16
+    return pixels
+
+
+@kernel
+def sift(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    leaves: np.ndarray,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    pixels: np.ndarray,
+    gates: tuple[float, float],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Walk tree after tree, dropping pixels that fail the `gates`. Gives the fields of `Samples`.
+
+    `centre` is the working image's principal point.
+    """
+    pixels, count = pixels.copy(), len(pixels)
+    reached = np.empty((count, len(roots)), dtype=np.int32)
+    total = np.zeros(count, dtype=np.int32)
+    for tree in range(len(roots)):
+        ends = walk(nodes, roots[tree], image, pixels[:count])
+        least = 255 * (tree + 1) * gates[min(tree, 1)]
+        kept = 0
+        for n in range(count):
+            pixels[kept, 0], pixels[kept, 1] = pixels[n, 0], pixels[n, 1]
+            for earlier in range(tree):
+                reached[kept, earlier] = reached[n, earlier]
+            reached[kept, tree] = ends[n]
+            total[kept] = total[n] + leaves[ends[n], FOREGROUND_AT]
+            kept += total[kept] >= least
+        count = kept
+    points, foreground = np.empty((count, 3), np.float32), np.empty(count, np.float32)
+    for n in range(count):
+        z = image[pixels[n, 1], pixels[n, 0]] / 1000
+        points[n, 0] = (pixels[n, 0] - centre[0]) * z / FOCAL
+        points[n, 1] = (pixels[n, 1] - centre[1]) * z / FOCAL
+        points[n, 2] = z
+        foreground[n] = total[n] / (255 * len(roots))
+    return pixels[:count], points, reached[:count], foreground

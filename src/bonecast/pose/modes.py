@@ -1,0 +1,73 @@
+"""Mean shift over weighted points."""
+
+import numpy as np
+
+from bonecast.jit import inline, kernel
+
+_SEEDS = 6
+_STEPS = 3
+
+
+@kernel
+def find_modes(votes: np.ndarray, start: int, stop: int, radius: float, modes: np.ndarray) -> None:
+    """Fill the rows of `modes` with x, y, z and density, strongest first, or with zeros.
+
+    The votes are the columns `start:stop` of `votes` `(4, n)`: x, y, z and weight. Each mode uses
+    up the weights within `radius` of it.
+    """
+    x, y, z = votes[0, start:stop], votes[1, start:stop], votes[2, start:stop]
+    weights = votes[3, start:stop]
+    sharpness = np.float32(1 / radius**2)
+    zero = np.float32(0)
+    modes[:] = 0
+    for rank in range(len(modes)):
+        best = (zero, zero, zero, zero)
+        # Seeds are spread evenly over the remaining weight, so a heavy cluster gets at least one.
+        stride = weights.sum() / np.float32(_SEEDS)
+        due = stride / np.float32(2)
+        for n in range(len(weights)):
+            due -= weights[n]
+            if due < 0:
+                due += stride
+                found = _shift(x, y, z, weights, x[n], y[n], z[n], sharpness)
+                if found[3] > best[3]:
+                    best = found
+        if best[3] <= 0:
+            break
+        for _ in range(_STEPS):
+            best = _shift(x, y, z, weights, best[0], best[1], best[2], sharpness)
+        for n in range(len(weights)):
+            apart = (x[n] - best[0]) ** 2 + (y[n] - best[1]) ** 2 + (z[n] - best[2]) ** 2
+            weights[n] = weights[n] if apart * sharpness > 1 else zero
+        place = rank
+        while place > 0 and modes[place - 1, 3] < best[3]:
+            for column in range(4):
+                modes[place, column] = modes[place - 1, column]
+            place -= 1
+        for column in range(4):
+            modes[place, column] = best[column]
+
+
+@inline
+def _shift(
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    weights: np.ndarray,
+    at_x: np.float32,
+    at_y: np.float32,
+    at_z: np.float32,
+    sharpness: np.float32,
+) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """One step: the mean of the votes under a parabola, and their total weight under it."""
+    sum_x = sum_y = sum_z = total = np.float32(0)
+    for n in range(len(weights)):
+        dx, dy, dz = x[n] - at_x, y[n] - at_y, z[n] - at_z
+        nearness = np.float32(1) - (dx * dx + dy * dy + dz * dz) * sharpness
+        weight = weights[n] * nearness if nearness > 0 else np.float32(0)
+        sum_x += weight * dx
+        sum_y += weight * dy
+        sum_z += weight * dz
+        total += weight
+    scale = np.float32(1) / (total + np.float32(1e-20))
+    return at_x + sum_x * scale, at_y + sum_y * scale, at_z + sum_z * scale, total

@@ -1,0 +1,72 @@
+"""Everything that the forest says about one frame."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bonecast.forest import search
+from bonecast.forest.search import Samples
+from bonecast.forest.trees import Forest
+from bonecast.pose import evidence
+from bonecast.pose.candidates import Candidates, find_candidates
+from bonecast.pose.crew import Crew
+
+_BEHIND_CHEST = 0.3  # metres
+_LEAST_SHARE = 700  # pixels that are worth waking a thread for
+_ALONE = Crew()
+
+
+class Evidence(NamedTuple):
+    """One candidate, as the assembler takes it. See `evidence`."""
+
+    summary: np.ndarray
+    modes: np.ndarray
+    crop: np.ndarray
+    grid: np.ndarray
+
+
+class Survey(NamedTuple):
+    forest: Forest
+    image: np.ndarray
+    centre: tuple[float, float]
+    samples: Samples
+    candidates: Candidates
+
+    def evidence(self, candidate: int) -> Evidence:
+        leaves, (_, points, reached, foreground) = self.forest.leaves, self.samples
+        chests, owners, summaries = self.candidates
+        chest, own = chests[candidate], (owners == candidate).nonzero()[0]
+        return Evidence(
+            summaries[candidate],
+            evidence.joint_modes(leaves, points, reached, foreground, own, chest),
+            evidence.depth_crop(self.image, self.centre, chest),
+            evidence.part_grid(leaves, points, reached, owners, candidate, chest),
+        )
+
+
+def survey(
+    forest: Forest,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    far: float,
+    crew: Crew = _ALONE,
+    lap: Callable[[str], None] = lambda _: None,
+) -> Survey:
+    """Search a working image, whose principal point is `centre`, for chests up to `far`."""
+    sift = partial(search.sift, *forest, image, centre)
+    coarse = search.coarse_pixels(image, int(1000 * (far + _BEHIND_CHEST)))
+    fine = search.fine_pixels(image, sift(coarse, search.COARSE_GATES)[0])
+    lap("coarse forest")
+    count = min(crew.size, len(fine) // _LEAST_SHARE)
+    if count < 2:
+        samples = Samples(*sift(fine, search.FINE_GATES))
+    else:
+        shares = [fine[len(fine) * n // count : len(fine) * (n + 1) // count] for n in range(count)]
+        sifted = crew.map(lambda share: sift(share, search.FINE_GATES), shares)
+        samples = Samples(*map(np.concatenate, zip(*sifted, strict=True)))
+    lap("fine forest")
+    candidates = Candidates(*find_candidates(forest.leaves, *samples[1:]))
+    lap("candidates")
+    return Survey(forest, image, centre, samples, candidates)

@@ -1,0 +1,88 @@
+"""From depth frames to scenes."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from numbers import Integral
+from pathlib import Path
+
+from bonecast.errors import BonecastError
+from bonecast.forest.resample import Resampler
+from bonecast.forest.trees import Forest
+from bonecast.frame import DepthFrame
+from bonecast.jit import announce_compiling
+from bonecast.limits import Limits, Zone
+from bonecast.model import SHIPPED, Model
+from bonecast.pose.crew import Crew
+from bonecast.pose.people import find_people
+from bonecast.pose.survey import survey
+from bonecast.scene import Body, Scene
+
+MAX_THREADS = 64
+_resampler_for = lru_cache(maxsize=8)(Resampler)
+
+
+class Tracker:
+    """Finds the skeletons in each frame that it is given.
+
+    Args:
+        model: A file from `bonecast train`, instead of the shipped model.
+        refine: Let the assembler place the joints. If false, it only says who is a person, and
+            each joint is the forest's strongest mode, which is less accurate and no faster.
+        threads: More finish a frame sooner, with the same result, at the cost of more cores.
+        near, far: People whose chest is nearer or farther, in metres, are ignored. Raising `far`
+            costs time, and the shipped model has seen nobody beyond 5.7 m.
+        zone: People whose chest is outside `(xmin, xmax, ymin, ymax, zmin, zmax)` are ignored.
+        max_people: Only so many of the nearest are kept, from 1 to 6.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        refine: bool = True,
+        threads: int = 1,
+        near: float = Limits.near,
+        far: float = Limits.far,
+        zone: Zone | None = None,
+        max_people: int = Limits.max_people,
+    ) -> None:
+        if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
+            raise BonecastError(
+                f"threads is {threads!r}; give a whole number from 1 to {MAX_THREADS}"
+            )
+        self._limits = Limits(near, far, zone, max_people)
+        self._refine = refine
+        self._crew = Crew(threads)
+        loaded = Model.load(SHIPPED if model is None else Path(model))
+        self._forest, self._assembler = Forest.of(loaded.trees), loaded.assembler
+        announce_compiling()
+
+    def update(self, frame: DepthFrame, *, lap: Callable[[str], None] = lambda _: None) -> Scene:
+        """Track one frame. For profiling, `lap` is called with each stage's name as it ends."""
+        if not isinstance(frame, DepthFrame):
+            raise BonecastError(
+                f"update got {type(frame).__name__}, which has no intrinsics; "
+                "give it DepthFrame(depth, Camera(...))"
+            )
+        resampler = _resampler_for(frame.camera)
+        image, centre = resampler(frame.millimetres), (resampler.working.cx, resampler.working.cy)
+        lap("resample")
+        found = survey(self._forest, image, centre, self._limits.far, self._crew, lap)
+        people = find_people(
+            found, self._assembler, self._limits, refine=self._refine, crew=self._crew
+        )
+        bodies = [
+            Body(
+                id=rank, positions=person.positions, confidence=person.confidence, seen=person.seen
+            )
+            for rank, person in enumerate(people)
+        ]
+        lap("skeletons")
+        return Scene(frame, bodies, found, resampler)
+
+    def reset(self) -> None:
+        """Forget every earlier frame. Call it between unrelated frames or recordings.
+
+        Each frame is searched on its own, so no result depends on this.
+        """

@@ -1,0 +1,70 @@
+"""Examples for the assembler: what the forest makes of scenes that it has never seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bonecast.forest.resample import with_rim
+from bonecast.forest.trees import Forest
+from bonecast.pose.evidence import to_view
+from bonecast.pose.survey import Survey, survey
+from bonecast.skeleton import CHEST, JOINT_COUNT
+from bonecast.synth.raster import tag_people
+from bonecast.synth.scenes import SceneMaker, Shot
+
+# Square metres that show of a person who should not be reported, and of one who should.
+_GLIMPSE, _PLAIN = 0.06, 0.11
+_FARTHEST_MATCH = 0.55
+_FAR = 6.0
+_TELLING_SUPPORT = 0.04  # ghosts with less are plentiful and easy, so only some are kept
+
+
+class Examples(NamedTuple):
+    """The fields of `Evidence`, and the answers, with a row for each candidate."""
+
+    summary: np.ndarray
+    modes: np.ndarray
+    crop: np.ndarray
+    grid: np.ndarray
+    joints: np.ndarray  # in the candidate's view; zeros where there is no person
+    presence: np.ndarray  # 1 for a person, 0 for none, and between for one barely in view
+
+
+def make_examples(
+    maker: SceneMaker, seed: tuple[int, ...], scenes: int, forest: Forest
+) -> Examples:
+    rng = np.random.default_rng((*seed, 1))
+    rows = []
+    for _ in range(scenes):
+        shot = maker.shot()
+        found = survey(forest, with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1), _FAR)
+        matches, areas = match_candidates(shot, found), shot.visible_areas()
+        for candidate, chest in enumerate(found.candidates.chests):
+            joints, presence = np.zeros((JOINT_COUNT, 3)), 0.0
+            if candidate in matches:
+                joints = to_view(shot.joints[matches[candidate]].astype(np.float32), chest)
+                presence = float(np.interp(areas[matches[candidate]], (_GLIMPSE, _PLAIN), (0, 1)))
+            elif rng.random() > (chest[3] / _TELLING_SUPPORT) ** 1.5:
+                continue
+            rows.append((*found.evidence(candidate), joints, presence))
+    columns = (np.array(column) for column in zip(*rows, strict=True))
+    return Examples(*(c if c.dtype == np.uint8 else c.astype(np.float16) for c in columns))
+
+
+def match_candidates(shot: Shot, found: Survey) -> dict[int, int]:
+    """Each person goes to the nearest candidate that owns a fair share of their pixels."""
+    chests, owners, _ = found.candidates
+    columns, rows = found.samples.pixels.T - 1
+    people = tag_people(shot.tags[rows, columns])
+    pairs = []
+    for candidate, chest in enumerate(chests):
+        owned = people[owners == candidate]
+        for person, joints in enumerate(shot.joints):
+            gap = np.linalg.norm(joints[CHEST] - chest[:3])
+            if gap < _FARTHEST_MATCH and (owned == person).sum() > 0.25 * len(owned):
+                pairs.append((gap / chest[3] ** 0.25, candidate, person))
+    matches: dict[int, int] = {}
+    for _, candidate, person in sorted(pairs):
+        if candidate not in matches and person not in matches.values():
+            matches[candidate] = person
+    return matches

@@ -1,0 +1,140 @@
+"""Fit the assembler to stored examples, a few shards at a time."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from bonecast.pose.assembler import Assembler
+from bonecast.skeleton import BONES, JOINT_COUNT, JOINTS, PARTS, mirror_order
+from bonecast.storage import read_arrays, write_arrays
+from bonecast.train.examples import Examples
+from bonecast.train.network import Answer, Network
+from bonecast.train.optimiser import Optimiser
+
+HIT = 0.1  # metres; confidence is the chance of being this near
+_BATCH = 256
+_SHARDS_A_ROUND = 20
+_BLIND_SHARE = 0.08  # of examples lose each of the forest's inputs, which real frames degrade
+_FIX = "delete it and train again"
+_PARENTS, _CHILDREN = map(list, zip(*BONES, strict=True))
+
+
+def fit_assembler(
+    shards: list[Path],
+    checkpoint: Path,
+    *,
+    epochs: int,
+    seed: int,
+    cores: int,
+    report: Callable[[int, int], None],
+) -> Assembler:
+    """Fit to all but a thirtieth of the shards, and calibrate the confidences on those."""
+    torch.set_num_threads(cores)
+    torch.manual_seed(seed)
+    # Without hardware support, bfloat16 is many times slower than float32.
+    half = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+    network = Network()
+    optimiser = Optimiser(network, torch.bfloat16 if half else torch.float32)
+    held_out, shards = shards[: len(shards) // 30 + 1], shards[len(shards) // 30 + 1 :]
+    rng = np.random.default_rng(seed)
+    queue = [shards[n] for _ in range(epochs) for n in rng.permutation(len(shards))]
+    rounds = -(-len(queue) // _SHARDS_A_ROUND)
+    first = _resume(checkpoint, optimiser) if checkpoint.exists() else 0
+    for number in range(first, rounds):
+        report(number, rounds)
+        rng = np.random.default_rng((seed, number))
+        examples = _load(queue[number * _SHARDS_A_ROUND :][:_SHARDS_A_ROUND])
+        _augment(rng, examples)
+        order = rng.permutation(len(examples.presence))
+        batches = np.array_split(order, max(len(order) // _BATCH, 1))
+        for step, rows in enumerate(batches):
+            batch = _tensors(examples, rows)
+            with torch.autocast("cpu", torch.bfloat16, enabled=half):
+                answer = network(*batch[:4])
+            _loss(answer, *batch[4:]).backward()
+            progress = (number + step / len(batches)) / rounds
+            optimiser.step(min(progress / 0.01 + 0.01, 1, (1 - progress) / 0.75 + 0.01))
+        state = {name: tensor.numpy() for name, tensor in optimiser.state.items()}
+        write_arrays(checkpoint, state | {"rounds": np.array(number + 1)})
+    report(rounds, rounds)
+    return _calibrated(network, _load(held_out))
+
+
+def _resume(checkpoint: Path, optimiser: Optimiser) -> int:
+    arrays = read_arrays(checkpoint, fix=_FIX)
+    for name, tensor in optimiser.state.items():
+        tensor.copy_(torch.from_numpy(arrays[name]))
+    return int(arrays["rounds"])
+
+
+def _load(shards: list[Path]) -> Examples:
+    loaded = [Examples(**read_arrays(shard, fix=_FIX)) for shard in shards]
+    return Examples(*map(np.concatenate, zip(*loaded, strict=True)))
+
+
+def _tensors(examples: Examples, rows: np.ndarray) -> list[Tensor]:
+    tensors = (torch.from_numpy(field[rows]) for field in examples)
+    return [tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors]
+
+
+def mirror(examples: Examples, rows: np.ndarray) -> None:
+    """Swap left and right in some examples."""
+    joints, parts = mirror_order(JOINTS), mirror_order(PARTS)
+    examples.summary[rows] = examples.summary[rows][:, [*parts, -1]]
+    examples.crop[rows] = examples.crop[rows, :, ::-1]
+    examples.grid[rows] = examples.grid[rows, :, ::-1].take(parts, axis=3)
+    for field in (examples.modes, examples.joints):
+        field[rows] = field[rows][:, joints]
+        field[rows, ..., 0] *= -1
+
+
+def _augment(rng: np.random.Generator, examples: Examples) -> None:
+    count = len(examples.presence)
+    mirror(examples, np.flatnonzero(rng.random(count) < 0.5))
+    examples.grid[rng.random(count) < _BLIND_SHARE] = 0
+    examples.modes[rng.random(count) < _BLIND_SHARE] = 0
+
+
+def _loss(answer: Answer, joints: Tensor, presence: Tensor) -> Tensor:
+    """The error's logarithm makes an unsure joint commit to one place, not to the mean of two."""
+    misses = answer.joints - joints
+    errors = (misses.square().sum(dim=2) + 1e-4).sqrt()
+    lengths = [(p[:, _CHILDREN] - p[:, _PARENTS]).norm(dim=2) for p in (answer.joints, joints)]
+    pose = torch.log1p(errors / HIT).mean(dim=1) + 2 * (lengths[0] - lengths[1]).abs().mean(dim=1)
+    hits = (misses.norm(dim=2) < HIT).float()
+    trust = cross_entropy(answer.confidence, hits, reduction="none").mean(dim=1)
+    person = cross_entropy(answer.presence, presence) + cross_entropy(answer.screen, presence)
+    return (presence * (pose + 0.3 * trust)).mean() + 0.4 * person
+
+
+def _calibrated(network: Network, examples: Examples) -> Assembler:
+    """Refit a slope and an offset of the confidence on unseen examples (Platt scaling)."""
+    people = np.flatnonzero(examples.presence > 0.5)
+    logits, hits = [], []
+    with torch.no_grad():
+        for rows in np.array_split(people, len(people) // _BATCH + 1):
+            *inputs, joints, _ = _tensors(examples, rows)
+            answer = network(*inputs)
+            logits.append(answer.confidence.numpy().ravel())
+            hits.append(((answer.joints - joints).norm(dim=2) < HIT).numpy().ravel())
+    slope, offset = platt_scaling(np.concatenate(logits), np.concatenate(hits))
+    layers = network.export()
+    layers["verdict"][:, 1 : 1 + JOINT_COUNT] *= slope
+    layers["verdict"][-1, 1 : 1 + JOINT_COUNT] += offset
+    layers["guesses"][:, 4 * JOINT_COUNT : 5 * JOINT_COUNT] *= slope
+    return Assembler(**layers)
+
+
+def platt_scaling(logits: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """The slope and offset that make `logits` fit `hits` best, by damped Newton steps."""
+    design = np.column_stack([logits, np.ones(len(logits))])
+    fit = np.zeros(2)
+    for _ in range(20):
+        chances = 0.5 + 0.5 * np.tanh(design @ fit / 2)
+        curvature = (design.T * chances * (1 - chances)) @ design + np.eye(2)
+        fit += np.linalg.solve(curvature, design.T @ (hits - chances))
+    return fit

@@ -1,0 +1,53 @@
+"""Muon (Jordan et al. 2024) for hidden weights and Adam for the rest, with plain-array state.
+
+Muon steps along the orthogonalised momentum, which reaches a given loss in far fewer steps.
+"""
+
+import torch
+from torch import Tensor
+
+from bonecast.train.network import OUTPUT_LAYERS, Network
+
+_MUON_RATE, _ADAM_RATE, _DECAY = 0.012, 0.002, 0.015
+_MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
+
+
+class Optimiser:
+    def __init__(self, network: Network, working: torch.dtype) -> None:
+        self._parameters = dict(network.layers.named_parameters())
+        self._working = working
+        self.state: dict[str, Tensor] = {"steps": torch.zeros((), dtype=torch.int64)}
+        """Everything that a checkpoint needs, the weights included."""
+        for name, parameter in self._parameters.items():
+            self.state[name] = parameter.data
+            self.state[f"{name}.mean"] = torch.zeros_like(parameter)
+            self.state[f"{name}.square"] = torch.zeros_like(parameter)
+
+    def step(self, pace: float) -> None:
+        """Apply and clear the gradients, at `pace` times the full learning rate."""
+        self.state["steps"] += 1
+        warmth = 1 - _SQUARE_MOMENTUM ** int(self.state["steps"])
+        for name, parameter in self._parameters.items():
+            gradient, weights = parameter.grad, parameter.data
+            mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - _MOMENTUM)
+            if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
+                direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
+                gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
+                weights.mul_(1 - pace * _MUON_RATE * _DECAY)
+                weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
+            else:
+                square = self.state[f"{name}.square"].lerp_(gradient**2, 1 - _SQUARE_MOMENTUM)
+                weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
+            parameter.grad = None
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    """Push the singular values towards 1 with Muon's quintic Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalise(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix
