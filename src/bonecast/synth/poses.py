@@ -49,10 +49,7 @@ class PoseSampler:
         self._totals = np.cumsum(shares)
 
     def draw(self, rng: np.random.Generator, posture: str) -> np.ndarray:
-        if posture == "captured":
-            pose = self._captured(rng)
-        else:
-            pose = _POSTURE_MAKERS[posture](rng)
+        pose = self._captured(rng) if posture == "captured" else _POSTURE_MAKERS[posture](rng)
         arms = rng.random()
         if arms < (0.2 if posture == "captured" else 0.7):
             _gesture(rng, pose, keep_one=posture == "captured" and rng.random() < 0.4)

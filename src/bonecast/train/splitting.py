@@ -12,7 +12,7 @@ _LEAST_SHARE = 0.08  # of a node's pixels go to each child, which keeps walks sh
 
 
 def feature_pool(rng: np.random.Generator, count: int) -> np.ndarray:
-    """Probes `(4, count)`: ux, uy, vx, vy in centimetres, from the very local to a body's length."""
+    """Probes `(4, count)`: ux, uy, vx, vy in centimetres, from very local to a body's length."""
     spread = np.exp(rng.uniform(np.log(5), np.log(65), (2, count)))
     u, v = rng.normal(size=(2, 2, count)) * spread[:, None]
     kind = rng.random(count)
