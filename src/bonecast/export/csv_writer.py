@@ -13,6 +13,7 @@ from bonecast.scene import Body
 from bonecast.skeleton import JOINTS
 
 COLUMNS = ("frame", "time", "person", "joint", "x", "y", "z", "confidence", "seen")
+AHEAD_COLUMNS = ("vx", "vy", "vz", "ahead_x", "ahead_y", "ahead_z")
 
 
 class CsvWriter:
@@ -21,19 +22,25 @@ class CsvWriter:
     Use it in a `with` block. If an exception ends the block, an existing file at `path` stays as
     it was, the whole frames written so far are kept, and a note on the exception says where.
 
+    Args:
+        ahead: If given, rows also hold velocities, and the positions predicted so many seconds on.
+
     Raises:
         BonecastError: `path` cannot be written.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, *, ahead: float | None = None
+    ) -> None:
+        self._ahead = ahead
         self._output = None if path is None else OutputFile(Path(path))
         # The header waits for the first rows, so that a run that fails before any leaves nothing.
-        self._header = ",".join(COLUMNS) + "\n"
+        self._header = ",".join(COLUMNS + (() if ahead is None else AHEAD_COLUMNS)) + "\n"
 
     def write(self, frame: int, time: float, bodies: Sequence[Body]) -> None:
         """Write the bodies of the frame with this index and time. No bodies give no rows."""
         if bodies:
-            self._emit("".join(row for body in bodies for row in _rows(frame, time, body)))
+            self._emit("".join(r for body in bodies for r in _rows(frame, time, body, self._ahead)))
 
     def __enter__(self) -> Self:
         return self
@@ -60,9 +67,17 @@ class CsvWriter:
             sys.stdout.flush()
 
 
-def _rows(frame: int, time: float, body: Body) -> Iterator[str]:
+def _rows(frame: int, time: float, body: Body, ahead: float | None) -> Iterator[str]:
     start = f"{frame},{time:.6f},{body.id}"
-    columns = body.positions.tolist(), body.confidence.tolist(), body.seen.tolist()
-    for joint, point, confidence, seen in zip(JOINTS, *columns, strict=True):
-        numbers = ",".join(f"{n:z.4f}" if math.isfinite(n) else "" for n in (*point, confidence))
-        yield f"{start},{joint},{numbers},{int(seen)}\n"
+    columns = [body.positions, body.confidence, body.seen]
+    if ahead is not None:
+        columns += [body.velocities, body.predict(ahead)]
+    for joint, point, confidence, seen, *more in zip(
+        JOINTS, *(column.tolist() for column in columns), strict=True
+    ):
+        cells = [start, joint, _cells([*point, confidence]), str(int(seen)), *map(_cells, more)]
+        yield ",".join(cells) + "\n"
+
+
+def _cells(numbers: Sequence[float]) -> str:
+    return ",".join(f"{n:z.4f}" if math.isfinite(n) else "" for n in numbers)
