@@ -1,12 +1,13 @@
 """What the tracker found in one frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bonecast.frame import DepthFrame
+from bonecast.motion.state import Motion, checked_horizon
 from bonecast.skeleton import BACKGROUND, JOINT_COUNT
 
 if TYPE_CHECKING:
@@ -20,16 +21,28 @@ class Body:
     """One person's skeleton. Rows follow `JOINTS`.
 
     Attributes:
-        id: The person's number in this frame.
+        id: The person's number, which they keep from frame to frame.
         positions: `(20, 3)` in metres, in the camera's axes.
         confidence: `(20,)`, the chance that each joint lies within 10 cm of the truth.
         seen: `(20,)`, true where the camera sees the joint, false where it is inferred.
+        motion: The person's motion up to this frame. Without it, the body stands still.
     """
 
     id: int
     positions: np.ndarray
     confidence: np.ndarray
     seen: np.ndarray
+    motion: Motion | None = field(default=None, repr=False)
+
+    @property
+    def velocities(self) -> np.ndarray:
+        """`(20, 3)` in metres a second."""
+        return np.zeros_like(self.positions) if self.motion is None else self.motion.velocities
+
+    def predict(self, seconds: float) -> np.ndarray:
+        """Where the joints will be `seconds` after this frame, from 0 to 5. `(20, 3)`."""
+        seconds = checked_horizon(seconds)
+        return self.positions.copy() if self.motion is None else self.motion.predict(seconds)
 
 
 class Scene:

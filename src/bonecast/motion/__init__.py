@@ -1,0 +1,1 @@
+"""Everything that depends on time: identity, smoothing, velocities and forecasts."""
