@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from bonecast.camera import Camera
     from bonecast.export import Track, read_tracks
     from bonecast.frame import DepthFrame
+    from bonecast.motion.forecast import Forecast
+    from bonecast.motion.offline import smooth_offline
+    from bonecast.motion.predictor import Predictor
     from bonecast.scene import Body, Scene
     from bonecast.sources import open_depth
+    from bonecast.tells.live import Tells
     from bonecast.tracker import Tracker
 
 __all__ = [
@@ -22,11 +26,15 @@ __all__ = [
     "BonecastError",
     "Camera",
     "DepthFrame",
+    "Forecast",
+    "Predictor",
     "Scene",
+    "Tells",
     "Track",
     "Tracker",
     "open_depth",
     "read_tracks",
+    "smooth_offline",
 ]
 
 # Imported on first use, so that the command's help and errors do not wait for Numba.
@@ -34,11 +42,15 @@ _HOMES = {
     "Body": "scene",
     "Camera": "camera",
     "DepthFrame": "frame",
+    "Forecast": "motion.forecast",
+    "Predictor": "motion.predictor",
     "Scene": "scene",
+    "Tells": "tells.live",
     "Track": "export",
     "Tracker": "tracker",
     "open_depth": "sources",
     "read_tracks": "export",
+    "smooth_offline": "motion.offline",
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bonecast.errors import BonecastError
 from bonecast.frame import DepthFrame
+from bonecast.motion.forecast import Forecast
 from bonecast.motion.state import Motion, checked_horizon
 from bonecast.skeleton import BACKGROUND, JOINT_COUNT
 
@@ -44,6 +46,12 @@ class Body:
         seconds = checked_horizon(seconds)
         return self.positions.copy() if self.motion is None else self.motion.predict(seconds)
 
+    def forecast(self, seconds: float) -> Forecast:
+        """The same with its uncertainty: a covariance for each joint, and samples."""
+        if self.motion is None:
+            raise BonecastError("this body has no motion to judge from; take one from a Tracker")
+        return self.motion.forecast(checked_horizon(seconds))
+
 
 class Scene:
     """The bodies in a frame and, on demand, what the forest made of each pixel.
@@ -66,6 +74,10 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"<Scene at {self.frame.time:g} s, bodies={len(self.bodies)}>"
+
+    def with_bodies(self, bodies: list[Body]) -> "Scene":
+        """The same frame with other skeletons."""
+        return Scene(self.frame, bodies, self._found, self._resampler)
 
     @cached_property
     def body_index(self) -> np.ndarray:

@@ -13,17 +13,20 @@ from bonecast.frame import DepthFrame
 from bonecast.jit import announce_compiling
 from bonecast.limits import Limits, Zone
 from bonecast.model import SHIPPED, Model
+from bonecast.motion.follower import Follower
+from bonecast.motion.predictor import Predictor
+from bonecast.motion.state import SMOOTHING
 from bonecast.pose.crew import Crew
 from bonecast.pose.people import find_people
 from bonecast.pose.survey import survey
-from bonecast.scene import Body, Scene
+from bonecast.scene import Scene
 
 MAX_THREADS = 64
 _resampler_for = lru_cache(maxsize=8)(Resampler)
 
 
 class Tracker:
-    """Finds the skeletons in each frame that it is given.
+    """Finds the skeletons in each frame that it is given, and follows each person through time.
 
     Args:
         model: A file from `bonecast train`, instead of the shipped model.
@@ -34,6 +37,10 @@ class Tracker:
             costs time, and the shipped model has seen nobody beyond 5.7 m.
         zone: People whose chest is outside `(xmin, xmax, ymin, ymax, zmin, zmax)` are ignored.
         max_people: Only so many of the nearest are kept, from 1 to 6.
+        smoothing: The seconds over which a still joint is averaged, up to 2; fast joints are
+            averaged over far less. More is steadier, but slow movements lag. 0 turns it off.
+        predictor: The method behind each body's `velocities` and `predict`, as its name or as a
+            `Predictor` whose settings are used. Each person gets a state of their own.
     """
 
     def __init__(
@@ -46,6 +53,8 @@ class Tracker:
         far: float = Limits.far,
         zone: Zone | None = None,
         max_people: int = Limits.max_people,
+        smoothing: float = SMOOTHING,
+        predictor: Predictor | str = "learned",
     ) -> None:
         if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
             raise BonecastError(
@@ -53,6 +62,8 @@ class Tracker:
             )
         self._limits = Limits(near, far, zone, max_people)
         self._refine = refine
+        method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
+        self._follower = Follower(smoothing, method)
         self._crew = Crew(threads)
         loaded = Model.load(SHIPPED if model is None else Path(model))
         self._forest, self._assembler = Forest.of(loaded.trees), loaded.assembler
@@ -72,17 +83,13 @@ class Tracker:
         people = find_people(
             found, self._assembler, self._limits, refine=self._refine, crew=self._crew
         )
-        bodies = [
-            Body(
-                id=rank, positions=person.positions, confidence=person.confidence, seen=person.seen
-            )
-            for rank, person in enumerate(people)
-        ]
+        bodies = self._follower.update(people, frame.time)
         lap("skeletons")
         return Scene(frame, bodies, found, resampler)
 
     def reset(self) -> None:
         """Forget every earlier frame. Call it between unrelated frames or recordings.
 
-        Each frame is searched on its own, so no result depends on this.
+        The next frame gives its own skeletons, unsmoothed, with ids from 0.
         """
+        self._follower.reset()

@@ -1,0 +1,162 @@
+"""`bonecast predict`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bonecast.cli.messages import say
+from bonecast.cli.options import AsJson
+from bonecast.cli.progress import Progress
+from bonecast.errors import BonecastError
+
+if TYPE_CHECKING:
+    from bonecast.evaluation.streams import StreamReader
+    from bonecast.motion.predictor import Predictor
+
+CsvOutput = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="CSV", help="Where to write, instead of standard output."
+    ),
+]
+Fps = Annotated[float, typer.Option(metavar="N", help="The frame rate of .npy files.")]
+BvhUnit = Annotated[float, typer.Option(metavar="METRES", help="The unit of BVH files.")]
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise BonecastError(f"cannot write {output}; give a file in an existing folder")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise BonecastError(f"{output} is part of the input; choose another output file")
+
+
+def predict(
+    tracks: Annotated[
+        Path, typer.Argument(metavar="TRACKS", help="Saved tracks, a BVH file or a .npy array.")
+    ],
+    output: CsvOutput = None,
+    ahead: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How far to look ahead, up to 5.  [default: 0.2]"),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="learned, ewma, damped, holt, one_euro, kalman or still."
+        ),
+    ] = "learned",
+    decay: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="How fast ewma and damped forget, per second."),
+    ] = None,
+    half_life: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The same, as a half-life.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="A file from 'bonecast train-forecaster'."),
+    ] = None,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Table each method's error instead.")
+    ] = False,
+    as_json: AsJson = False,
+    fps: Fps = 30.0,
+    bvh_unit: BvhUnit = 0.01,
+) -> None:
+    """Add velocities and predicted positions to saved skeletons, or compare the methods."""
+    from bonecast.evaluation.streams import StreamReader
+    from bonecast.motion.predictor import METHODS, Predictor
+    from bonecast.motion.state import checked_horizon
+
+    reader = StreamReader(fps, bvh_unit)
+    options = {"decay": decay, "half_life": half_life}
+    given = {name: value for name, value in options.items() if value is not None}
+    predictor = Predictor(method, model=model, **given)
+    if ahead is not None:
+        checked_horizon(ahead)
+    if output == Path("-"):
+        output = None
+    if compare:
+        if output:
+            raise BonecastError("--compare prints a table and writes no file; leave out --output")
+        predictors = [predictor if name == method else Predictor(name) for name in METHODS]
+        _compare(reader, tracks, predictors, ahead, as_json)
+        return
+    if as_json:
+        raise BonecastError("--json is for the table of --compare; add that, or leave it out")
+    if output:
+        check_output(output, filter(None, [tracks, model]))
+    _write(reader, tracks, predictor, 0.2 if ahead is None else ahead, output)
+
+
+def _write(
+    reader: "StreamReader", tracks: Path, predictor: "Predictor", ahead: float, output: Path | None
+) -> None:
+    from bonecast.export import CsvWriter
+    from bonecast.motion.crowd import Crowd
+    from bonecast.motion.state import Y_DOWN, checked_joints
+
+    frames, crowd, done = reader.frames(tracks), Crowd(predictor), 0
+    first = list(islice(frames, 1))
+    space = first[0].space if first else "camera"
+    turn = Y_DOWN[space]
+    with (
+        CsvWriter(output, ahead=ahead, space=space) as writer,
+        Progress(plain=not output) as report,
+    ):
+        for done, frame in enumerate(chain(first, frames), start=1):
+            frame, poses = frame.in_space(space), []
+            for pose in frame.poses:
+                motion = crowd.update(pose.id, checked_joints(pose.positions * turn), frame.time)
+                velocities, predicted = motion.velocities * turn, motion.predict(ahead) * turn
+                poses.append(replace(pose, velocities=velocities, predicted=predicted))
+            writer.add(replace(frame, poses=poses))
+            report("Predicting", done, None)
+    say(f"Looked {ahead:g} s ahead from {done} frames" + (f". Wrote {output}" if output else ""))
+
+
+def _compare(
+    reader: "StreamReader",
+    tracks: Path,
+    predictors: list["Predictor"],
+    ahead: float | None,
+    as_json: bool,
+) -> None:
+    from bonecast.evaluation.forecasts import HORIZONS, WARM_UP, mean_errors
+
+    horizons = HORIZONS if ahead is None else (ahead,)
+    streams = list(reader.streams(tracks).values())
+    errors = {}
+    with Progress() as report:
+        for done, predictor in enumerate(predictors):
+            report("Comparing", done, len(predictors))
+            errors[predictor.method] = mean_errors(predictor, streams, horizons).tolist()
+    if not all(error > 1e-9 for error in errors["still"]):
+        raise BonecastError(
+            f"{tracks} has no movement to predict; give a video in which somebody moves for "
+            f"over {WARM_UP + max(horizons):g} s, and an --ahead above 0"
+        )
+    rows = {
+        name: [
+            (round(1000 * error, 1), round(error / still, 3))
+            for error, still in zip(row, errors["still"], strict=True)
+        ]
+        for name, row in errors.items()
+    }
+    if as_json:
+        figures = {
+            name: {"error_mm": [mm for mm, _ in row], "share": [share for _, share in row]}
+            for name, row in rows.items()
+        }
+        print(json.dumps({"horizons": horizons, "methods": figures}))
+        return
+    print("Mean joint error, and its share of the error of standing still")
+    print(f"{'method':<10}" + "".join(f"{f'{1000 * h:g} ms':>17}" for h in horizons))
+    for name, row in rows.items():
+        print(f"{name:<10}" + "".join(f"{mm:>8.1f} mm{share:>6.2f}" for mm, share in row))

@@ -1,0 +1,167 @@
+"""`bonecast tells train` and `bonecast tells run`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bonecast.cli.messages import say
+from bonecast.cli.options import AsJson
+from bonecast.cli.predict import BvhUnit, CsvOutput, Fps, check_output
+from bonecast.cli.progress import Progress
+from bonecast.errors import BonecastError
+
+if TYPE_CHECKING:
+    from bonecast.export.tracked import TrackedFrame
+    from bonecast.tells.fitting import Report
+
+_SKELETON_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".bvh", ".bvh.gz", ".npy")
+
+tells = typer.Typer(
+    help="Learn which outcome is coming, and call it live.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@tells.command()
+def train(
+    tracks: Annotated[
+        list[Path], typer.Argument(metavar="TRACKS...", help="Saved tracks, BVH or .npy files.")
+    ],
+    labels: Annotated[
+        Path,
+        typer.Option(metavar="CSV", help="One row an event: file, person, time, outcome, subject."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="SVG", help="Where to draw the accuracy, instead of beside the model."
+        ),
+    ] = None,
+    lead: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="How long before the event the call matters most."),
+    ] = 0.4,
+    mirror: Annotated[
+        bool, typer.Option(help="Learn outcomes named left and right from mirror images too.")
+    ] = True,
+    as_json: AsJson = False,
+    fps: Fps = 30.0,
+    bvh_unit: BvhUnit = 0.01,
+) -> None:
+    """Learn the outcome from the movement before it, and test that on unseen people."""
+    from bonecast.evaluation.streams import StreamReader
+    from bonecast.export.output import OutputFile
+    from bonecast.tells.events import read_events
+    from bonecast.tells.fitting import fit_tell
+    from bonecast.tells.plot import plot as draw
+
+    check_output(output, [*tracks, labels])
+    plot = plot or output.with_suffix(".svg")
+    check_output(plot, [*tracks, labels])
+    if plot.suffix.lower() != ".svg" or plot.resolve() == output.resolve():
+        raise BonecastError(f"cannot draw the plot in {plot}; give --plot a .svg file of its own")
+    events = read_events(labels, tracks, StreamReader(fps, bvh_unit).streams)
+    model, report = fit_tell(events, lead=lead, mirror=mirror)
+    picture = OutputFile(plot)
+    try:
+        picture.write(draw(report))
+        model.save(output)
+    except BaseException:
+        if draft := picture.abandon():
+            draft.unlink()
+        raise
+    picture.finish()
+    print(json.dumps(asdict(report)) if as_json else _tables(report))
+    say(f"Wrote {output} and {plot}")
+
+
+@tells.command()
+def run(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A file from 'bonecast tells train'.")
+    ],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="Saved tracks, a BVH or .npy file, or any depth that track reads.",
+        ),
+    ],
+    output: CsvOutput = None,
+    fps: Fps = 30.0,
+    bvh_unit: BvhUnit = 0.01,
+) -> None:
+    """Write each person's chance of each outcome, frame by frame, as CSV."""
+    from bonecast.evaluation.streams import StreamReader
+    from bonecast.tells.chances import ChanceWriter
+    from bonecast.tells.live import Tells
+
+    reading = Tells(model)
+    if output == Path("-"):
+        output = None
+    if output:
+        check_output(output, [model, Path(source)])
+    if source.lower().endswith(_SKELETON_FILES):
+        frames = StreamReader(fps, bvh_unit).frames(Path(source))
+    else:
+        frames = _tracked(source, output)
+    first, done = list(islice(frames, 1)), 0
+    space = first[0].space if first else "camera"
+    with ChanceWriter(output, reading, space) as writer, Progress(plain=not output) as report:
+        for done, frame in enumerate(chain(first, frames), start=1):
+            writer.add(frame)
+            report("Reading tells", done, None)
+    say(f"Read {done} frames" + (f". Wrote {output}" if output else ""))
+
+
+def _tracked(source: str, output: Path | None) -> Iterator["TrackedFrame"]:
+    from bonecast.export.tracked import Pose, TrackedFrame
+    from bonecast.sources import open_depth
+    from bonecast.tracker import Tracker
+
+    recording, tracker = open_depth(source), Tracker()
+    if recording.fps == 0:
+        raise BonecastError(
+            f"{source} holds unrelated stills, which show no movement; give a video"
+        )
+    if output and recording.owns(output):
+        raise BonecastError(f"{output} is part of the input; choose another output file")
+    for position, frame in enumerate(recording):
+        poses = [Pose.of(body) for body in tracker.update(frame).bodies]
+        index = position if frame.index is None else frame.index
+        yield TrackedFrame(index=index, time=frame.time, poses=poses)
+
+
+def _tables(report: "Report") -> str:
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in report.events.items())
+    lead = f"{1000 * report.lead:.0f} ms before"
+    sections: dict[str, list[tuple[str, float | None]]] = {
+        "Share called right for unseen people": [
+            (f"The tell, {lead}", report.accuracy),
+            ("The same, where the order says nothing", report.order_blind),
+            ("Control: the pose 1 s before", report.pose_control),
+            ("Control: the order of events alone", report.order_control),
+            ("Control: the commonest outcome", report.chance),
+        ],
+        "By lead time": [
+            (f"{1000 * seconds:.0f} ms", share)
+            for seconds, share in report.by_lead.items()
+            if round(1000 * seconds) % 100 == 0
+        ],
+        f"By subject, {lead}": list(report.by_subject.items()),
+        f"The joints that give it away, each alone, {lead}": list(report.joints.items())[:5],
+    }
+    lines = [f"Events: {counts}" + ("; mirror images too" if report.mirrored else "")]
+    for title, rows in sections.items():
+        lines += ["", title]
+        lines += [f"  {name:<42}{'-' if share is None else f'{share:.2f}'}" for name, share in rows]
+    return "\n".join(lines)

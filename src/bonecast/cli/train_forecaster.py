@@ -1,0 +1,67 @@
+"""`bonecast train-forecaster`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bonecast.cli.messages import say
+from bonecast.cli.options import Seed
+from bonecast.cli.predict import BvhUnit, Fps, check_output
+from bonecast.cli.progress import Progress
+from bonecast.errors import BonecastError
+
+_MOST_FRAMES = 5_000_000  # 1.2 GB
+
+
+def train_forecaster(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The forecaster to write.")
+    ],
+    tracks: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[TRACKS]...", help="A real tracker's output, as .csv or .npy."),
+    ] = None,
+    mocap: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A folder of BVH files. Its test subjects are left out."),
+    ] = None,
+    steps: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Batches of 768 examples to learn from.")
+    ] = 2000,
+    seed: Seed = 0,
+    fps: Fps = 30.0,
+    bvh_unit: BvhUnit = 0.01,
+) -> None:
+    """Train the whole-body forecaster on motion capture, tracked motion or both."""
+    from bonecast.evaluation.streams import StreamReader
+    from bonecast.synth.mocap import list_clips
+    from bonecast.train.forecast_examples import unbroken_runs
+
+    reader = StreamReader(fps, bvh_unit)
+    clips = list_clips(mocap, "train") if mocap else []
+    paths = [*clips, *sorted(tracks or ())]
+    check_output(output, paths)
+    if not find_spec("torch"):
+        raise BonecastError("training needs PyTorch; install it with pip install 'bonecast[train]'")
+    captures: list = []
+    tracked: list = []
+    frames = 0
+    with Progress() as report:
+        for done, path in enumerate(paths):
+            runs = [run for s in reader.streams(path).values() for run in unbroken_runs(s)]
+            (captures if done < len(clips) else tracked).extend(runs)
+            if (frames := frames + sum(map(len, runs))) > _MOST_FRAMES:
+                raise BonecastError(f"there are over {_MOST_FRAMES} frames; give fewer files")
+            report("Reading motion", done + 1, len(paths))
+        if not frames:
+            raise BonecastError(
+                "there is no motion to learn from; give --mocap or TRACKS, "
+                "with all 20 joints for at least a second"
+            )
+        from bonecast.train.forecast_fitting import fit_forecaster
+
+        forecaster = fit_forecaster(captures, tracked, steps=steps, seed=seed, report=report)
+    forecaster.save(output)
+    say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB, learned from {frames} frames")

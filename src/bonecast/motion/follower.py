@@ -1,0 +1,84 @@
+"""From each frame's skeletons to bodies that keep their identity."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bonecast.motion.identity import MEMORY, NEW, SHOWN, follow, no_courses
+from bonecast.motion.predictor import Predictor
+from bonecast.motion.schemes import check_option
+from bonecast.motion.smoothing import MIRROR, no_memory, steady
+from bonecast.motion.state import MAX_SMOOTHING, Motion, elapsed
+from bonecast.scene import Body
+from bonecast.skeleton import JOINT_COUNT
+
+if TYPE_CHECKING:
+    from bonecast.pose.people import Skeleton
+
+_SURE_PRESENCE, _SURE_CONFIDENCE = 0.98, 0.6
+
+
+@dataclass(slots=True)
+class _Person:
+    memory: np.ndarray
+    time: float
+    id: int | None = None
+    motion: Motion | None = None
+
+
+class Follower:
+    """Keeps an id, a smoother and a predictor's state for each person. See `Tracker`."""
+
+    def __init__(self, smoothing: float, predictor: Predictor) -> None:
+        check_option("smoothing, in seconds,", smoothing, 0, MAX_SMOOTHING)
+        self._smoothing, self._predictor = float(smoothing), predictor
+        self.reset()
+
+    def reset(self) -> None:
+        self._courses = no_courses()
+        self._people: dict[int, _Person] = {}
+        self._time, self._next_id = -math.inf, 0
+
+    def update(self, skeletons: Sequence["Skeleton"], time: float) -> list[Body]:
+        """The bodies to show, in the order of `skeletons`."""
+        step = elapsed(self._time, time)
+        time = self._time = float(time) if step else self._time
+        poses = np.array([s.positions for s in skeletons], float).reshape(-1, JOINT_COUNT, 3)
+        confidences = np.array([s.confidence for s in skeletons], float).reshape(-1, JOINT_COUNT)
+        if not 0 < step <= MEMORY:  # the first frame, in effect: there is nothing to wait for
+            sure = [2] * len(skeletons)
+        else:
+            sure = [
+                skeleton.presence >= _SURE_PRESENCE and total >= _SURE_CONFIDENCE * JOINT_COUNT
+                for skeleton, total in zip(skeletons, confidences.sum(axis=1).tolist(), strict=True)
+            ]
+        places = follow(self._courses, poses, np.array(sure, np.int64), time).tolist()
+
+        bodies = []
+        for n, (slot, flags) in enumerate(places):
+            if flags & NEW:
+                self._people[slot] = _Person(no_memory(), time)
+            person, positions, confidence = self._people[slot], poses[n], confidences[n]
+            swapped = steady(
+                person.memory, positions, confidence, time - person.time, self._smoothing
+            )
+            person.time = time
+            person.motion = self._predictor.advance(person.motion, positions.copy(), time)
+            if not flags & SHOWN:
+                continue
+            if person.id is None:
+                person.id, self._next_id = self._next_id, self._next_id + 1
+            seen = skeletons[n].seen
+            bodies.append(
+                Body(
+                    id=person.id,
+                    positions=positions,
+                    confidence=confidence,
+                    seen=seen[MIRROR] if swapped else seen,
+                    motion=person.motion,
+                )
+            )
+        return bodies

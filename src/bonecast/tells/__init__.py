@@ -1,0 +1,1 @@
+"""Learn from labelled tracks which outcome is coming, and say so live."""

@@ -1,0 +1,72 @@
+"""Fit a forecaster."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from bonecast.motion.forecast import RADIUS_90, covariances_of, matrix_power
+from bonecast.motion.forecaster import KNOTS, Forecaster
+from bonecast.skeleton import JOINT_COUNT
+from bonecast.train.forecast_examples import ExampleMaker, Examples
+from bonecast.train.forecast_network import ForecastNetwork, by_rows, loss
+from bonecast.train.optimiser import Optimiser
+
+_BATCH, _PIECE = 768, 256  # a batch is worked through in pieces that fit the processor's cache
+_BATCHES_A_DRAW = 16
+_COUPLING_EXAMPLES = 8000
+
+
+def fit_forecaster(
+    captures: list[np.ndarray],
+    tracked: list[np.ndarray],
+    *,
+    steps: int,
+    seed: int,
+    report: Callable[[str, int, int], None],
+) -> Forecaster:
+    """Learn from runs of clean motion capture and of real trackers' output, at 30 fps."""
+    torch.set_num_threads(1)  # the result then does not depend on the number of cores
+    torch.manual_seed(seed)
+    maker, network = ExampleMaker(captures, tracked, seed), ForecastNetwork()
+    optimiser = Optimiser(network, torch.float32)
+    for step in range(steps):
+        if step % _BATCHES_A_DRAW == 0:
+            drawn = maker.draw(_BATCH * min(_BATCHES_A_DRAW, steps - step))
+            pieces = zip(*(torch.from_numpy(column).split(_PIECE) for column in drawn), strict=True)
+        for _ in range(_BATCH // _PIECE):
+            *features, moves, weights = next(pieces)
+            loss(network(*features), moves, weights).backward()
+        optimiser.step(0.6 * min((step + 1) / 30, 1, 1.3 * (1 - step / steps)))
+        report("Training the forecaster", step + 1, steps)
+    network.eval()
+    recipe = {
+        "steps": steps,
+        "seed": seed,
+        "capture_frames": sum(map(len, captures)),
+        "tracked_frames": sum(map(len, tracked)),
+    }
+    examples = maker.draw(min(_COUPLING_EXAMPLES, steps * _BATCH))
+    return Forecaster(network.arrays(), _coupling(network, examples), recipe)
+
+
+def _coupling(network: ForecastNetwork, examples: Examples) -> np.ndarray:
+    """For each knot, a square root of the correlations between the whitened errors."""
+    *features, happened, _ = map(torch.from_numpy, examples)
+    with torch.no_grad():
+        moves, log_deviations, stretches = network(*features)
+    errors, deviations, stretches = (
+        part.numpy().astype(float).swapaxes(1, 2)
+        for part in (by_rows(happened) - moves, log_deviations.exp(), stretches)
+    )
+    roots = []
+    for knot in range(len(KNOTS)):
+        whitening = matrix_power(covariances_of(deviations[knot], stretches[knot]), -0.5)
+        white = (whitening @ errors[knot, ..., None]).reshape(-1, JOINT_COUNT, 3)
+        radii = np.linalg.norm(white, axis=2, keepdims=True)
+        white = white / np.maximum(radii / RADIUS_90, 1)  # or a few glitches would decide it all
+        white = white[examples.weights[:, knot] > 0].reshape(-1, 3 * JOINT_COUNT)
+        moments = white.T @ white + np.eye(3 * JOINT_COUNT)
+        scale = np.sqrt(moments.diagonal())
+        roots.append(matrix_power(moments / scale / scale[:, None], 0.5))
+    return np.array(roots, np.float32)
