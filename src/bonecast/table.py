@@ -11,10 +11,10 @@ from bonecast.errors import BonecastError
 from bonecast.skeleton import JOINTS
 
 JOINT_NUMBERS: Mapping[str, int] = {name: number for number, name in enumerate(JOINTS)}
+FARTHEST = 100.0  # metres
 
 _DELIMITERS = ",;\t"
 _TITLE_LINES = 20  # how far down the header may be
-_FARTHEST = 100.0  # metres
 _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:e[+-]?[0-9]+)?")
@@ -77,11 +77,22 @@ class Row:
             raise self._bad("joint", f"give one of {', '.join(JOINTS)}")
         return number
 
-    def point(self) -> list[float]:
-        """The `x`, `y` and `z` columns, in metres."""
-        point = [self.number(axis) for axis in "xyz"]
-        for axis, value in zip("xyz", point, strict=True):
-            if abs(value) > _FARTHEST:
+    def choice(self, column: str, names: Sequence[str]) -> int:
+        """The place of the cell in `names`; 0 where the column is absent."""
+        text = self._cells.get(column, names[0])
+        if text not in names:
+            raise self._bad(column, f"give {' or '.join(names)}")
+        return names.index(text)
+
+    def texts(self, columns: Sequence[str]) -> list[str | None]:
+        """The cells unread, to tell cheaply whether two rows agree."""
+        return [self._cells.get(column) for column in columns]
+
+    def point(self, columns: Sequence[str] = "xyz", farthest: float = FARTHEST) -> list[float]:
+        """Three columns of metres."""
+        point = [self.number(axis) for axis in columns]
+        for axis, value in zip(columns, point, strict=True):
+            if abs(value) > farthest:
                 raise self._bad(
                     axis, "give metres, and check that a spreadsheet kept the decimal mark"
                 )

@@ -1,6 +1,21 @@
-"""Tracked skeletons in files."""
+"""Tracked skeletons in files, and over the network."""
 
+from bonecast.export.about import About
 from bonecast.export.csv_writer import CsvWriter
+from bonecast.export.formats import open_writer
+from bonecast.export.saved import SavedTracks
+from bonecast.export.tracked import Pose, TrackedFrame
 from bonecast.export.tracks import Track, read_tracks
+from bonecast.export.writer import Writer
 
-__all__ = ["CsvWriter", "Track", "read_tracks"]
+__all__ = [
+    "About",
+    "CsvWriter",
+    "Pose",
+    "SavedTracks",
+    "Track",
+    "TrackedFrame",
+    "Writer",
+    "open_writer",
+    "read_tracks",
+]

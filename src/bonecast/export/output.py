@@ -3,6 +3,8 @@
 import itertools
 import os
 import shutil
+import sys
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -16,6 +18,9 @@ class OutputFile:
     sibling, `NAME.partial.EXT`, which `finish` then moves over it. Pipes and devices are
     written directly.
 
+    Attributes:
+        is_stream: Whether it is a pipe or a device, where nothing written can be changed.
+
     Raises:
         BonecastError: `path` cannot be written.
     """
@@ -23,35 +28,52 @@ class OutputFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._replaces: Path | None = None
-        self._size = 0
+        self._whole = (0, b"", b"")  # the size, head and tail after the last complete piece
+        self._is_finished = False
         try:
-            self._is_stream = path.exists() and not path.is_file()
+            self.is_stream = path.exists() and not path.is_file()
             self._file = self._open()
         except OSError as error:
             no_folder = isinstance(error, FileNotFoundError)
             fix = "create its folder first" if no_folder else "choose another output file"
             raise BonecastError(f"cannot write {path} ({error.strerror}); {fix}") from error
 
-    def write(self, text: str) -> None:
-        """Hand a piece to the operating system. If that is cut short, `abandon` drops the piece."""
-        piece = text.encode()
-        written = 0
+    def write(self, piece: str | bytes, *, head: bytes = b"", tail: bytes = b"") -> None:
+        """Hand a piece to the operating system. If that is cut short, `abandon` drops the piece.
+
+        Args:
+            head: The start of the file, such as a header that counts the pieces. It replaces the
+                earlier head, which must be as long. Not for streams.
+            tail: The end of the file, until the next piece takes its place.
+        """
+        data = piece.encode() if isinstance(piece, str) else piece
+        start = self._whole[0] or len(head)
         try:
-            while written < len(piece):
-                written += self._file.write(piece[written:])
+            if self.is_stream:
+                self._put(data)
+            else:
+                self._put(data + tail, start)
+                self._put(head, 0)
         except BrokenPipeError:
             raise
         except OSError as error:
             raise BonecastError(
                 f"cannot write {self._path} ({error.strerror}); free space, or use another disk"
             ) from error
-        self._size += written
+        self._whole = (start + len(data), head, tail)
+
+    def pause(self) -> None:
+        """Give the file's handle back until it is next needed."""
+        self._file.close()
 
     def finish(self) -> None:
         """Close the file, and put it in the place of any earlier one."""
+        if self.is_stream:
+            self._put(self._whole[2])
         if self._replaces:
-            os.fsync(self._file.fileno())
+            os.fsync(self._handle().fileno())
         self._file.close()
+        self._is_finished = True
         if not self._replaces:
             return
         try:
@@ -65,17 +87,34 @@ class OutputFile:
 
     def abandon(self) -> Path | None:
         """Close the file after a failure. Returns where the whole pieces are, if there are any."""
-        with self._file:
-            if self._is_stream:
-                return None
-            self._file.truncate(self._size)
-        if self._size:
-            return self._path
-        self._path.unlink(missing_ok=True)
-        return None
+        size, head, tail = self._whole
+        if self.is_stream or self._is_finished:
+            self._file.close()
+            return None
+        if not size:
+            self._file.close()
+            self._path.unlink(missing_ok=True)
+            return None
+        with self._handle() as file:  # all of this has had its room on the disk before
+            file.truncate(size + len(tail))
+            self._put(tail, size)
+            self._put(head, 0)
+        return self._path
+
+    def _handle(self) -> FileIO:
+        if self._file.closed:
+            self._file = FileIO(self._path, "r+")
+        return self._file
+
+    def _put(self, data: bytes, at: int | None = None) -> None:
+        file, written = self._handle(), 0
+        if data and at is not None:
+            file.seek(at)
+        while written < len(data):
+            written += file.write(data[written:])
 
     def _open(self) -> FileIO:
-        if self._is_stream:
+        if self.is_stream:
             return FileIO(self._path, "w")
         if self._path.is_symlink():
             self._path = Path(os.path.realpath(self._path))
@@ -89,3 +128,23 @@ class OutputFile:
             if not os.path.lexists(self._path):
                 break
         return FileIO(self._path, "x")
+
+
+class StandardOutput:
+    """Standard output in the role of an `OutputFile`. Each piece is flushed."""
+
+    def __init__(self) -> None:
+        self._tail = b""
+
+    def write(self, piece: str, *, tail: bytes = b"") -> None:
+        sys.stdout.write(piece)
+        self._tail = tail
+        sys.stdout.flush()
+
+    def finish(self) -> None:
+        if self._tail:
+            self.write(self._tail.decode())
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self.finish()

@@ -1,18 +1,17 @@
 """Saved skeletons, read back."""
 
-import math
 import os
 from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from bonecast.export.about import About
+from bonecast.export.saved import SavedTracks
+from bonecast.export.tracked import Pose, Space, TrackedFrame, checked_space
+from bonecast.floor.plane import Floor
 from bonecast.skeleton import JOINT_COUNT, JOINTS
-from bonecast.table import Row, read_rows
-
-_REQUIRED = ("frame", "time", "person", "joint", "x", "y", "z")
-_OPTIONAL = ("confidence", "seen")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,6 +25,11 @@ class Track:
         positions: `(n, 20, 3)` in metres; NaN where missing.
         confidence: `(n, 20)` from 0 to 1; NaN where missing.
         seen: `(n, 20)`, true where the camera saw the joint, false where inferred or missing.
+        space: The axes of the positions.
+        floors: For each frame, the floor or None.
+        device_times: `(n,)` in seconds on the camera's clock, or None if the file has none.
+        velocities, predicted: `(n, 20, 3)` each if the file holds predictions, or else None.
+        about: What the file says of the whole run.
     """
 
     person: int
@@ -34,6 +38,12 @@ class Track:
     positions: np.ndarray
     confidence: np.ndarray
     seen: np.ndarray
+    space: Space = "camera"
+    floors: Sequence[Floor | None] = ()
+    device_times: np.ndarray | None = None
+    velocities: np.ndarray | None = None
+    predicted: np.ndarray | None = None
+    about: About = field(default_factory=About)
 
     def joint(self, name: str) -> np.ndarray:
         """One joint's positions, `(n, 3)`."""
@@ -48,57 +58,48 @@ class Track:
         return f"<Track of person {self.person}: {len(self)} frames>"
 
 
-def read_tracks(path: str | os.PathLike[str]) -> dict[int, Track]:
-    """Read a CSV file from `bonecast track` into one `Track` per person, by rising number.
+def read_tracks(path: str | os.PathLike[str], *, space: Space | None = None) -> dict[int, Track]:
+    """Read CSV or JSON Lines from `bonecast track` into one `Track` per person, by rising number.
 
-    Rows and columns may come in any order, and unknown columns are ignored.
+    A CSV's rows and columns may come in any order. Unknown columns and keys are ignored.
+
+    Args:
+        space: The axes to give positions in, instead of the file's own.
 
     Raises:
-        BonecastError: The file cannot be read, or a value is wrong or ambiguous.
+        BonecastError: The file cannot be read, a value is wrong or ambiguous, or a change of
+            space lacks the floor.
     """
-    times: dict[int, float] = {}
-    # By person and frame: x, y, z, confidence and seen for each joint; all NaN until its row comes.
-    people: defaultdict[int, dict[int, np.ndarray]] = defaultdict(dict)
-    for row in read_rows(Path(path), _REQUIRED, _OPTIONAL):
-        frame, person, joint = row.whole("frame"), row.whole("person"), row.joint()
-        _record_time(row, frame, times)
-        poses = people[person]
-        if frame not in poses:
-            poses[frame] = np.full((JOINT_COUNT, 5), np.nan)
-        if not math.isnan(poses[frame][joint, 4]):
-            raise row.error(
-                f"a second {JOINTS[joint]} for person {person} in frame {frame}; delete one"
-            )
-        poses[frame][joint] = *row.point(), _confidence(row), row.flag("seen")
-    return {person: _track(person, people[person], times) for person in sorted(people)}
+    saved = SavedTracks(path)
+    people: defaultdict[int, list[tuple[TrackedFrame, Pose]]] = defaultdict(list)
+    for frame in saved.sorted():
+        frame = frame.in_space(checked_space(space or frame.space))
+        for pose in frame.poses:
+            people[pose.id].append((frame, pose))
+    return {person: _track(people[person], saved.about) for person in sorted(people)}
 
 
-def _record_time(row: Row, frame: int, times: dict[int, float]) -> None:
-    time = row.number("time")
-    if math.isnan(time):
-        raise row.error("the time is missing; give it in seconds")
-    if times.setdefault(frame, time) != time:
-        raise row.error(
-            f"frame {frame} is at {time} s here but at {times[frame]} s above; "
-            "keep one recording in a file"
-        )
-
-
-def _confidence(row: Row) -> float:
-    confidence = row.number("confidence")
-    if confidence < 0 or confidence > 1:
-        raise row.error(f"confidence is {confidence:g}; give a number from 0 to 1")
-    return confidence
-
-
-def _track(person: int, poses: dict[int, np.ndarray], times: dict[int, float]) -> Track:
-    frames = sorted(poses)
-    values = np.stack([poses[frame] for frame in frames])
+def _track(sightings: list[tuple[TrackedFrame, Pose]], about: About) -> Track:
+    frames, poses = zip(*sightings, strict=True)
+    device_times = np.array([frame.device_time for frame in frames], dtype=float)
     return Track(
-        person=person,
-        frames=np.array(frames),
-        times=np.array([times[frame] for frame in frames]),
-        positions=values[..., :3].copy(),
-        confidence=values[..., 3].copy(),
-        seen=values[..., 4] == 1,
+        person=poses[0].id,
+        frames=np.array([frame.index for frame in frames]),
+        times=np.array([frame.time for frame in frames]),
+        positions=np.array([pose.positions for pose in poses], dtype=np.float32),
+        confidence=np.array([pose.confidence for pose in poses]),
+        seen=np.array([pose.seen for pose in poses]),
+        space=frames[0].space,
+        floors=tuple(frame.floor for frame in frames),
+        device_times=None if np.isnan(device_times).all() else device_times,
+        velocities=_stacked([pose.velocities for pose in poses]),
+        predicted=_stacked([pose.predicted for pose in poses]),
+        about=about,
     )
+
+
+def _stacked(vectors: list[np.ndarray | None]) -> np.ndarray | None:
+    if all(rows is None for rows in vectors):
+        return None
+    missing = np.full((JOINT_COUNT, 3), np.nan)
+    return np.array([missing if rows is None else rows for rows in vectors], dtype=np.float32)

@@ -1,0 +1,65 @@
+"""The JSON of `offline_processor`, Microsoft's body tracking sample for Azure Kinect."""
+
+import json
+from itertools import pairwise
+
+import numpy as np
+
+from bonecast.export.digits import json_rows
+from bonecast.export.tracked import Pose, TrackedFrame
+from bonecast.export.writer import Destination, TextWriter
+from bonecast.kinematics.kinect import AZURE_JOINTS, as_kinect
+
+_TAIL = "\n]}\n"
+_SIDE_CHAINS = (
+    ("SPINE_CHEST", "CLAVICLE_{}", "SHOULDER_{}", "ELBOW_{}", "WRIST_{}", "HAND_{}", "HANDTIP_{}"),
+    ("WRIST_{}", "THUMB_{}"),
+    ("PELVIS", "HIP_{}", "KNEE_{}", "ANKLE_{}", "FOOT_{}"),
+    ("NOSE", "EYE_{}", "EAR_{}"),
+)
+_CHAINS = [
+    ["SPINE_CHEST", "SPINE_NAVEL", "PELVIS"],
+    ["SPINE_CHEST", "NECK", "HEAD", "NOSE"],
+    *([n.format(side) for n in chain] for side in ("LEFT", "RIGHT") for chain in _SIDE_CHAINS),
+]
+
+
+class AzureWriter(TextWriter):
+    """Streams one JSON document, which is whole after every frame. Always in the camera's axes.
+
+    The format cannot mark a missing joint, so a body with one is left out of its frame.
+
+    Args:
+        source: The name of the recording.
+    """
+
+    def __init__(self, path: Destination | None = None, *, source: str = "") -> None:
+        start = {
+            "k4abt_sdk_version": "bonecast",
+            "source_file": source,
+            "joint_names": AZURE_JOINTS,
+            "bone_list": [pair for chain in _CHAINS for pair in pairwise(chain)],
+        }
+        super().__init__(path, json.dumps(start)[:-1] + ', "frames": [', "camera")
+
+    def _add(self, frame: TrackedFrame) -> None:
+        bodies = [_body(pose) for pose in frame.poses if np.isfinite(pose.positions).all()]
+        time = frame.time if frame.device_time is None else frame.device_time
+        self._emit(
+            f'{"" if self._header else ","}\n{{"timestamp_usec":{round(time * 1e6)},'
+            f'"frame_id":{frame.index},"num_bodies":{len(bodies)},"bodies":[{",".join(bodies)}]}}',
+            _TAIL,
+        )
+
+    def _finish(self) -> None:
+        self._emit("", _TAIL)
+        super()._finish()
+
+
+def _body(pose: Pose) -> str:
+    body = as_kinect(pose, "azure")
+    assert body.orientations is not None
+    return (
+        f'{{"body_id":{pose.id + 1},"joint_positions":{json_rows(body.positions)},'
+        f'"joint_orientations":{json_rows(body.orientations.round(6))}}}'
+    )

@@ -1,0 +1,101 @@
+"""C3D, the binary marker file of motion laboratories."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from bonecast.export.per_person import Encoder
+from bonecast.skeleton import JOINT_COUNT, JOINTS
+
+_BLOCK = 512
+_PARAMETER_BLOCKS = 3
+_DATA_START = 2 + _PARAMETER_BLOCKS  # blocks count from 1, and the header is the first
+_KEY, _INTEL = 0x50, 84
+_FLOAT_SCALE = -1.0  # a negative scale means that points are floats
+_MOST_IN_HEADER = 0xFFFF
+_ABSENT = np.array([0, 0, 0, -1], dtype="<f4")  # a negative residual marks a missing point
+
+
+class C3dEncoder(Encoder):
+    """The joints as points, in millimetres, with a residual of -1 in gaps."""
+
+    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
+        points = np.pad(pose * 1000, ((0, 0), (0, 1)))
+        known = np.isfinite(pose).all(axis=1, keepdims=True)
+        return np.where(known, points, _ABSENT).astype("<f4").tobytes()
+
+    def tail(self, count: int) -> bytes:
+        # Missing points fill the last block, since some readers take all that a long file holds.
+        return _ABSENT.tobytes() * (-count * JOINT_COUNT % (_BLOCK // _ABSENT.nbytes))
+
+    def head(self, count: int) -> bytes:
+        short = min(count, _MOST_IN_HEADER)
+        header = struct.pack(
+            "<BB5Hf2Hf",
+            2,
+            _KEY,
+            JOINT_COUNT,
+            0,
+            1,
+            short,
+            0,
+            _FLOAT_SCALE,
+            _DATA_START,
+            0,
+            self.fps,
+        )
+        groups = {
+            "POINT": {
+                "USED": _words(JOINT_COUNT),
+                "FRAMES": _words(short),
+                "DATA_START": _words(_DATA_START),
+                "SCALE": _float(_FLOAT_SCALE),
+                "RATE": _float(self.fps),
+                "UNITS": _text("mm"),
+                "X_SCREEN": _text("+X"),
+                "Y_SCREEN": _text("+Y"),
+                "LABELS": _NAMES,
+                "DESCRIPTIONS": _NAMES,
+            },
+            "ANALOG": {"USED": _words(0), "RATE": _float(0), "GEN_SCALE": _float(1)},
+            "FORCE_PLATFORM": {"USED": _words(0)},
+            "TRIAL": {
+                "ACTUAL_START_FIELD": _words(1, 0),
+                "ACTUAL_END_FIELD": _words(count & 0xFFFF, count >> 16),
+            },
+            "MANUFACTURER": {"SOFTWARE": _text("Bonecast")},
+        }
+        records = [bytes([1, _KEY, _PARAMETER_BLOCKS, _INTEL])]
+        for number, (group, parameters) in enumerate(groups.items(), start=1):
+            records.append(_record(-number, group, b""))
+            records += [_record(number, name, value) for name, value in parameters.items()]
+        return header.ljust(_BLOCK, b"\0") + b"".join(records).ljust(
+            _PARAMETER_BLOCKS * _BLOCK, b"\0"
+        )
+
+
+def _record(group: int, name: str, value: bytes) -> bytes:
+    """A group or a parameter: name, the distance to the next record, value and no description."""
+    start = struct.pack("<bb", len(name), group) + name.encode()
+    return start + struct.pack("<h", len(value) + 3) + value + b"\0"
+
+
+def _value(kind: int, shape: Sequence[int], data: bytes) -> bytes:
+    return struct.pack("<bB", kind, len(shape)) + bytes(shape) + data
+
+
+def _words(*words: int) -> bytes:
+    return _value(2, [len(words)] if words[1:] else [], struct.pack(f"<{len(words)}H", *words))
+
+
+def _float(number: float) -> bytes:
+    return _value(4, [], struct.pack("<f", number))
+
+
+def _text(text: str) -> bytes:
+    return _value(-1, [len(text)], text.encode())
+
+
+_WIDTH = max(map(len, JOINTS))
+_NAMES = _value(-1, [_WIDTH, JOINT_COUNT], "".join(name.ljust(_WIDTH) for name in JOINTS).encode())

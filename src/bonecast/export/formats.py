@@ -1,0 +1,88 @@
+"""The file formats by name. Each is imported only when it is used."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from bonecast.errors import BonecastError
+
+if TYPE_CHECKING:
+    from bonecast.export.about import About
+    from bonecast.export.tracked import Space
+    from bonecast.export.writer import Destination, Writer
+
+Format = Literal["csv", "jsonl", "bvh", "trc", "c3d", "azure"]
+_EXTENSIONS: dict[str, Format] = {
+    f".{name.replace('azure', 'json')}": name for name in get_args(Format)
+}
+
+
+def format_of(path: "Destination | None", name: str | None = None) -> Format:
+    """The format called `name`, or else the one that the path's extension stands for."""
+    if name is None:
+        if path is None:
+            return "jsonl"
+        if (extension := Path(path).suffix.lower()) not in _EXTENSIONS:
+            raise BonecastError(
+                f"the name {path} tells no format; end it with one of {', '.join(_EXTENSIONS)}, "
+                "or give --format"
+            )
+        return _EXTENSIONS[extension]
+    for known in _EXTENSIONS.values():
+        if name.lower() == known:
+            return known
+    raise BonecastError(f"no format is called {name!r}; give one of {', '.join(get_args(Format))}")
+
+
+def open_writer(
+    path: "Destination | None",
+    format: str | None = None,
+    *,
+    space: "Space | None" = None,
+    about: "About | None" = None,
+    rate: float | None = None,
+    with_orientations: bool = False,
+) -> "Writer":
+    """A writer for a file, or for standard output if `path` is None.
+
+    Args:
+        format: csv, jsonl, bvh, trc, c3d or azure. By default, what the extension says.
+        space: By default world for BVH, TRC and C3D, and camera for CSV and JSON Lines. Azure
+            Kinect's JSON is always in the camera's axes.
+        about: What is known of the run.
+        rate: Frames a second in BVH, TRC and C3D. By default the recording's, or else 30.
+        with_orientations: Add bone rotations and joint angles to JSON Lines.
+
+    Raises:
+        BonecastError: The format is unknown, or `path` cannot be written.
+    """
+    from bonecast.export.about import About
+
+    about = about or About()
+    match format := format_of(path, format):
+        case "csv":
+            from bonecast.export.csv_writer import CsvWriter
+
+            return CsvWriter(path, ahead=about.ahead, space=space or "camera")
+        case "jsonl":
+            from bonecast.export.jsonl_writer import JsonlWriter
+
+            return JsonlWriter(
+                path, about=about, space=space or "camera", with_orientations=with_orientations
+            )
+        case "azure":
+            from bonecast.export.azure import AzureWriter
+
+            return AzureWriter(path, source=str(about.details.get("source", "")))
+
+    from bonecast.export import bvh, c3d, trc
+    from bonecast.export.per_person import Encoder, PerPersonWriter
+
+    if path is None:
+        raise BonecastError(f"{format} is one file a person, which no pipe can take; name a file")
+    if about.fps == 0:
+        raise BonecastError(f"{format} is for motion, but these are unrelated stills; write CSV")
+    encoders: dict[str, Callable[[str, float], Encoder]]
+    encoders = {"bvh": bvh.BvhEncoder, "trc": trc.TrcEncoder, "c3d": c3d.C3dEncoder}
+    fps = (about.fps or 30.0) if rate is None else rate
+    return PerPersonWriter(path, encoders[format], fps=fps, space=space or "world")

@@ -1,0 +1,106 @@
+"""Find each frame a floor, for the outputs that are in world space."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bonecast.errors import BonecastError
+from bonecast.export.tracked import TrackedFrame
+from bonecast.floor.plane import Floor
+from bonecast.floor.stance import Stance
+
+_SETTLING = 1.0  # seconds for which the first floor may still be corrected
+_STANDING_POSES = 60  # enough to go by, if no floor has shown
+_MOST_WAITING = 900  # frames
+_FIX = "give the camera's place with --floor HEIGHT,PITCH, or use --space camera"
+
+_log = logging.getLogger("bonecast")
+
+
+class Grounding:
+    """Holds the first frames back until the floor is known, so that they get it too.
+
+    If no floor shows, it goes by how people stand, and says so.
+
+    Args:
+        floor: One that is known to show later, for the frames before it.
+        stills: The frames are unrelated, so none can borrow another's floor.
+
+    Attributes:
+        floor: The best floor so far.
+    """
+
+    def __init__(self, floor: Floor | None = None, *, stills: bool = False) -> None:
+        self.floor = floor
+        self._stills = stills
+        self._stance = Stance()
+        self._waiting: deque[TrackedFrame] = deque()
+        self._found_at: float | None = None
+        self._said: set[str] = set()
+
+    def watch(self, frame: TrackedFrame) -> None:
+        """Learn what a frame says of the floor."""
+        if self._stills:
+            self.floor, self._stance = None, Stance()
+        if frame.floor:
+            self.floor = frame.floor
+            self._found_at = frame.time if self._found_at is None else self._found_at
+        elif self.floor is None and frame.space == "camera":
+            for pose in frame.poses:
+                self._stance.add(pose.positions, pose.seen)
+            if self._stills or len(self._stance) >= _STANDING_POSES:
+                self._go_by_stance()
+        elif self._found_at is not None and frame.poses:
+            self._say("The floor was lost, as if the camera had moved. Keeping the last one.")
+
+    def release(self, frame: TrackedFrame) -> Iterator[TrackedFrame]:
+        """The frames that can now be written, after `watch` has had this one."""
+        if frame.space == "world" or not (frame.poses or self._waiting):
+            yield frame
+            return
+        self._waiting.append(frame)
+        settled = self._found_at is None or frame.time - self._found_at >= _SETTLING
+        if (self.floor and settled) or self._stills or len(self._waiting) >= _MOST_WAITING:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[TrackedFrame]:
+        """The frames still held.
+
+        Raises:
+            BonecastError: There are some, and nothing tells where the floor is.
+        """
+        if self._waiting and not self.floor:
+            self._go_by_stance()
+        if self._waiting and not self.floor:
+            first, last = self._waiting[0].index, self._waiting[-1].index
+            self._waiting.clear()
+            where = f"frame {first}" if first == last else f"frames {first} to {last}"
+            raise BonecastError(
+                f"world space needs the floor, but neither it nor anybody standing on it shows "
+                f"in {where}; {_FIX}"
+            )
+        while self._waiting:
+            yield replace(self._waiting.popleft(), floor=self.floor)
+
+    def report_wait(self) -> None:
+        """Say, once, why a live output is silent."""
+        if len(self._said) == 0 and not self.floor:
+            self._say(
+                "Nothing is sent in world space until the floor, or somebody standing on it, "
+                "is in view. To start at once, give the camera's place with --floor HEIGHT,PITCH."
+            )
+
+    def _go_by_stance(self) -> None:
+        self.floor = floor = self._stance.floor()
+        if floor:
+            self._say(
+                "No floor shows, so it is estimated from how people stand, to within a few "
+                "degrees. If you know the camera's place, give it",
+                f": this is --floor {floor.height:.2f},{floor.pitch:z.1f},{floor.roll:z.1f}",
+            )
+
+    def _say(self, message: str, detail: str = "") -> None:
+        if message not in self._said:
+            self._said.add(message)
+            _log.warning(message + detail)

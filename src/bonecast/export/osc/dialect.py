@@ -1,0 +1,40 @@
+"""What the kinds of OSC receiver have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+from bonecast.export.tracked import Pose, Space, TrackedFrame
+
+Message = tuple[Any, ...]
+"""An address, then its values as Python's own numbers and strings."""
+
+
+class Dialect(ABC):
+    """Turns frames, which are in its `space`, into messages."""
+
+    space: Space = "camera"
+
+    @abstractmethod
+    def messages(self, frame: TrackedFrame) -> Iterator[Message]: ...
+
+
+class Slots:
+    """Gives each person in view the lowest free number from 1, since patches name fixed numbers."""
+
+    def __init__(self) -> None:
+        self._of_person: dict[int, int] = {}
+
+    def update(self, poses: Sequence[Pose]) -> tuple[list[int], list[int]]:
+        """The slots that were given up, and those that were taken."""
+        gone = self._of_person.keys() - {pose.id for pose in poses}
+        freed, taken = sorted(self._of_person.pop(person) for person in gone), []
+        for pose in poses:
+            if pose.id not in self._of_person:
+                taken.append(next(n for n in count(1) if n not in self._of_person.values()))
+                self._of_person[pose.id] = taken[-1]
+        return freed, taken
+
+    def __getitem__(self, pose: Pose) -> int:
+        return self._of_person[pose.id]

@@ -1,0 +1,61 @@
+"""The OSC dialects that send everybody's joints by name."""
+
+from collections.abc import Iterator
+
+from bonecast.export.osc.dialect import Dialect, Message, Slots
+from bonecast.export.tracked import Space, TrackedFrame
+from bonecast.kinematics import orientations
+from bonecast.skeleton import JOINTS, SIDES
+
+_OSCELETON = {"head": "head", "neck": "neck", "torso": "chest"} | {
+    f"{side[0]}_{name}": f"{side}_{name}"
+    for side in SIDES
+    for name in ("shoulder", "elbow", "hand", "hip", "knee", "ankle", "foot")
+}
+
+
+class NamedJoints(Dialect):
+    """One address a joint, for TouchDesigner, Max and the like."""
+
+    def __init__(self, space: Space | None, with_orientations: bool) -> None:
+        self.space = space or "camera"
+        self._axes = (1, -1, -1) if space is None else (1, 1, 1)
+        self._with_orientations = with_orientations
+        self._slots = Slots()
+
+    def messages(self, frame: TrackedFrame) -> Iterator[Message]:
+        freed, taken = self._slots.update(frame.poses)
+        yield "/bonecast/people", len(frame.poses)
+        for slot in freed:
+            if slot not in taken:
+                yield f"/bonecast/{slot}/present", 0
+        for pose in frame.poses:
+            start, positions = f"/bonecast/{self._slots[pose]}", pose.positions * self._axes
+            yield f"{start}/present", 1
+            yield f"{start}/id", pose.id
+            rows = zip(JOINTS, positions.tolist(), pose.confidence.tolist(), strict=True)
+            for joint, point, confidence in rows:
+                yield f"{start}/{joint}", *point, confidence if confidence >= 0 else 0.0
+            if self._with_orientations:
+                for joint, turn in zip(JOINTS, orientations(positions).tolist(), strict=True):
+                    yield f"{start}/{joint}/rotation", *turn
+
+
+class OsCeleton(Dialect):
+    """The messages of OSCeleton, the OpenNI bridge that many older patches listen to."""
+
+    def __init__(self) -> None:
+        self._slots = Slots()
+
+    def messages(self, frame: TrackedFrame) -> Iterator[Message]:
+        freed, taken = self._slots.update(frame.poses)
+        for user in freed:
+            yield "/lost_user", user
+        for user in taken:
+            yield "/new_user", user
+            yield "/new_skel", user
+        for pose in frame.poses:
+            # About 0 to 1 across a view of 2.56 by 1.92 m, as in a mirror, with y down.
+            points = (pose.positions / (-2.56, 1.92, 1.28) + (0.5, 0.5, 0)).tolist()
+            for name, joint in _OSCELETON.items():
+                yield "/joint", name, self._slots[pose], *points[JOINTS.index(joint)]

@@ -1,0 +1,91 @@
+"""Several destinations at once."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+from bonecast.errors import BonecastError
+from bonecast.export.grounding import Grounding
+from bonecast.export.tracked import TrackedFrame
+from bonecast.export.writer import Writer
+from bonecast.floor.plane import Floor
+
+
+class Outputs:
+    """Gives each frame to every writer, and finds the floor for those in world space.
+
+    Use it in a `with` block, which opens and closes the writers.
+
+    Args:
+        writers: If making one fails, those made before it are abandoned.
+        floor: The camera's place, to use instead of whatever the frames say.
+        grounding: How frames without a floor get one.
+    """
+
+    def __init__(
+        self,
+        writers: Iterable[Writer],
+        *,
+        floor: Floor | None = None,
+        grounding: Grounding | None = None,
+    ) -> None:
+        with ExitStack() as stack:
+            self._writers = [stack.enter_context(writer) for writer in writers]
+            self._stack = stack.pop_all()
+        self._floor = floor
+        self._grounding = grounding or Grounding()
+        worldly = [writer for writer in self._writers if writer.space == "world"]
+        self._live = [writer for writer in worldly if writer.is_live]
+        self._patient = [writer for writer in worldly if not writer.is_live]
+
+    @property
+    def wants_floor(self) -> bool:
+        """Whether it is worth looking for the floor."""
+        wanted = any(writer.saves_floor or writer.space == "world" for writer in self._writers)
+        return wanted and self._floor is None
+
+    def add(self, frame: TrackedFrame) -> None:
+        if self._floor:
+            frame = replace(frame.in_space("camera"), floor=self._floor)
+        if self._live or self._patient:
+            self._grounding.watch(frame)
+        for writer in self._live:
+            if frame.space == "world" or self._grounding.floor:
+                writer.add(replace(frame, floor=self._grounding.floor))
+            elif frame.poses:
+                self._grounding.report_wait()
+        for writer in self._writers:
+            if writer.space == "camera":
+                writer.add(frame)
+        if self._patient:
+            self._hand_on(self._grounding.release(frame))
+
+    def written(self) -> list[str]:
+        """Names for the user of the files that a finished run has made."""
+        return [name for writer in self._writers for name in writer.written()]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            with self._stack:
+                self._hand_on(self._grounding.flush())
+            return
+        try:
+            with suppress(BonecastError, OSError):
+                self._hand_on(self._grounding.flush())
+        finally:
+            self._stack.__exit__(kind, error, traceback)
+
+    def _hand_on(self, frames: Iterable[TrackedFrame]) -> None:
+        for frame in frames:
+            for writer in self._patient:
+                writer.add(frame)

@@ -1,0 +1,123 @@
+"""What every destination of skeletons offers."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from bonecast.export.output import OutputFile, StandardOutput
+from bonecast.export.tracked import Pose, Space, TrackedFrame, checked_space
+from bonecast.floor.plane import Floor
+
+if TYPE_CHECKING:
+    from bonecast.scene import Body
+
+Destination = str | os.PathLike[str]
+
+
+class Writer(ABC):
+    """Takes skeletons a frame at a time. Use it in a `with` block.
+
+    If an exception ends the block, existing files stay as they were, the whole frames written so
+    far are kept in valid files, and a note on the exception says where.
+
+    Attributes:
+        space: The axes that it writes in.
+        ahead: If not None, it wants the positions predicted so many seconds on.
+        saves_floor: Whether it records the floor, even in the camera's axes.
+        is_live: Whether a late frame is of no use to it.
+    """
+
+    saves_floor = False
+    is_live = False
+
+    def __init__(self, space: Space, ahead: float | None = None) -> None:
+        self.space = checked_space(space)
+        self.ahead = ahead
+
+    def write(
+        self, frame: int, time: float, bodies: Sequence["Body"], floor: Floor | None = None
+    ) -> None:
+        """Write the frame with this index and time. World space needs the `floor`."""
+        poses = [Pose.of(body, self.ahead) for body in bodies]
+        self.add(TrackedFrame(index=int(frame), time=float(time), poses=poses, floor=floor))
+
+    def add(self, frame: TrackedFrame) -> None:
+        """Write a frame that is in either space."""
+        self._add(frame.in_space(self.space))
+
+    @abstractmethod
+    def written(self) -> list[str]:
+        """Names for the user of the files that a finished run has made."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is not None:
+            return self._note_kept(error)
+        try:
+            self._finish()
+        except BaseException as failure:
+            self._note_kept(failure)
+            raise
+
+    def _note_kept(self, error: BaseException) -> None:
+        if kept := self._abandon():
+            error.add_note(f"The rows so far are in {listed([str(path) for path in kept])}")
+
+    @abstractmethod
+    def _add(self, frame: TrackedFrame) -> None:
+        """Write a frame that is in `space`."""
+
+    @abstractmethod
+    def _finish(self) -> None: ...
+
+    @abstractmethod
+    def _abandon(self) -> list[Path]:
+        """Close after a failure. Returns the files that hold something."""
+
+
+class TextWriter(Writer):
+    """Everybody in one text file, or on standard output if `path` is None.
+
+    Raises:
+        BonecastError: `path` cannot be written.
+    """
+
+    def __init__(
+        self, path: Destination | None, header: str, space: Space, ahead: float | None = None
+    ) -> None:
+        super().__init__(space, ahead)
+        self._path = path
+        self._output = StandardOutput() if path is None else OutputFile(Path(path))
+        # The header waits for the first rows, so that a run that fails before any leaves nothing.
+        self._header = header
+
+    def written(self) -> list[str]:
+        return [] if self._path is None else [str(self._path)]
+
+    def _emit(self, text: str, tail: str = "") -> None:
+        self._output.write(self._header + text, tail=tail.encode())
+        self._header = ""
+
+    def _finish(self) -> None:
+        if self._header:
+            self._emit("")
+        self._output.finish()
+
+    def _abandon(self) -> list[Path]:
+        return [kept] if (kept := self._output.abandon()) else []
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+    return ", ".join(names[:6]) + more

@@ -1,0 +1,169 @@
+"""A body in the joint order, axes and unit of one of Microsoft's three trackers."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from bonecast.errors import BonecastError
+from bonecast.kinematics import quaternions as q
+from bonecast.kinematics.rest import FORWARD, LEFT, UP, checked_poses
+from bonecast.kinematics.rotations import orientations
+from bonecast.skeleton import JOINTS, SIDES
+
+KinectLayout = Literal["v1", "v2", "azure"]
+
+
+class Skeleton(Protocol):
+    """A `Body`, or anything else with its three arrays."""
+
+    @property
+    def positions(self) -> np.ndarray: ...
+    @property
+    def confidence(self) -> np.ndarray: ...
+    @property
+    def seen(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KinectBody:
+    """One person as a Kinect SDK gives them. Rows follow `joints`.
+
+    Attributes:
+        joints: The SDK's names, in its order.
+        positions: `(n, 3)`. Kinect v1 and v2: metres, with x to the camera's left, y up and z
+            forward. Azure Kinect: millimetres, with x right, y down and z forward.
+        confidence: `(n,)`. A derived joint has that of the joint that it is derived from.
+        seen: `(n,)`, the SDKs' tracked against inferred. False for a derived joint.
+        derived: `(n,)`, true where Bonecast does not estimate the joint, but places it by rule.
+        orientations: For Azure Kinect, `(32, 4)` as w, x, y, z, each in the SDK's own axes for
+            that joint. Otherwise None.
+    """
+
+    joints: tuple[str, ...]
+    positions: np.ndarray
+    confidence: np.ndarray
+    seen: np.ndarray
+    derived: np.ndarray
+    orientations: np.ndarray | None
+
+
+class _Rule(NamedTuple):
+    """Where another tracker's joint lies."""
+
+    joint: str
+    towards: str | None = None  # it lies a third of the way to this joint
+    offset: tuple[float, float, float] = (0, 0, 0)  # metres, in the rest pose of the joint's bone
+
+
+def _outwards(side: str, out: float, up: float, forward: float) -> tuple[float, float, float]:
+    return out if side == "left" else -out, up, forward
+
+
+def _fingers(side: str) -> tuple[_Rule, _Rule]:
+    """The hand's tip, and the thumb."""
+    tip, thumb = _outwards(side, 0.09, 0, 0), _outwards(side, 0.01, 0, 0.05)
+    return _Rule(f"{side}_hand", offset=tip), _Rule(f"{side}_hand", offset=thumb)
+
+
+_ARM, _LEG = ("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot")
+_LIMBS = {
+    f"{name.title()}{side.title()}": _Rule(f"{side}_{name}")
+    for limb in (_ARM, _LEG)
+    for side in SIDES
+    for name in limb
+}
+_V1 = {
+    "HipCenter": _Rule("pelvis"),
+    "Spine": _Rule("chest"),
+    "ShoulderCenter": _Rule("neck"),
+    "Head": _Rule("head"),
+    **_LIMBS,
+}
+_V2 = {
+    "SpineBase": _Rule("pelvis"),
+    "SpineMid": _Rule("chest"),
+    "Neck": _Rule("neck", towards="head"),
+    "Head": _Rule("head"),
+    **_LIMBS,
+    "SpineShoulder": _Rule("neck"),
+    **{
+        f"{name}{side.title()}": rule
+        for side in SIDES
+        for name, rule in zip(("HandTip", "Thumb"), _fingers(side), strict=True)
+    },
+}
+
+
+def _azure() -> list[tuple[str, _Rule, str, np.ndarray, np.ndarray]]:
+    """Each joint's name and rule, the bone that turns it, and its x and y axes in the rest pose."""
+    trunk = UP, FORWARD
+    joints = [
+        ("PELVIS", _Rule("pelvis"), "pelvis", *trunk),
+        ("SPINE_NAVEL", _Rule("chest", towards="pelvis"), "chest", *trunk),
+        ("SPINE_CHEST", _Rule("chest"), "neck", *trunk),
+        ("NECK", _Rule("neck"), "head", *trunk),
+    ]
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        shoulder, elbow, wrist, hand = (f"{side}_{name}" for name in _ARM)
+        arm, palm = (LEFT, sign * FORWARD), (LEFT, sign * UP)
+        tip, thumb = _fingers(side)
+        joints += [
+            (f"CLAVICLE_{side}", _Rule("neck", towards=shoulder), shoulder, *arm),
+            (f"SHOULDER_{side}", _Rule(shoulder), elbow, *arm),
+            (f"ELBOW_{side}", _Rule(elbow), wrist, *arm),
+            (f"WRIST_{side}", _Rule(wrist), hand, *palm),
+            (f"HAND_{side}", _Rule(hand), hand, *palm),
+            (f"HANDTIP_{side}", tip, hand, *palm),
+            (f"THUMB_{side}", thumb, hand, *arm),
+        ]
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        hip, knee, ankle, foot = (f"{side}_{name}" for name in _LEG)
+        leg = sign * UP, sign * FORWARD
+        joints += [
+            (f"HIP_{side}", _Rule(hip), knee, *leg),
+            (f"KNEE_{side}", _Rule(knee), ankle, *leg),
+            (f"ANKLE_{side}", _Rule(ankle), foot, *leg),
+            (f"FOOT_{side}", _Rule(foot), foot, sign * FORWARD, -sign * UP),
+        ]
+    face: dict[str, tuple[float, float, float]] = {"HEAD": (0, 0, 0), "NOSE": (0, -0.025, 0.11)}
+    for side in SIDES:
+        face[f"EYE_{side}"] = _outwards(side, 0.032, 0.01, 0.08)
+        face[f"EAR_{side}"] = _outwards(side, 0.075, 0, -0.01)
+    return joints + [(name, _Rule("head", offset=at), "head", *trunk) for name, at in face.items()]
+
+
+_AZURE = _azure()
+_AZURE_BONES = [JOINTS.index(bone) for _, _, bone, _, _ in _AZURE]
+_AZURE_AXES = q.from_matrix(np.array([np.stack([x, y, q.cross(x, y)], 1) for *_, x, y in _AZURE]))
+AZURE_JOINTS = tuple(name.upper() for name, *_ in _AZURE)
+
+_LAYOUTS = {
+    "v1": (_V1, (-1, -1, 1)),
+    "v2": (_V2, (-1, -1, 1)),
+    "azure": ({name.upper(): rule for name, rule, *_ in _AZURE}, (1000, 1000, 1000)),
+}
+
+
+def as_kinect(body: Skeleton, layout: KinectLayout) -> KinectBody:
+    """A body, in the camera's axes, as Kinect "v1", "v2" or "azure" would give it."""
+    if layout not in _LAYOUTS:
+        raise BonecastError(f"no Kinect is called {layout!r}; give one of {', '.join(_LAYOUTS)}")
+    rules, scale = _LAYOUTS[layout]
+    pose = checked_poses(body.positions)
+    turns = orientations(pose)
+    anchors = np.array([JOINTS.index(rule.joint) for rule in rules.values()])
+    goals = np.array([JOINTS.index(rule.towards or rule.joint) for rule in rules.values()])
+    offsets = np.array([rule.offset for rule in rules.values()])
+    shifted = offsets.any(axis=1)
+    positions = pose[anchors] + (pose[goals] - pose[anchors]) / 3
+    positions[shifted] += q.rotate(turns[anchors[shifted]], offsets[shifted])
+    derived = shifted | (goals != anchors)
+    return KinectBody(
+        joints=tuple(rules),
+        positions=positions * scale,
+        confidence=body.confidence[anchors],
+        seen=body.seen[anchors] & ~derived,
+        derived=derived,
+        orientations=q.multiply(turns[_AZURE_BONES], _AZURE_AXES) if layout == "azure" else None,
+    )
