@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.camera import Camera
+from bonecast.camera import PRESETS, Camera
 from bonecast.errors import BonecastError
 
 VGA = {"width": 640, "height": 480, "fx": 500, "fy": 400, "cx": 319.5, "cy": 239.5}
@@ -82,3 +82,23 @@ def test_the_grid_holds_column_then_row():
 def test_a_bad_value_is_named(change):
     with pytest.raises(BonecastError, match=next(iter(change))):
         Camera(**VGA | change)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_at_half_the_size_sees_the_same(name):
+    full = Camera.preset(name)
+    half = Camera.preset(name, full.width // 2, full.height // 2)
+    edges = [[(-0.5, c.height / 2 - 0.5), (c.width / 2 - 0.5, -0.5)] for c in (full, half)]
+    np.testing.assert_allclose(half.rays(edges[1]), full.rays(edges[0]), equal_nan=True)
+
+
+def test_a_preset_of_another_shape_is_refused():
+    assert Camera.preset("d435", 320, 240).fx == 195.2
+    with pytest.raises(BonecastError, match="is for 640x480, but the image is 640x360"):
+        Camera.preset("kinect1", 640, 360)
+
+
+def test_rays_end_where_the_lens_model_does():
+    camera = Camera.preset("azure-wfov")
+    slopes = np.hypot(*camera.rays([(column, 529) for column in range(0, 525, 5)])[:, :2].T)
+    assert 1.6 < np.nanmax(slopes) <= 1.74 and np.isnan(camera.rays((100, 100))[0])

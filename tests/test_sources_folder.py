@@ -1,9 +1,21 @@
+import json
+
 import numpy as np
 import pytest
+from depth_files import PINHOLE, depths, scenes
 from PIL import Image
 
 from bonecast.errors import BonecastError
 from bonecast.sources import find_clips, open_depth
+
+FRAMES = scenes(3)
+OPEN3D = {"width": 32, "height": 24, "intrinsic_matrix": [30, 0, 0, 0, 31, 0, 15, 11, 1]}
+
+
+def save(folder, names, frames=FRAMES):
+    folder.mkdir(exist_ok=True)
+    for name, frame in zip(names, frames, strict=False):
+        Image.fromarray(frame).save(folder / name)
 
 
 @pytest.mark.parametrize("pattern", ["depth/{:06d}.png", "take2_{}.png"])
@@ -38,7 +50,7 @@ def test_a_frame_that_vanishes_is_named(write_clip):
 def test_a_wrong_size_is_refused_at_once(write_clip):
     clip = write_clip({})
     Image.fromarray(np.full((12, 16), 2000, np.uint16)).save(clip / "depth/000000.png")
-    with pytest.raises(BonecastError, match=r"000000\.png: .* 16x12 but the camera is 32x24"):
+    with pytest.raises(BonecastError, match=r"frame 0 is 16x12 but the camera is 32x24"):
         open_depth(clip)
 
 
@@ -46,16 +58,13 @@ def test_a_wrong_size_is_refused_at_once(write_clip):
     ("source", "message"),
     [
         ("nowhere", "does not exist"),
-        ("clip/camera.json", "is a file"),
-        ("clip", "no numbered PNG"),
-        ("clip/depth", "give the folder above it"),
+        ("clip/camera.json", "not a kind of file that holds depth"),
+        ("clip", "no numbered depth images"),
         (".", "give one of the clips in it"),
-        ("bare", r'no camera\.json; write one .*"fx"'),
     ],
 )
 def test_what_is_not_a_clip_gets_advice(write_clip, tmp_path, source, message):
     write_clip({})
-    (tmp_path / "bare").mkdir()
     with pytest.raises(BonecastError, match=message):
         open_depth(tmp_path / source)
 
@@ -85,3 +94,67 @@ def test_every_real_clip_opens(real_data):
     for clip in clips:
         recording = open_depth(clip)
         assert len(recording) == len(list(clip.glob("depth/*.png")))
+
+
+def test_the_depth_folder_or_one_frame_finds_the_clips_camera(write_clip):
+    clip = write_clip({0: 1000, 1: 2000})
+    assert len(open_depth(clip / "depth")) == 2
+    (frame,) = open_depth(clip / "depth/000001.png")
+    assert (frame.depth[0, 0], frame.camera.fx) == (2000, 30)
+
+
+def test_colour_and_infrared_beside_the_depth_are_left_out(tmp_path):
+    save(tmp_path, ["depth_1.png", "depth_2.png", "depth_10.png"])
+    save(tmp_path, ["colour_1.png", "1.jpg"], np.zeros((2, 24, 32, 3), np.uint8))
+    save(tmp_path, ["ir_1.png"], FRAMES * 2)
+    recording = open_depth(tmp_path, camera=PINHOLE, depth_scale=0.001)
+    np.testing.assert_array_equal(depths(recording), FRAMES)
+    save(tmp_path, ["depth_filled_1.png"])
+    with pytest.raises(BonecastError, match="more than one series"):
+        open_depth(tmp_path, camera=PINHOLE, depth_scale=0.001)
+
+
+def test_a_folder_of_arrays(tmp_path):
+    for number, frame in zip((1, 2, 10), FRAMES, strict=True):
+        np.save(tmp_path / f"{number}.npy", frame / 1000)
+    np.testing.assert_array_equal(depths(open_depth(tmp_path, camera=PINHOLE)), FRAMES)
+
+
+def test_each_unknown_names_its_flag(tmp_path, caplog):
+    save(tmp_path, ["0.png", "1.png"])
+    with pytest.raises(BonecastError, match="give --camera"):
+        open_depth(tmp_path)
+    for name in ("intrinsic.json", "color.json"):
+        (tmp_path / name).write_text(json.dumps(OPEN3D))
+    with pytest.raises(BonecastError, match="give --depth-scale"):
+        open_depth(tmp_path)
+    recording = open_depth(tmp_path, depth_scale=0.001)
+    assert (recording.camera.cy, recording.fps) == (11, 0) and "--rate" in caplog.text
+    assert recording.owns(tmp_path / "intrinsic.json")
+    (tmp_path / "other.json").write_text(json.dumps(OPEN3D))
+    with pytest.raises(BonecastError, match="choose one with --camera"):
+        open_depth(tmp_path, depth_scale=0.001)
+
+
+@pytest.mark.parametrize("stems", [["1305031102.160407", "1305031102.200407"], ["1", "2"]])
+def test_tums_layout_gives_the_unit_and_times(tmp_path, stems):
+    times = [1305031102.160407, 1305031102.200407]
+    save(tmp_path / "depth", [f"{stem}.png" for stem in stems], FRAMES * 5)
+    rows = "".join(f"{time} depth/{stem}.png\n" for time, stem in zip(times, stems, strict=True))
+    (tmp_path / "depth.txt").write_text(f"# depth maps\n# timestamp filename\n{rows}")
+    recording = open_depth(tmp_path)
+    np.testing.assert_array_equal(depths(recording), FRAMES[:2])
+    assert [frame.time for frame in recording] == pytest.approx(times, abs=1e-6)
+    assert (recording.fps, recording.camera.fx) == (25, 26.25)
+    (tmp_path / "depth.txt").write_text(rows)
+    with pytest.raises(BonecastError, match="give --depth-scale"):
+        open_depth(tmp_path, camera=PINHOLE)
+
+
+def test_real_images_among_other_files(real_data):
+    folder = real_data / "formats/images"
+    recording = open_depth(folder, camera=folder / "camera_primesense.json", depth_scale=0.001)
+    sums = [479199333, 481105956, 483024348, 484862011, 486794419]
+    assert [frame.depth.sum() for frame in recording] == sums
+    assert (recording.camera.fx, recording.camera.cx, recording.camera.cy) == (525, 319.5, 239.5)
+    assert depths(open_depth(folder / "TUM_depth.png", camera="tum"))[0, 240, 320] == 2184

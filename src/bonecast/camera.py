@@ -1,8 +1,9 @@
 """Camera intrinsics."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ class Camera:
         fx, fy: Focal lengths in pixels.
         cx, cy: The principal point in pixels.
         distortion: Nothing, or 4, 5 or 8 of OpenCV's `k1 k2 p1 p2 k3 k4 k5 k6`.
+        max_radius: The greatest `hypot(x, y) / z` for which the lens model holds, if it has one.
     """
 
     width: int
@@ -30,6 +32,7 @@ class Camera:
     cx: float
     cy: float
     distortion: tuple[float, ...] = ()
+    max_radius: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("width", "height", "fx", "fy", "cx", "cy"):
@@ -54,6 +57,27 @@ class Camera:
                 "give OpenCV's k1 k2 p1 p2 [k3 [k4 k5 k6]]"
             )
         object.__setattr__(self, "distortion", tuple(_finite("distortion", k) for k in terms))
+        if self.max_radius is not None and _finite("max_radius", self.max_radius) <= 0:
+            raise BonecastError("the camera's max_radius is not positive; leave it out")
+
+    @staticmethod
+    def preset(name: str, width: int | None = None, height: int | None = None) -> "Camera":
+        """The typical camera of a sensor in `PRESETS`, scaled to any size of the same shape."""
+        if name not in PRESETS:
+            raise BonecastError(f"there is no preset {name!r}; give one of {', '.join(PRESETS)}")
+        if width is None or height is None:
+            return PRESETS[name][0]
+        for camera in sorted(PRESETS[name], key=lambda camera: camera.width != width):
+            if camera.width * height == camera.height * width:
+                scale = width / camera.width
+                fx, fy = camera.fx * scale, camera.fy * scale
+                cx, cy = (c * scale + (scale - 1) / 2 for c in (camera.cx, camera.cy))
+                return replace(camera, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+        sizes = " or ".join(f"{camera.width}x{camera.height}" for camera in PRESETS[name])
+        raise BonecastError(
+            f"the preset {name!r} is for {sizes}, but the image is {width}x{height}; "
+            "give --camera with this image's own intrinsics"
+        )
 
     def project(self, points: ArrayLike) -> np.ndarray:
         """The pixels `(..., 2)`, as column and row, at which points `(..., 3)` appear."""
@@ -65,6 +89,8 @@ class Camera:
         """The points `(..., 3)` at depth 1 that appear at `pixels`; NaN beyond the lens's rim."""
         target = (np.asarray(pixels, dtype=float) - (self.cx, self.cy)) / (self.fx, self.fy)
         ray = self._undistort(target) if any(self.distortion) else target
+        if self.max_radius:
+            ray = np.where((ray * ray).sum(-1, keepdims=True) <= self.max_radius**2, ray, np.nan)
         return np.concatenate([ray, np.ones_like(ray[..., :1])], axis=-1)
 
     def pixel_grid(self) -> np.ndarray:
@@ -107,3 +133,33 @@ def _finite(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise BonecastError(f"the camera's {name} is {value!r}; give a finite number")
     return float(value)
+
+
+def _typical(size: tuple[int, int], *pinhole: float, **lens: Any) -> Camera:
+    fx, fy, cx, cy = pinhole
+    return Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy, **lens)
+
+
+_AZURE_LENS = {
+    "distortion": (0.54794, -0.020971, 0, 0, -0.002652, 0.889679, 0.08613, -0.01391),
+    "max_radius": 1.74,
+}
+
+PRESETS = {
+    "azure-nfov": [_typical((640, 576), 504.6, 504.7, 332.8, 348.8, **_AZURE_LENS)],
+    "azure-wfov": [_typical((1024, 1024), 504.6, 504.7, 524.8, 528.8, **_AZURE_LENS)],
+    "d415": [_typical((1280, 720), 1005, 1005, 639.5, 359.5)],
+    "d435": [
+        _typical((848, 480), 423, 423, 423.5, 239.5),
+        _typical((640, 480), 390.4, 390.4, 319.5, 239.5),
+        _typical((640, 360), 319.1, 319.1, 319.5, 179.5),
+    ],
+    "itop": [_typical((320, 240), 1 / 0.0035, 1 / 0.0035, 160, 120)],
+    "kinect1": [_typical((640, 480), 571.3, 571.3, 319.5, 239.5)],
+    "kinect2": [
+        _typical((512, 424), 365.5, 365.5, 254.9, 205.4, distortion=(0.091, -0.268, 0, 0, 0.095))
+    ],
+    "primesense": [_typical((640, 480), 525, 525, 319.5, 239.5)],
+    "tum": [_typical((640, 480), 525, 525, 319.5, 239.5)],
+}
+"""Typical cameras by sensor, one for each shape of image. Single units differ by a few percent."""

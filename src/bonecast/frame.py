@@ -53,7 +53,7 @@ class DepthFrame:
         self.index: int | None = None if index is None else int(index)
         _check_layout(self.depth, camera)
         _check_units(self.depth)
-        self.millimetres: np.ndarray = _to_millimetres(self.depth)
+        self.millimetres: np.ndarray = to_millimetres(self.depth)
 
     def __repr__(self) -> str:
         size = f"{self.camera.width}x{self.camera.height}"
@@ -122,7 +122,8 @@ def _check_units(depth: np.ndarray) -> None:
     )
 
 
-def _to_millimetres(depth: np.ndarray) -> np.ndarray:
+def to_millimetres(depth: np.ndarray) -> np.ndarray:
+    """Integer millimetres or float metres as `uint16` millimetres, with 0 for no reading."""
     if depth.dtype.kind == "f":
         with np.errstate(over="ignore"):
             depth = np.rint(np.multiply(depth, 1000, dtype=np.result_type(depth, np.float32)))

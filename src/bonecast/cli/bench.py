@@ -7,15 +7,17 @@ from typing import Annotated
 import typer
 
 from bonecast.cli.options import AsJson, ModelFile, Threads
+from bonecast.cli.source_options import OpenSource, with_source_options
 
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 
 
+@with_source_options
 def bench(
     source: Annotated[
-        Path | None,
+        str | None,
         typer.Argument(
-            metavar="[SOURCE]", help="A recording, instead of the bundled synthetic clip."
+            metavar="[SOURCE]", help="A recording or camera, instead of the bundled synthetic clip."
         ),
     ] = None,
     model: ModelFile = None,
@@ -24,14 +26,15 @@ def bench(
         int, typer.Option(metavar="N", min=1, max=100_000, help="Frames to time.")
     ] = 300,
     as_json: AsJson = False,
+    *,
+    open_source: OpenSource,
 ) -> None:
     """Time each stage of tracking. Reading and decoding are not counted."""
     from bonecast.evaluation.timing import time_stages
-    from bonecast.sources import open_depth
     from bonecast.tracker import Tracker
 
-    recording = open_depth(source or DEMO)
-    figures = time_stages(Tracker(model=model, threads=threads), recording, frames)
+    with open_source(source or DEMO) as recording:
+        figures = time_stages(Tracker(model=model, threads=threads), recording, frames)
     if as_json:
         print(json.dumps(figures))
         return

@@ -6,7 +6,12 @@ from typing import Annotated
 import typer
 
 Source = Annotated[
-    Path, typer.Argument(metavar="SOURCE", help="A folder of 16-bit depth PNGs with camera.json.")
+    str,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A recording (.mkv, .bag, .db3, .mcap, .oni), depth images or arrays, or a camera: "
+        "realsense, kinect1, kinect2, openni, azure, orbbec or oak.",
+    ),
 ]
 ModelFile = Annotated[
     Path | None, typer.Option("--model", metavar="MODEL", help="A model from 'bonecast train'.")

@@ -18,6 +18,7 @@ def time_stages(tracker: Tracker, recording: Recording, frames: int) -> dict[str
     """Track `frames` frames, going round the start of the recording as often as needed."""
     pixels = recording.camera.width * recording.camera.height
     held = list(islice(recording, min(frames, _HELD_PIXELS // pixels)))
+    recording.close()  # a camera would go on using the processor
     times: defaultdict[str, list[float]] = defaultdict(list)
     bodies, last = [], 0.0
 

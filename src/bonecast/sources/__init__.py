@@ -1,26 +1,86 @@
-"""Readers that turn recordings into `DepthFrame`s."""
+"""Readers that turn recordings and live cameras into `DepthFrame`s."""
 
+import math
 import os
-from pathlib import Path
 
 from bonecast.errors import BonecastError
-from bonecast.sources.folder import PngFolder, find_clips
+from bonecast.sources.folder import find_clips
+from bonecast.sources.formats import open_reader
+from bonecast.sources.intrinsics import CameraChoice, check_rate
 from bonecast.sources.labels import read_joint_labels, read_people_counts
+from bonecast.sources.live.driver import Settings
+from bonecast.sources.orientation import Orientation
 from bonecast.sources.recording import Recording
+from bonecast.sources.saving import ClipWriter
+from bonecast.sources.units import parse_unit
 
-__all__ = ["Recording", "find_clips", "open_depth", "read_joint_labels", "read_people_counts"]
+__all__ = [
+    "ClipWriter",
+    "Recording",
+    "find_clips",
+    "open_depth",
+    "read_joint_labels",
+    "read_people_counts",
+]
 
 
-def open_depth(source: str | os.PathLike[str]) -> Recording:
-    """Open a folder of numbered 16-bit PNGs, in millimetres, with its `camera.json`.
+def open_depth(
+    source: str | os.PathLike[str],
+    *,
+    camera: CameraChoice | None = None,
+    topic: str | None = None,
+    rotate: int = 0,
+    mirror: bool = False,
+    depth_scale: float | str | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    rate: float | None = None,
+    serial: str | None = None,
+    resolution: tuple[int, int] | None = None,
+    reconnect: bool = False,
+) -> Recording:
+    """Open a recording or a live camera.
+
+    Args:
+        source: A file or folder, or one of the strings `realsense`, `kinect1`, `kinect2`,
+            `openni`, `azure`, `orbbec` and `oak`.
+        camera: Intrinsics of the images as stored, in place of the source's own: a `Camera`,
+            a preset's name, a JSON or YAML file, or `(fx, fy, cx, cy)`.
+        topic: Which stream to read, where a bag, `.npz` or `.h5` holds several.
+        rotate: The clockwise turn, in degrees, that makes the image upright.
+        mirror: Flip left and right, for a source that is mirrored and does not say so.
+        depth_scale: Metres per stored value, or "disparity" for the Kinect v1's raw values.
+        start, end: Seconds from the first frame. A frame exactly at `end` is left out.
+        rate: Frames a second, of a camera or of files that have no times.
+        serial: Which camera, of several.
+        resolution: A camera's width and height.
+        reconnect: Wait for a camera that is absent or unplugged, instead of failing.
 
     Raises:
-        BonecastError: The folder is no such recording. A fault in one frame is raised when
-            iteration reaches that frame, after all the good ones before it.
+        BonecastError: The source cannot be read, or leaves its unit or intrinsics open. A fault
+            in one frame is raised when iteration reaches it, after all the good ones before it.
     """
-    path = Path(source)
-    if not path.exists():
-        raise BonecastError(f"{path} does not exist; give a folder of depth PNGs with camera.json")
-    if not path.is_dir():
-        raise BonecastError(f"{path} is a file; give a folder of depth PNGs with camera.json")
-    return PngFolder(path)
+    orientation = Orientation(rotate, bool(mirror))
+    unit = None if depth_scale is None else parse_unit(depth_scale)
+    end = math.inf if end is None else end
+    if not 0 <= start < end:
+        raise BonecastError(
+            f"--start is {start:g} and --end is {end:g}; "
+            "give seconds from the first frame, with the start before the end"
+        )
+    if rate is not None:
+        rate = check_rate("--rate", rate)
+    reader = open_reader(source, topic, Settings(serial, resolution, rate or None, reconnect))
+    try:
+        return Recording(
+            reader,
+            camera=camera,
+            unit=unit,
+            rate=rate,
+            orientation=orientation,
+            start=start,
+            end=end,
+        )
+    except BaseException:
+        reader.close()
+        raise

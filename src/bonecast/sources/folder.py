@@ -1,75 +1,126 @@
-"""A clip: a folder of depth PNGs with its `camera.json`."""
+"""One depth image, or a folder of them."""
 
 import os
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from bonecast.errors import BonecastError
-from bonecast.frame import DepthFrame
-from bonecast.sources.intrinsics import CAMERA_FILE, EXAMPLE, read_camera
+from bonecast.sources.images import IMAGE_SUFFIXES, read_image
+from bonecast.sources.intrinsics import CAMERA_FILE, TUM_UNIT
 from bonecast.sources.labels import COUNTS_FILE, JOINTS_FILE
-from bonecast.sources.png import read_png
-from bonecast.sources.recording import Recording
-from bonecast.sources.series import Series
-from bonecast.sources.units import check_units
+from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
+from bonecast.sources.pgm import read_pgm
+from bonecast.sources.reader import Frames, Stored, is_among, one_line
+from bonecast.sources.series import Series, list_series
 
-_FRAMES_FOLDER = "depth"
-_SAMPLED_FRAMES = 7
+TIMES_FILE = "times.csv"
+
+_TUM_LIST, _TUM_TITLE = "depth.txt", "# depth maps"
 
 
-class PngFolder(Recording):
-    """The PNGs in a folder's `depth/`, or failing that beside its `camera.json`."""
+class ImageReader(LooseReader):
+    """A single image, or the depth images in a folder's `depth/` or else in the folder itself."""
+
+    kind = "images"
 
     def __init__(self, path: Path) -> None:
-        if not (path / CAMERA_FILE).exists():
-            raise BonecastError(f"{path} has no {CAMERA_FILE}; {_camera_advice(path)}")
-        self.path = path
-        self.camera, self.fps = read_camera(path / CAMERA_FILE)
-        inner = path / _FRAMES_FOLDER
-        self._files = Series(inner if inner.is_dir() else path)
-        if not self._files:
-            raise BonecastError(
-                f"{self._files.folder} has no numbered PNG files; "
-                "put the depth frames there as 000000.png, 000001.png and so on"
-            )
-        check_units(path, self._samples())
+        super().__init__(path)
+        self._files: Series | list[Path] = [path]
+        self._numbers = np.zeros(1, int)
+        self._times: np.ndarray | None = None
+        if path.is_dir():
+            inner = path / FRAMES_FOLDER
+            self._files = series = _depth_series(inner if inner.is_dir() else path)
+            self._numbers, self._times = series.numbers, series.times
+        self.count = len(self._files)
+        self._sidecars += [self.home / name for name in (JOINTS_FILE, COUNTS_FILE)]
+        self._read_times()
+        self.timed = self._times is not None
+        if self._files[0].suffix.lower() == ".pgm":
+            with self._files[0].open("rb") as file:
+                if read_pgm(file, self._files[0]).is_disparity and self.unit in (None, "usual"):
+                    self.kind, self.unit, self.nominal = "libfreenect PGM", "disparity", "kinect1"
 
-    def __len__(self) -> int:
-        return len(self._files)
-
-    def __iter__(self) -> Iterator[DepthFrame]:
-        return map(self._read, range(len(self)))
+    def frames(self, position: int = 0) -> Frames:
+        times = self._numbers if self._times is None else self._times
+        for at in range(position, len(self._files)):
+            load = partial(read_image, self._files[at])
+            yield Stored(int(self._numbers[at]), float(times[at]), load)
 
     def owns(self, path: Path) -> bool:
-        target = os.path.realpath(path)
-        if target.lower().endswith(".png") and _same(Path(target).parent, self._files.folder):
-            return True
-        names = (CAMERA_FILE, JOINTS_FILE, COUNTS_FILE)
-        return any(_same(path, self.path / name) for name in names)
+        target = Path(os.path.realpath(path))
+        is_image = self.path.is_dir() and target.suffix.lower() in IMAGE_SUFFIXES
+        return (is_image and is_among(target.parent, [self._files[0].parent])) or super().owns(path)
 
-    def _read(self, position: int) -> DepthFrame:
-        index, file = self._files[position]
+    def _read_times(self) -> None:
+        ours, tum = self.home / TIMES_FILE, self.home / _TUM_LIST
         try:
-            depth = read_png(file)
-        except OSError as error:
+            if self.path.is_dir() and ours.exists() and (self.home / CAMERA_FILE).exists():
+                self._sidecars.append(listing := ours)
+                self._times = self._our_times(ours)
+            elif tum.exists():
+                self._sidecars.append(listing := tum)
+                self._read_tum(tum)
+        except (ValueError, KeyError) as error:
+            cause = f"no line for {error}" if isinstance(error, KeyError) else one_line(error)
             raise BonecastError(
-                f"cannot read {file} ({error.strerror}); restore it, or delete it"
-            ) from error
-        try:
-            return DepthFrame(depth, self.camera, time=index / (self.fps or 1), index=index)
-        except BonecastError as error:
-            raise BonecastError(f"{file}: {error}") from None
+                f"{listing} does not give every frame's time ({cause}); restore it, or delete it"
+            ) from None
 
-    def _samples(self) -> Iterator[DepthFrame]:
-        """Frames from first to last. A later bad one is left for iteration to report, so that
-        the frames before it can still be used."""
-        yield self._read(0)
-        steps = _SAMPLED_FRAMES - 1
-        for position in sorted({(len(self) - 1) * k // steps for k in range(steps + 1)} - {0}):
-            try:
-                yield self._read(position)
-            except BonecastError:
-                continue
+    def _our_times(self, file: Path) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore"):  # about an empty file
+            rows = np.loadtxt(file, "i8,f8", delimiter=",", skiprows=1, ndmin=1, encoding="utf-8")
+        rows.sort()
+        numbers = self._numbers.astype(np.int64)
+        if missing := np.setdiff1d(numbers, rows["f0"]).tolist():
+            raise KeyError(missing[0])
+        return rows["f1"][np.searchsorted(rows["f0"], numbers)]
+
+    def _read_tum(self, file: Path) -> None:
+        lines = file.read_text(encoding="utf-8-sig").strip().splitlines()
+        if lines and lines[0].strip() == _TUM_TITLE:  # others borrow the layout, but not the unit
+            self.kind, self.nominal = "TUM RGB-D", "tum"
+            self.unit = TUM_UNIT if self.unit in (None, "usual") else self.unit
+        if self._times is None and self.path.is_dir():
+            rows = (line.split(maxsplit=1) for line in lines if line.strip() and line[0] != "#")
+            times = {Path(name.strip()).name: float(time) for time, name in rows}
+            self._times = np.array([times[self._files[at].name] for at in range(len(self._files))])
+
+
+def _depth_series(folder: Path) -> Series:
+    """The one series that is depth, among any colour and infrared images."""
+    found = list_series(folder)
+    if not found:
+        inner = min(folder.glob(f"*/{CAMERA_FILE}"), default=None)
+        fix = "put the depth frames there as 000000.png, 000001.png and so on, or give one file"
+        raise BonecastError(
+            f"{folder} has no numbered depth images; "
+            + (f"give one of the clips in it, such as {inner.parent}" if inner else fix)
+        )
+    if len(found) > 1:
+        found = [series for series in found if _holds_depth(series)] or found[:1]
+        found = [series for series in found if "depth" in series.pattern.lower()] or found
+    if len(found) > 1:
+        raise BonecastError(
+            f"{folder} holds more than one series of depth images, {found[0][0].name} and "
+            f"{found[1][0].name}; move one of them to a folder of its own"
+        )
+    found[0].check_unique()
+    return found[0]
+
+
+def _holds_depth(series: Series) -> bool:
+    for position in {0, len(series) - 1}:  # one damaged file must not hide a series
+        try:
+            read_image(series[position])
+        except BonecastError:
+            continue
+        return True
+    return False
 
 
 def find_clips(folder: str | os.PathLike[str]) -> list[Path]:
@@ -91,18 +142,3 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for child in sorted(folder.iterdir()):
         if child.is_dir() and not child.name.startswith("."):
             yield from _walk(child, visited)
-
-
-def _camera_advice(folder: Path) -> str:
-    if folder.name == _FRAMES_FOLDER and (folder.parent / CAMERA_FILE).exists():
-        return f"give the folder above it, {folder.parent}"
-    if inner := min(folder.glob(f"*/{CAMERA_FILE}"), default=None):
-        return f"give one of the clips in it, such as {inner.parent}"
-    return f"write one with the depth camera's intrinsics, like {EXAMPLE}"
-
-
-def _same(one: Path, other: Path) -> bool:
-    """Whether two paths lead to the same place, be it empty."""
-    if one.exists() and other.exists():
-        return one.samefile(other)
-    return os.path.realpath(one) == os.path.realpath(other)

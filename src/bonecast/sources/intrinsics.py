@@ -1,30 +1,164 @@
-"""A clip's `camera.json`."""
+"""Intrinsics from a file, a preset or four numbers."""
 
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
-from bonecast.camera import Camera
+from bonecast.camera import PRESETS, Camera
 from bonecast.errors import BonecastError
 from bonecast.sources.json_file import read_object
+from bonecast.sources.reader import Size
+from bonecast.sources.units import Unit, parse_unit
+from bonecast.sources.yaml_file import read_mapping
+
+CameraChoice = Camera | str | os.PathLike[str] | Sequence[float]
 
 CAMERA_FILE = "camera.json"
 EXAMPLE = '{"width": 640, "height": 480, "fx": 580, "fy": 580, "cx": 319.5, "cy": 239.5, "fps": 30}'
+TUM_UNIT = 1 / 5000
 
 _INTRINSICS = ("width", "height", "fx", "fy", "cx", "cy")
 _SLOWEST, _FASTEST = 1e-6, 1e6  # frames a second
+_OPENCV_MODELS = ("plumb_bob", "rational_polynomial", "brown conrady")
+_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala brandt4")
+_OTHER_SENSOR = re.compile("colou?r|rgb", re.IGNORECASE)
+_LARGEST_FILE = 100_000  # bytes; a larger one beside the frames is something else
+_MOST_FILES = 20  # more than this are notes on single frames
 
 
-def read_camera(path: Path) -> tuple[Camera, float]:
-    """The camera and the frame rate in a `camera.json`. Unknown keys are ignored."""
-    spec = read_object(path, EXAMPLE)
-    if missing := [key for key in (*_INTRINSICS, "fps") if key not in spec]:
-        raise BonecastError(f"{path} lacks {', '.join(missing)}; write it like {EXAMPLE}")
-    fps = spec["fps"]
-    if not isinstance(fps, float) or not (fps == 0 or _SLOWEST <= fps <= _FASTEST):
-        raise BonecastError(
-            f"{path}: fps is {fps!r}; give a plain number of frames a second, or 0 for stills"
-        )
-    distortion = () if spec.get("distortion") is None else spec["distortion"]
+@dataclass(frozen=True)
+class Calibration:
+    """A camera, and what else the same file or preset says."""
+
+    camera: Camera
+    fps: float | None = None
+    unit: Unit | None = None
+    file: Path | None = None
+
+
+def choose_camera(choice: CameraChoice, size: Size) -> Calibration:
+    """What the user gave as `--camera`, for images of a size."""
+    if isinstance(choice, Camera):
+        return Calibration(choice)
+    if isinstance(choice, str) and choice in PRESETS:
+        return Calibration(Camera.preset(choice, *size), unit=TUM_UNIT if choice == "tum" else None)
+    if isinstance(choice, str | os.PathLike) and os.path.isfile(choice):  # noqa: PTH113
+        return read_calibration(Path(choice))
     try:
-        return Camera(**{key: spec[key] for key in _INTRINSICS}, distortion=distortion), fps
+        numbers: Any = choice.replace(",", " ").split() if isinstance(choice, str) else choice
+        fx, fy, cx, cy = map(float, numbers)
+    except (TypeError, ValueError):
+        raise BonecastError(
+            f"--camera is '{choice}'; give a JSON or YAML file that exists, FX,FY,CX,CY in pixels, "
+            f"or one of {', '.join(PRESETS)}"
+        ) from None
+    return Calibration(Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy))
+
+
+def read_calibration(path: Path) -> Calibration:
+    """Our `camera.json`, Open3D's JSON or ROS's YAML. Unknown keys are ignored."""
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    fix = "give the file that ROS's camera calibration saves"
+    spec = read_mapping(path, fix) if is_yaml else read_object(path, EXAMPLE)
+    if "intrinsic_matrix" in spec:
+        keys, parse = ["width", "height"], _open3d
+    elif is_yaml or "camera_matrix" in spec:
+        keys, parse = ["image_width", "image_height", "camera_matrix"], _ros
+    else:
+        keys, parse, fix = list(_INTRINSICS), _ours, f"write it like {EXAMPLE}"
+    if missing := [key for key in keys if key not in spec]:
+        fix = "add the image's size" if parse is _open3d else fix
+        raise BonecastError(f"{path} lacks {', '.join(missing)}; {fix}")
+    try:
+        fps = check_rate("fps", spec["fps"]) if "fps" in spec else None
+        unit: Unit | None = None
+        if parse is _ours:
+            scale = spec.get("depth_scale")
+            unit = "usual" if scale is None else parse_unit(scale, "depth_scale")
+        return Calibration(parse(spec), fps, unit, path)
     except BonecastError as error:
         raise BonecastError(f"{path}: {error}") from None
+    except OverflowError:
+        raise BonecastError(f"{path} holds a number that is too large; {fix}") from None
+
+
+def find_calibration(folder: Path, size: Size) -> Calibration | None:
+    """The one file in a folder that holds intrinsics for depth images of a size."""
+    found = []
+    files = [file for suffix in ("json", "yaml", "yml") for file in folder.glob(f"[!.]*.{suffix}")]
+    for file in sorted(files) if len(files) <= _MOST_FILES else []:
+        with suppress(BonecastError, OSError):
+            if file.stat().st_size <= _LARGEST_FILE and not _OTHER_SENSOR.search(file.name):
+                calibration = read_calibration(file)
+                if (calibration.camera.width, calibration.camera.height) == size:
+                    found.append((file.name, calibration))
+    found = [pair for pair in found if "depth" in pair[0].lower()] or found
+    if len(found) > 1:
+        names = " and ".join(name for name, _ in found)
+        raise BonecastError(f"{folder} has intrinsics in {names}; choose one with --camera")
+    return found[0][1] if found else None
+
+
+def check_rate(name: str, fps: object) -> float:
+    if isinstance(fps, Real) and not isinstance(fps, bool):  # noqa: SIM102
+        if fps == 0 or _SLOWEST <= float(fps) <= _FASTEST:
+            return float(fps)
+    raise BonecastError(
+        f"{name} is {fps!r}; give a plain number of frames a second, or 0 for stills"
+    )
+
+
+def from_matrix(
+    size: Size, matrix: Sequence[float], model: object = "plumb_bob", terms: Sequence[float] = ()
+) -> Camera:
+    """The camera with a 3x3 matrix, listed row by row, and a lens model as ROS names it."""
+    if len(matrix) != 9 or matrix[6] or matrix[7] or matrix[8] != 1:
+        raise BonecastError(
+            "the camera matrix is not 3x3 with a last row of 0 0 1; "
+            "list it by rows for ROS, and by columns for Open3D"
+        )
+    name = str(model).lower()
+    if name in _FISHEYE_MODELS or (any(terms) and name not in _OPENCV_MODELS) or any(terms[8:]):
+        raise BonecastError(
+            f"the lens model {model!r} with {len(terms)} terms is not supported; "
+            "give --camera with OpenCV's model of up to 8 terms"
+        )
+    fx, _, cx, _, fy, cy, *_ = matrix
+    distortion = tuple(terms[:8]) if any(terms) else ()
+    return Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy, distortion=distortion)
+
+
+def _ours(spec: dict[str, Any]) -> Camera:
+    return Camera(
+        **{key: spec[key] for key in _INTRINSICS},
+        distortion=() if spec.get("distortion") is None else spec["distortion"],
+        max_radius=spec.get("max_radius"),
+    )
+
+
+def _open3d(spec: dict[str, Any]) -> Camera:
+    columns = _numbers(spec, "intrinsic_matrix")
+    rows = [value for row in range(3) for value in columns[row::3]]
+    return from_matrix((spec["width"], spec["height"]), rows)
+
+
+def _ros(spec: dict[str, Any]) -> Camera:
+    terms = _numbers(spec, "distortion_coefficients") if "distortion_coefficients" in spec else []
+    return from_matrix(
+        (spec["image_width"], spec["image_height"]),
+        _numbers(spec, "camera_matrix"),
+        spec.get("distortion_model", "plumb_bob"),
+        terms,
+    )
+
+
+def _numbers(spec: dict[str, Any], key: str) -> list[float]:
+    values = spec[key].get("data") if isinstance(spec[key], dict) else spec[key]
+    if not isinstance(values, list) or not all(type(value) in (int, float) for value in values):
+        raise BonecastError(f"{key} is not a flat list of numbers; write it like [525, 0, 319.5]")
+    return values

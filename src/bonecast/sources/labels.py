@@ -74,7 +74,8 @@ def read_part_labels(clip: Path, frame: DepthFrame) -> np.ndarray | None:
             if parts.max() < PART_COUNT:
                 return parts
     raise BonecastError(
-        f"{path} is no part map; give an 8-bit image of the depth's size, from 0 to {PART_COUNT - 1}"
+        f"{path} is no part map; "
+        f"give an 8-bit image of the depth's size, from 0 to {PART_COUNT - 1}"
     )
 
 

@@ -1,37 +1,220 @@
-"""What every reader of stored depth offers."""
+"""A source of depth frames, with the user's options applied."""
 
-from abc import ABC, abstractmethod
+import logging
+import math
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Self
 
-from bonecast.camera import Camera
+import numpy as np
+
+from bonecast.camera import PRESETS, Camera
+from bonecast.errors import BonecastError
 from bonecast.frame import DepthFrame
+from bonecast.sources.intrinsics import Calibration, CameraChoice, choose_camera
+from bonecast.sources.orientation import Orientation
+from bonecast.sources.reader import Reader, Size, Stored, is_among
+from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
+
+_SAMPLED_FRAMES = 7
+_SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
+
+_log = logging.getLogger("bonecast")
 
 
-class Recording(ABC):
-    """Stored depth frames. Each iteration starts over and reads one frame at a time.
+class Recording:
+    """Depth frames from a file, a folder or a live camera, made by `open_depth`.
+
+    Each iteration reads one frame at a time; a stored source starts over. Every frame's `depth`
+    is `uint16` millimetres, upright and not mirrored. Use it in a `with` block, or call `close`,
+    to let go of a camera.
 
     Attributes:
-        path: Where the recording is.
-        camera: The camera of every frame.
+        path: Where the recording is, or the camera's name.
+        kind: The format, in words.
+        camera: The camera of the frames.
         fps: Frames a second, or 0 if the frames are unrelated stills.
+        count: The number of frames, which `len` also gives, or None if it is unknown.
+        live: Whether this is a camera.
     """
 
-    path: Path
-    camera: Camera
-    fps: float
+    def __init__(
+        self,
+        reader: Reader,
+        *,
+        camera: CameraChoice | None,
+        unit: Unit | None,
+        rate: float | None,
+        orientation: Orientation,
+        start: float,
+        end: float,
+    ) -> None:
+        self._reader = reader
+        self.path: Path = reader.path
+        self.kind: str = reader.kind
+        self.live: bool = reader.live
 
-    @abstractmethod
-    def __len__(self) -> int:
-        """The number of frames."""
+        first = reader.first()
+        pixels = first.load()
+        size = pixels.shape[1], pixels.shape[0]
+        self._given = None if camera is None else choose_camera(camera, size)
+        self._lens = self._given.camera if self._given else self._own_camera(size)
+        self._orientation = Orientation(orientation.rotate, orientation.mirror != reader.mirrored)
+        self.camera: Camera = self._orientation.camera(self._lens)
+        self._scale = unit
+        self._unit = unit or self._own_unit(pixels)
+        self.fps: float = self._choose_rate(rate)
+        self._ticks = 1.0 if reader.timed else self.fps or 1.0  # the reader's times a second
+        self._finish(first, pixels)
 
-    @abstractmethod
-    def __iter__(self) -> Iterator[DepthFrame]:
-        """The frames in order."""
+        self._origin = first.time / self._ticks
+        self._start, self._end = self._origin + start, self._origin + end
+        self._first = self._locate(self._start) if start else 0
+        self.count: int | None = None
+        if reader.count is not None:
+            last = self._locate(self._end) if end < math.inf else reader.count
+            self.count = max(last - self._first, 0)
+        if (start or end < math.inf) and not self.live and not any(islice(self._stored(), 1)):
+            length = (reader.last_time() or first.time) / self._ticks - self._origin
+            raise BonecastError(
+                f"{self.path} has no frame from --start to --end, as its last is at {length:g} s; "
+                "give seconds from the first frame"
+            )
 
-    @abstractmethod
+    @cached_property
+    def duration(self) -> float | None:
+        """Seconds from the start to the last frame or to `end`, or None if that is unknown."""
+        last = self._reader.last_time()
+        end = self._end if last is None else min(self._end, last / self._ticks)
+        return max(end - self._start, 0.0) if end < math.inf else None
+
+    def frames(self, *, position: int = 0, seconds: float = 0.0) -> Iterator[DepthFrame]:
+        """The frames from a `position`, or from so many `seconds` in, whichever is later.
+
+        Both count from the recording's start. The frames before are not read.
+        """
+        if position < 0 or not seconds >= 0:
+            raise BonecastError("a position or time is negative; count from 0 at the first frame")
+        with closing(self._stored(position, seconds)) as frames:  # type: ignore[type-var]
+            for stored in frames:
+                yield self._finish(stored, stored.load())
+
     def owns(self, path: Path) -> bool:
-        """Whether writing to `path` would change the recording or its labels."""
+        """Whether writing to `path` would change the recording, its intrinsics or its labels."""
+        intrinsics = [self._given.file] if self._given and self._given.file else []
+        return self._reader.owns(path) or is_among(path, intrinsics)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def __iter__(self) -> Iterator[DepthFrame]:
+        return self.frames()
+
+    def __len__(self) -> int:
+        if self.count is None:
+            raise TypeError(f"the number of frames in {self.path} is unknown; see `count`")
+        return self.count
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
-        return f"<Recording {self.path}: {len(self)} frames, fps={self.fps:g}>"
+        frames = self.kind if self.count is None else f"{self.count} frames"
+        return f"<Recording {self.path}: {frames}, fps={self.fps:g}>"
+
+    def _locate(self, time: float) -> int:
+        return self._reader.locate((time - _SLACK) * self._ticks)
+
+    def _stored(self, position: int = 0, seconds: float = 0.0) -> Iterator[Stored]:
+        earliest = self._start + seconds
+        position = max(self._first + position, self._locate(earliest) if seconds else 0)
+        with closing(self._reader.frames(position)) as frames:
+            if self.count is not None:
+                stop = self._first + self.count
+                # Reading past the last frame is what reports a truncated file.
+                wanted = None if stop == self._reader.count else max(stop - position, 0)
+                yield from islice(frames, wanted)
+                return
+            shift = None if self.live else 0.0
+            for stored in frames:
+                if shift is None:  # a camera's seconds count from when it is first read
+                    shift = stored.time - self._origin
+                if stored.time - shift >= self._end - _SLACK:
+                    return
+                if earliest == self._origin or stored.time - shift >= earliest - _SLACK:
+                    yield stored
+
+    def _finish(self, stored: Stored, pixels: np.ndarray) -> DepthFrame:
+        lens = self._lens if self._given else stored.camera or self._lens
+        if pixels.shape != (lens.height, lens.width):
+            raise BonecastError(
+                f"{self.path}: frame {stored.number} is {pixels.shape[1]}x{pixels.shape[0]} but "
+                f"the camera is {lens.width}x{lens.height}; "
+                "give the intrinsics of the depth image at this size, with --camera"
+            )
+        depth = self._orientation.image(convert(pixels, self._scale or stored.unit or self._unit))
+        camera = self.camera if lens == self._lens else self._orientation.camera(lens)
+        try:
+            return DepthFrame(depth, camera, time=stored.time / self._ticks, index=stored.number)
+        except BonecastError as error:
+            cause = str(error).partition(";")[0]
+            raise BonecastError(
+                f"{self.path}, frame {stored.number}: {cause}; check --depth-scale"
+            ) from None
+
+    def _own_camera(self, size: Size) -> Camera:
+        if camera := self._reader.find_camera(size):
+            return camera
+        if name := self._reader.nominal:
+            _log.warning(
+                f"{self.path} has no calibration, so the typical intrinsics of '{name}' are used; "
+                "--camera gives your own"
+            )
+            return Camera.preset(name, *size)
+        raise BonecastError(
+            f"{self.path} does not state its intrinsics; give --camera with a JSON or YAML file, "
+            f"with FX,FY,CX,CY, or with one of {', '.join(PRESETS)}"
+        )
+
+    def _own_unit(self, first: np.ndarray) -> Unit:
+        given: Calibration | None = self._given
+        unit = self._reader.unit or (given.unit if given else None)
+        if unit is None and first.dtype.kind != "f":
+            raise unknown_unit(self.path, first)
+        if unit in (None, "usual"):
+            check_usual(self.path, self._samples(first))
+        return unit or "usual"
+
+    def _samples(self, first: np.ndarray) -> Iterator[np.ndarray]:
+        """Images from first to last. A later bad one is left for iteration to report, so that
+        the frames before it can still be used."""
+        yield first
+        last, steps = (self._reader.count or 1) - 1, _SAMPLED_FRAMES - 1
+        for position in sorted({last * k // steps for k in range(steps + 1)} - {0}):
+            with suppress(BonecastError):
+                yield next(self._reader.frames(position)).load()
+
+    def _choose_rate(self, rate: float | None) -> float:
+        reader = self._reader
+        if reader.timed:
+            if rate is not None and not reader.live:
+                raise BonecastError(f"{self.path} has its own frame times; leave out --rate")
+            return reader.measure_rate() if reader.fps is None else reader.fps
+        for fps in (rate, reader.fps, self._given.fps if self._given else None):
+            if fps is not None:
+                return float(fps)
+        if reader.count != 1:
+            _log.warning(
+                f"{self.path} does not state its frame rate, so its frames are taken as "
+                "unrelated stills; --rate makes them a video"
+            )
+        return 0.0

@@ -1,4 +1,4 @@
-"""The numbered PNG files of a folder."""
+"""The numbered image files of a folder."""
 
 import os
 import re
@@ -8,51 +8,74 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.errors import BonecastError
+from bonecast.sources.images import IMAGE_SUFFIXES
 
-_NAME = re.compile(r"(?!\.)(.*?)([0-9]+)([^0-9]*\.png)", re.IGNORECASE | re.DOTALL)
-_MAX_DIGITS = 18  # what fits in 64 bits
+_DIGITS = re.compile("([0-9]{1,19})")  # what fits in 64 bits
+_EPOCHS = 1e9, 4e9  # seconds since 1970 that a name could hold
 
 
 class Series:
-    """PNG files whose names differ only in their last number, in that number's order.
+    """Files whose names differ only in their numbers, in the order of those numbers.
 
-    Hidden files and names without a number are left out. Only the numbers are stored, so a
-    listing of a million frames takes 9 MB.
+    Only the numbers are stored, in 9 bytes each.
+
+    Attributes:
+        pattern: The names, with `#` for each number.
+        numbers: Each file's frame number: the one number that varies, or else its position.
+        times: Seconds, if the names are times: `12.5.png`, or s, ms, us or ns since 1970.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._prefix = self._suffix = first = ""
-        numbers, widths = array("q"), array("B")
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if not (match := _NAME.fullmatch(entry.name)):
-                    continue
-                prefix, digits, suffix = match.groups()
-                if not first:
-                    self._prefix, self._suffix, first = prefix, suffix, entry.name
-                if (prefix, suffix) != (self._prefix, self._suffix):
-                    raise BonecastError(
-                        f"{folder} holds more than one series of images, {first} and {entry.name}; "
-                        "keep only the depth frames there, named 000000.png, 000001.png and so on"
-                    )
-                if len(digits) > _MAX_DIGITS:
-                    raise BonecastError(
-                        f"{entry.path} has too long a number; name each frame by its index"
-                    )
-                numbers.append(int(digits))
-                widths.append(len(digits))
-        order = np.argsort(numbers)
-        self._numbers, self._widths = np.asarray(numbers)[order], np.asarray(widths)[order]
-        if repeats := np.flatnonzero(np.diff(self._numbers) == 0).tolist():
-            (number, one), (_, other) = self[repeats[0]], self[repeats[0] + 1]
-            raise BonecastError(f"{one} and {other.name} are both frame {number}; delete one")
+    def __init__(self, folder: Path, words: tuple[str, ...], values: array, widths: array) -> None:
+        self.folder, self._words, self.pattern = folder, words, "#".join(words)
+        self._values = np.asarray(values).reshape(-1, len(words) - 1)
+        self._widths = np.asarray(widths).reshape(self._values.shape)
+        varying = np.flatnonzero((self._values != self._values[0]).any(axis=0))
+        number = self._values[:, varying[-1] if varying.size else -1]
+        times = self._times(number)
+        order = np.lexsort(self._values.T[::-1]) if times is None else np.argsort(times)
+        self._values, self._widths = self._values[order], self._widths[order]
+        self.times = None if times is None else times[order]
+        is_counted = times is None and varying.size <= 1 and number.max() < 2**63
+        self.numbers = number[order] if is_counted else np.arange(len(order))
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._values)
 
-    def __getitem__(self, position: int) -> tuple[int, Path]:
-        """The number and the path of the file at a position in the order."""
-        number = int(self._numbers[position])
-        digits = str(number).zfill(self._widths[position])
-        return number, self.folder / f"{self._prefix}{digits}{self._suffix}"
+    def __getitem__(self, position: int) -> Path:
+        digits = map(str.zfill, map(str, self._values[position]), self._widths[position])
+        pairs = zip(self._words, [*digits, ""], strict=True)
+        return self.folder / "".join(word + number for word, number in pairs)
+
+    def check_unique(self) -> None:
+        if repeats := np.flatnonzero(np.diff(self.numbers) == 0).tolist():
+            one, other, number = self[repeats[0]], self[repeats[0] + 1], self.numbers[repeats[0]]
+            raise BonecastError(f"{one} and {other.name} are both frame {number}; delete one")
+
+    def _times(self, number: np.ndarray) -> np.ndarray | None:
+        if len(self._words) > 2 and self._words[-2] == ".":
+            whole, fraction = self._values[:, -2], self._values[:, -1]
+            # In `take1.0001.png`, `take1.0002.png` and so on, the dot is no decimal point.
+            if whole[0] >= _EPOCHS[0] or not self._words[-3]:
+                return whole + fraction / 10.0 ** self._widths[:, -1].astype(float)
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if _EPOCHS[0] <= number.min() / per_second and number.max() / per_second < _EPOCHS[1]:
+                return number / per_second
+        return None
+
+
+def list_series(folder: Path) -> list[Series]:
+    """Every series of images in a folder. Hidden files and names without a number are left out."""
+    groups: dict[tuple[str, ...], tuple[array, array]] = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(".") or not entry.name.lower().endswith(IMAGE_SUFFIXES):
+                continue
+            pieces = _DIGITS.split(entry.name)
+            if len(pieces) == 1:
+                continue
+            if (words := tuple(pieces[::2])) not in groups:
+                groups[words] = array("Q"), array("B")
+            values, widths = groups[words]
+            values.extend(map(int, pieces[1::2]))
+            widths.extend(map(len, pieces[1::2]))
+    return [Series(folder, words, *groups[words]) for words in sorted(groups)]

@@ -12,6 +12,7 @@ from bonecast.errors import BonecastError
 from bonecast.synth.rotations import about
 
 MAX_CHARACTERS = 128_000_000
+_MAX_ROTATIONS = 10_000_000  # frames times joints, at 72 bytes each
 _CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
 
 
@@ -75,6 +76,11 @@ def parse_bvh(text: str) -> Bvh:
         raise BonecastError(
             f"the BVH promises {frames} frames of {len(channels)} channels "
             f"but holds {len(values)} numbers"
+        )
+    if frames * len(names) > _MAX_ROTATIONS:
+        raise BonecastError(
+            f"the BVH has {frames} frames of {len(names)} joints, "
+            f"above the limit of {_MAX_ROTATIONS:,} in all"
         )
     if not (np.isfinite(values).all() and np.isfinite(offsets).all() and 0 < frame_time < np.inf):
         raise BonecastError("the BVH holds a number that is not finite, or a frame time of 0")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bonecast.errors import BonecastError
-from bonecast.sources.png import read_png
+from bonecast.sources.images import read_image
 
 DEPTH = np.random.default_rng(0).integers(0, 65536, (6, 8)).astype(np.uint16)
 
@@ -27,7 +27,7 @@ GOOD = encode(Image.fromarray(DEPTH))
 def read(tmp_path):
     def read(content):
         (tmp_path / "0.png").write_bytes(content)
-        return read_png(tmp_path / "0.png")
+        return read_image(tmp_path / "0.png")
 
     return read
 
@@ -66,3 +66,16 @@ def test_damage_never_gives_wrong_depth(read, at, flip, cut):
         assert "0.png is damaged" in str(error)
     else:
         np.testing.assert_array_equal(depth, DEPTH)
+
+
+@pytest.mark.parametrize("dtype", ["<u2", ">u2", "<i4", "<f4"])
+def test_tiffs_keep_their_values(tmp_path, dtype):
+    Image.fromarray(DEPTH.astype(dtype)).save(tmp_path / "0.TIF")
+    np.testing.assert_array_equal(read_image(tmp_path / "0.TIF"), DEPTH)
+
+
+def test_a_tiff_of_several_pages_is_not_cut_to_one(tmp_path):
+    page = Image.fromarray(DEPTH)
+    page.save(tmp_path / "0.tif", save_all=True, append_images=[page])
+    with pytest.raises(BonecastError, match="several pages"):
+        read_image(tmp_path / "0.tif")

@@ -1,0 +1,51 @@
+"""The factory calibration of an Azure Kinect or Femto depth camera."""
+
+import json
+from typing import NamedTuple
+
+from bonecast.camera import Camera
+from bonecast.errors import BonecastError
+from bonecast.sources.reader import Size, one_line
+
+
+class Mode(NamedTuple):
+    number: int  # in Microsoft's SDK
+    sensor: int  # the sensor's side in pixels, after binning
+    crop: tuple[int, int]
+
+
+MODES = {
+    (320, 288): Mode(1, 512, (96, 90)),
+    (640, 576): Mode(2, 1024, (192, 180)),
+    (512, 512): Mode(3, 512, (0, 0)),
+    (1024, 1024): Mode(4, 1024, (0, 0)),
+}
+
+_USUAL_RADIUS = 1.7
+
+
+def depth_camera(calibration: bytes, size: Size) -> Camera:
+    """The depth camera in `calibration.json`, in the mode that gives images of a size."""
+    if size not in MODES:
+        raise BonecastError(f"{size[0]}x{size[1]} is no Azure Kinect depth mode; give --camera")
+    _, sensor, (left, top) = MODES[size]
+    try:
+        cameras = json.loads(calibration.rstrip(b"\0"))["CalibrationInformation"]["Cameras"]
+        depth = next(camera for camera in cameras if camera["Purpose"].endswith("Depth"))
+        numbers = map(float, depth["Intrinsics"]["ModelParameters"])
+        cx, cy, fx, fy, k1, k2, k3, k4, k5, k6, _, _, p2, p1 = numbers
+        radius = depth.get("MetricRadius") or _USUAL_RADIUS
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+        raise BonecastError(
+            f"the calibration is unreadable ({one_line(repr(error))}); give --camera"
+        ) from None
+    return Camera(
+        width=size[0],
+        height=size[1],
+        fx=fx * sensor,
+        fy=fy * sensor,
+        cx=cx * sensor - left - 0.5,
+        cy=cy * sensor - top - 0.5,
+        distortion=(k1, k2, p1, p2, k3, k4, k5, k6),
+        max_radius=radius,
+    )

@@ -1,0 +1,1 @@
+"""Live cameras: one driver a maker, and the feed that keeps only the newest frame."""

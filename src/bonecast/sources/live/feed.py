@@ -1,0 +1,144 @@
+"""Read a camera on a thread of its own, and keep only its newest frame."""
+
+import atexit
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from time import monotonic
+
+from bonecast.errors import BonecastError
+from bonecast.sources.live.driver import CameraLost, Grab, Grabs, Settings
+from bonecast.sources.reader import Frames, Reader, Stored
+
+_PATIENCE = 5.0  # seconds without a frame before a camera counts as lost
+_BOOT = 40.0  # seconds that a driver may block, as it does while loading firmware
+_RETRY = 1.0  # seconds between attempts to reconnect
+_NOMINAL = ("kinect1",)  # presets for cameras whose driver can lack a calibration
+
+_log = logging.getLogger("bonecast")
+
+
+class Feed:
+    """Runs a driver until `stop`. A frame that is not taken before the next one is dropped."""
+
+    def __init__(self, name: str, driver: Callable[[Settings], Grabs], settings: Settings) -> None:
+        self._name, self._driver, self._settings = name, driver, settings
+        self._changed = threading.Condition()
+        self._stopped = threading.Event()
+        self._newest: tuple[int, Grab] | None = None
+        self._failure: Exception | None = None
+        self._count = 0
+        self._last: tuple[float, float] | None = None  # the newest frame's time, and when it came
+        self._is_lost = False
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+        atexit.register(self.stop)  # SDKs crash if Python ends under a running stream
+
+    def newest(self, after: int) -> tuple[int, Grab] | None:
+        """Wait for a frame whose number is above `after`. None once the feed is stopped."""
+        deadline = monotonic() + _BOOT
+        with self._changed:
+            while not self._stopped.is_set():
+                if self._newest and self._newest[0] > after:
+                    return self._newest
+                if self._failure:
+                    raise self._failure
+                if monotonic() > deadline and not self._settings.reconnect:
+                    raise self._explain(CameraLost("its driver does not answer"))
+                self._changed.wait(0.1)  # short, so that Ctrl-C works on Windows too
+        return None
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join(_PATIENCE)
+        atexit.unregister(self.stop)
+
+    def _run(self) -> None:
+        try:
+            while not self._stopped.is_set():
+                try:
+                    self._stream()
+                except CameraLost as cause:
+                    if not self._settings.reconnect:
+                        raise self._explain(cause) from None
+                    if not self._is_lost:
+                        _log.warning(f"Waiting for the {self._name} camera ({cause})")
+                    self._is_lost = True
+                    self._stopped.wait(_RETRY)
+        except Exception as error:  # raised again in the thread that reads
+            with self._changed:
+                self._failure = error
+                self._changed.notify_all()
+
+    def _stream(self) -> None:
+        shift = heard = None
+        with closing(self._driver(self._settings)) as grabs:
+            for grab in grabs:
+                now = monotonic()
+                heard = now if grab or heard is None else heard
+                if self._stopped.is_set():
+                    return
+                if now - heard > _PATIENCE:
+                    break
+                if grab is None:
+                    continue
+                if shift is None:  # a camera's clock restarts with it, but time must go on
+                    shift = self._last[0] + now - self._last[1] - grab.time if self._last else 0.0
+                if self._is_lost:
+                    _log.warning(f"The {self._name} camera is connected")
+                    self._is_lost = False
+                self._last = grab.time + shift, now
+                with self._changed:
+                    self._newest = self._count, grab._replace(time=grab.time + shift)
+                    self._count += 1
+                    self._changed.notify_all()
+        raise CameraLost("it sends no frames")
+
+    def _explain(self, cause: CameraLost) -> BonecastError:
+        if self._count:
+            return BonecastError(
+                f"the {self._name} camera was unplugged or stopped ({cause}); "
+                "check its cable and power, or give --reconnect to wait for it"
+            )
+        return BonecastError(
+            f"cannot start the {self._name} camera ({cause}); "
+            "plug it in, close other programs that use it, and check your access to USB devices"
+        )
+
+
+class LiveCamera(Reader):
+    """A camera as a reader. Frames are numbered as they arrive, so drops show as gaps."""
+
+    live = True
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.path, self.kind = Path(name), "live camera"
+        self.nominal = name if name in _NOMINAL else None
+        self._feed = Feed(name, import_module(f"{__package__}.{name}").stream, settings)
+        try:
+            newest = self._feed.newest(-1)
+        except BaseException:
+            self.close()
+            raise
+        assert newest
+        grab = newest[1]
+        self.camera, self.unit, self.mirrored = grab.camera, grab.unit, grab.mirrored
+        self.fps = float(grab.fps)
+
+    def frames(self, position: int = 0) -> Frames:
+        number = -1
+        while newest := self._feed.newest(number):
+            number, grab = newest
+            yield Stored(number, grab.time, grab.pixels.view, grab.camera, grab.unit)
+
+    def locate(self, time: float) -> int:
+        return 0
+
+    def owns(self, path: Path) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._feed.stop()

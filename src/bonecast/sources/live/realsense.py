@@ -1,0 +1,74 @@
+"""RealSense cameras, through `pyrealsense2`."""
+
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import numpy as np
+
+from bonecast.sources.intrinsics import from_matrix
+from bonecast.sources.live.driver import (
+    WAIT_MS,
+    Grab,
+    Grabs,
+    Settings,
+    absent,
+    choose_mode,
+    import_package,
+    lost_on,
+)
+
+_INSTALL = 'pip install "pyrealsense2>=2.56"'
+_NO_NETWORK = '{"dds": {"enabled": false}}'
+
+
+def stream(settings: Settings) -> Grabs:
+    rs = import_package("pyrealsense2", _INSTALL)
+    with lost_on(RuntimeError), ExitStack() as cleanup:
+        context = rs.context(_NO_NETWORK)
+        sensor = _find(rs, context, settings).first_depth_sensor()
+        profile = _choose_profile(rs, sensor, settings)
+        lens = profile.get_intrinsics()
+        camera = from_matrix(
+            (lens.width, lens.height),
+            (lens.fx, 0, lens.ppx, 0, lens.fy, lens.ppy, 0, 0, 1),
+            lens.model.name.replace("_", " "),
+            lens.coeffs,
+        )
+        host_time = rs.option.global_time_enabled
+        if sensor.supports(host_time) and not sensor.is_option_read_only(host_time):
+            sensor.set_option(host_time, 0)
+        unit = float(f"{sensor.get_depth_scale():.6g}")  # as typed, before it became a float32
+        queue = rs.frame_queue(1)
+        sensor.open(profile)
+        cleanup.callback(_release, sensor)
+        sensor.start(queue)
+        while True:
+            arrived, frame = queue.try_wait_for_frame(WAIT_MS)
+            if not arrived:
+                yield None
+                continue
+            pixels = np.array(frame.get_data())
+            yield Grab(pixels, frame.get_timestamp() / 1000, camera, unit, profile.fps())
+
+
+def _find(rs: Any, context: Any, settings: Settings) -> Any:
+    for device in context.query_devices():
+        has_depth = any(sensor.is_depth_sensor() for sensor in device.query_sensors())
+        if has_depth and settings.serial in (None, device.get_info(rs.camera_info.serial_number)):
+            return device
+    raise absent(settings)
+
+
+def _choose_profile(rs: Any, sensor: Any, settings: Settings) -> Any:
+    """The maker's default first, then modes at 30 frames a second."""
+    offered = [p for p in sensor.get_stream_profiles() if p.format() == rs.format.z16]
+    offered.sort(key=lambda profile: (not profile.is_default(), abs(profile.fps() - 30)))
+    videos = [profile.as_video_stream_profile() for profile in offered]
+    modes = [(video.width(), video.height(), video.fps()) for video in videos]
+    return videos[modes.index(choose_mode(settings, modes))]
+
+
+def _release(sensor: Any) -> None:
+    for step in (sensor.stop, sensor.close):
+        with suppress(RuntimeError):  # unplugged already
+            step()

@@ -1,0 +1,59 @@
+"""Turn images upright and un-mirror them, with their cameras."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bonecast.camera import Camera
+from bonecast.errors import BonecastError
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """Flip left and right if `mirror`, and then turn clockwise by `rotate` degrees."""
+
+    rotate: int = 0
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rotate not in (0, 90, 180, 270, -90):
+            raise BonecastError(
+                f"--rotate is {self.rotate!r}; give 90, 180 or 270, "
+                "the clockwise turn that makes the image upright"
+            )
+
+    @property
+    def _turns(self) -> int:
+        return int(self.rotate) // 90 % 4
+
+    def image(self, pixels: np.ndarray) -> np.ndarray:
+        flipped = pixels[:, ::-1] if self.mirror else pixels
+        return np.ascontiguousarray(np.rot90(flipped, -self._turns))
+
+    def camera(self, camera: Camera) -> Camera:
+        if self.mirror:
+            camera = _flipped(camera)
+        for _ in range(self._turns):
+            camera = _flipped(_transposed(camera))
+        return camera
+
+
+# The tangential terms (p2, p1) form a vector in the image, and so move as (x, y) does.
+def _flipped(camera: Camera) -> Camera:
+    terms = camera.distortion
+    distortion = (*terms[:3], 0 - terms[3], *terms[4:]) if terms else ()
+    return replace(camera, cx=camera.width - 1 - camera.cx, distortion=distortion)
+
+
+def _transposed(camera: Camera) -> Camera:
+    terms = camera.distortion
+    return replace(
+        camera,
+        width=camera.height,
+        height=camera.width,
+        fx=camera.fy,
+        fy=camera.fx,
+        cx=camera.cy,
+        cy=camera.cx,
+        distortion=(*terms[:2], terms[3], terms[2], *terms[4:]) if terms else (),
+    )

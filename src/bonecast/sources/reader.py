@@ -1,0 +1,130 @@
+"""What the reader of one format offers. `Recording` turns that into `DepthFrame`s."""
+
+import os
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterable
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bonecast.camera import MAX_SIDE, Camera
+from bonecast.errors import BonecastError
+from bonecast.sources.units import Unit
+
+Size = tuple[int, int]
+"""Width and height."""
+
+_TIMED_FRAMES = 12
+
+
+class Stored(NamedTuple):
+    """A frame as its source holds it. Nothing is decoded before `load` is called."""
+
+    number: int
+    time: float
+    load: Callable[[], np.ndarray]
+    camera: Camera | None = None  # these two, where they can change from frame to frame
+    unit: Unit | None = None
+
+
+Frames = Generator[Stored, None, None]
+
+
+class Reader(ABC):
+    """One source's frames, with what it says about them. None stands for unknown.
+
+    Attributes:
+        kind: The format, in words.
+        nominal: The preset for the sensor, where that is known but its calibration is not.
+        timed: Whether the source has a clock. If not, a frame's time is its number.
+    """
+
+    kind: str
+    path: Path
+    count: int | None = None
+    fps: float | None = None
+    unit: Unit | None = None
+    camera: Camera | None = None
+    nominal: str | None = None
+    mirrored = False
+    timed = True
+    live = False
+
+    @abstractmethod
+    def frames(self, position: int = 0) -> Frames:
+        """The frames from a position on. Damage is raised after the last good one."""
+
+    def find_camera(self, size: Size) -> Camera | None:
+        """The source's own intrinsics. Not called if the user gives some."""
+        return self.camera
+
+    def first(self) -> Stored:
+        if stored := next(self.frames(), None):
+            return stored
+        raise BonecastError(f"{self.path} holds no depth frames; record it again with depth on")
+
+    def locate(self, time: float) -> int:
+        """The position of the first frame at or after a time.
+
+        A reader without a `count` may give an earlier position.
+        """
+        return bisect_left(range(self.count or 0), time, key=self._time_at)
+
+    def last_time(self) -> float | None:
+        return self._time_at(self.count - 1) if self.count else None
+
+    def measure_rate(self) -> float:
+        """Frames a second by the first few times, or 0 for a single frame."""
+        times = []
+        try:
+            for stored in islice(self.frames(), _TIMED_FRAMES):
+                times.append(stored.time)
+        except BonecastError:
+            pass  # iteration reports it, after the good frames
+        steps = np.diff(times)
+        steps = steps[steps > 0]
+        return float(f"{1 / np.median(steps):.4g}") if steps.size else 0.0
+
+    def owns(self, path: Path) -> bool:
+        """Whether writing to `path` would change the source."""
+        return is_among(path, [self.path])
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of a device. Files are open only while their frames are being read."""
+
+    def _time_at(self, position: int) -> float:
+        return next(self.frames(position)).time
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    """Refuse a frame on the size in its header."""
+    if max(width, height) > MAX_SIDE:
+        raise BonecastError(
+            f"{name} is {width}x{height}, above the limit of {MAX_SIDE}x{MAX_SIDE}; "
+            "shrink the frames and their intrinsics"
+        )
+    if min(width, height) < 1:
+        raise BonecastError(f"{name} is {width}x{height}, which is no image; copy it again")
+
+
+def broken(path: Path, frames: int, cause: object) -> BonecastError:
+    """The error that ends a damaged recording."""
+    where = "before its first frame" if frames == 0 else f"after {frames} frame{'s' * (frames > 1)}"
+    return BonecastError(f"{path} breaks off {where} ({one_line(cause)}); copy it again")
+
+
+def one_line(cause: object) -> str:
+    return " ".join(str(cause).split())[:200]
+
+
+def is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Whether a path leads to the same place as one of the others, be that place empty."""
+    return any(
+        path.samefile(other)
+        if path.exists() and other.exists()
+        else os.path.realpath(path) == os.path.realpath(other)
+        for other in others
+    )

@@ -1,0 +1,80 @@
+"""Find a bag's depth topic and the CameraInfo that belongs to it."""
+
+import re
+from pathlib import Path
+
+from bonecast.camera import Camera
+from bonecast.errors import BonecastError
+from bonecast.sources.intrinsics import from_matrix
+from bonecast.sources.reader import Size, broken
+from bonecast.sources.ros.bag import Bag
+from bonecast.sources.ros.messages import DEPTH_TYPES, CameraInfo, Picture, parse_camera_info
+
+_NOT_DEPTH = re.compile(
+    r"(?<![a-z])(ir|infra(red)?|amplitude|intensity|confidence|disparity|thermal)(?![a-z])",
+    re.IGNORECASE,
+)
+_TRANSPORT = re.compile("/compressed(Depth)?$")
+_RECTIFIED = re.compile("(?<![a-z])rect(ified)?(?![a-z])")
+
+
+def first_picture(bag: Bag, topic: str) -> Picture:
+    return Picture(bag.first(topic), bag.topics[topic].type == "CompressedImage")
+
+
+def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
+    encodings = {
+        name: first_picture(bag, name).encoding
+        for name, topic in sorted(bag.topics.items())
+        if topic.type.endswith("Image")
+    }
+    usable = [name for name, encoding in encodings.items() if encoding in DEPTH_TYPES]
+    if not usable:
+        if bag.damage:
+            raise broken(path, 0, bag.damage)
+        raise BonecastError(
+            f"{path} has no 16UC1, mono16 or 32FC1 images; record the camera's depth topic too"
+        )
+    if wanted is not None:
+        for name in usable:
+            if name.lstrip("/") == wanted.lstrip("/"):
+                return name
+        raise BonecastError(
+            f"{path} has no depth on {wanted}; give --topic one of: {', '.join(usable)}"
+        )
+    likely = [
+        name
+        for name in usable
+        if not _NOT_DEPTH.search(name)
+        and (encodings[name] != "mono16" or "depth" in name.lower())
+        and (not _TRANSPORT.search(name) or _TRANSPORT.sub("", name) not in usable)
+    ]
+    if len(likely) != 1:
+        cause = "several depth topics" if likely else "no topic that is plainly depth"
+        raise BonecastError(
+            f"{path} has {cause}; choose one with --topic: {', '.join(likely or usable)}"
+        )
+    return likely[0]
+
+
+def find_camera(bag: Bag, topic: str, size: Size) -> Camera | None:
+    """The CameraInfo beside the topic, or else one for the same optical frame and size."""
+    frame_id, base = first_picture(bag, topic).frame_id, _TRANSPORT.sub("", topic)
+    infos = {
+        name: parse_camera_info(bag.first(name))
+        for name, about in bag.topics.items()
+        if about.type == "CameraInfo"
+    }
+    infos = {name: info for name, info in infos.items() if info.size == size and info.matrix[0]}
+    if info := infos.get(f"{base.rpartition('/')[0]}/camera_info"):
+        return _to_camera(info, base)
+    parts = set(base.split("/"))
+    related = [name for name, info in infos.items() if frame_id and info.frame_id == frame_id]
+    nearest = max(related, key=lambda name: len(parts & set(name.split("/"))), default=None)
+    return _to_camera(infos[nearest], base) if nearest else None
+
+
+def _to_camera(info: CameraInfo, topic: str) -> Camera:
+    if _RECTIFIED.search(topic):
+        return from_matrix(info.size, info.rectified if info.rectified[0] else info.matrix)
+    return from_matrix(info.size, info.matrix, info.model, info.distortion)

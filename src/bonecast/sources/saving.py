@@ -1,0 +1,116 @@
+"""Save frames as a clip that `open_depth` reads back exactly."""
+
+import json
+import os
+import struct
+import zlib
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from bonecast.camera import Camera
+from bonecast.errors import BonecastError
+from bonecast.frame import DepthFrame
+from bonecast.sources.folder import TIMES_FILE
+from bonecast.sources.intrinsics import CAMERA_FILE
+from bonecast.sources.loose import FRAMES_FOLDER
+from bonecast.sources.units import MILLIMETRE
+
+_WRITERS, _BACKLOG = 2, 8
+
+
+class ClipWriter:
+    """Writes frames into a new or empty folder: PNGs, `camera.json` and `times.csv`.
+
+        with ClipWriter("clip", fps=recording.fps) as writer:
+            for frame in recording:
+                writer.write(frame)
+
+    The folder is made at the first frame and is a readable clip from then on, so a run that is
+    cut short keeps its frames.
+
+    Attributes:
+        count: The frames taken so far.
+
+    Raises:
+        BonecastError: The folder holds something already.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, fps: float) -> None:
+        self._folder, self._fps = Path(folder), fps
+        if self._folder.exists() and (not self._folder.is_dir() or any(self._folder.iterdir())):
+            raise BonecastError(f"{folder} exists already; give a new or empty folder")
+        self.count = 0
+        self._camera: Camera | None = None
+        self._number = -1
+        self._pool = ThreadPoolExecutor(_WRITERS)
+        self._pending: deque[Future[None]] = deque()
+
+    def write(self, frame: DepthFrame) -> None:
+        """Queue a frame. It keeps its index, if that is above the last one's."""
+        if self._camera is None:
+            self._begin(frame.camera)
+        if frame.camera != self._camera:
+            raise BonecastError("the camera's intrinsics changed; record the rest to a new folder")
+        self._number = max(frame.index or 0, self._number + 1)
+        with (self._folder / TIMES_FILE).open("a", encoding="utf-8") as times:
+            times.write(f"{self._number},{frame.time!r}\n")
+        path = self._folder / FRAMES_FOLDER / f"{self._number:06d}.png"
+        self._pending.append(self._pool.submit(_save, path, frame.millimetres.copy()))
+        self.count += 1
+        if len(self._pending) > _BACKLOG:
+            self._pending.popleft().result()
+
+    def close(self) -> None:
+        """Wait until every frame is on disk."""
+        self._pool.shutdown()
+        while self._pending:
+            self._pending.popleft().result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def _begin(self, camera: Camera) -> None:
+        (self._folder / FRAMES_FOLDER).mkdir(parents=True)
+        spec = {key: value for key, value in asdict(camera).items() if value not in ((), None)}
+        spec |= {"fps": self._fps, "depth_scale": MILLIMETRE}
+        (self._folder / CAMERA_FILE).write_text(json.dumps(spec) + "\n", encoding="utf-8")
+        (self._folder / TIMES_FILE).write_text("frame,time\n", encoding="utf-8")
+        self._camera = camera
+
+
+def encode_png(depth: np.ndarray) -> bytes:
+    """A 16-bit PNG. One fixed filter and run-length matching keep up with a camera."""
+    height, width = depth.shape
+    raw = depth.astype(">u2", order="C").view(np.uint8)
+    rows = np.empty((height, 1 + 2 * width), np.uint8)
+    rows[:, 0] = 1  # the filter that subtracts the pixel to the left
+    rows[:, 1:] = raw
+    rows[:, 3:] -= raw[:, :-2]
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    chunks = (
+        b"IHDR" + struct.pack(">IIB4x", width, height, 16),
+        b"IDAT" + packer.compress(rows.data) + packer.flush(),
+        b"IEND",
+    )
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def _save(path: Path, depth: np.ndarray) -> None:
+    draft = path.with_name(f".{path.name}")  # hidden from readers until it is whole
+    try:
+        draft.write_bytes(encode_png(depth))
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise BonecastError(
+            f"cannot write {path} ({error.strerror}); free space, or use another disk"
+        ) from error
