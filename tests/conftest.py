@@ -3,12 +3,14 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from PIL import Image
 
+from bonecast.cli import main
 from bonecast.scene import Body
 
 settings.register_profile(
@@ -94,3 +96,16 @@ def random_body():
         )
 
     return make
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `bonecast` with these arguments, and gives its `code`, `out` and `err`."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code, out=out, err=err)
+
+    return run

@@ -18,8 +18,6 @@ from bonecast.skeleton import JOINT_COUNT
 if TYPE_CHECKING:
     from bonecast.pose.people import Skeleton
 
-_SURE_PRESENCE, _SURE_CONFIDENCE = 0.98, 0.6
-
 
 @dataclass(slots=True)
 class _Person:
@@ -48,14 +46,9 @@ class Follower:
         time = self._time = float(time) if step else self._time
         poses = np.array([s.positions for s in skeletons], float).reshape(-1, JOINT_COUNT, 3)
         confidences = np.array([s.confidence for s in skeletons], float).reshape(-1, JOINT_COUNT)
-        if not 0 < step <= MEMORY:  # the first frame, in effect: there is nothing to wait for
-            sure = [2] * len(skeletons)
-        else:
-            sure = [
-                skeleton.presence >= _SURE_PRESENCE and total >= _SURE_CONFIDENCE * JOINT_COUNT
-                for skeleton, total in zip(skeletons, confidences.sum(axis=1).tolist(), strict=True)
-            ]
-        places = follow(self._courses, poses, np.array(sure, np.int64), time).tolist()
+        presences = np.array([s.presence for s in skeletons], float)
+        is_first = not 0 < step <= MEMORY  # then earlier frames cannot speak against anybody
+        places = follow(self._courses, poses, confidences, presences, time, is_first).tolist()
 
         bodies = []
         for n, (slot, flags) in enumerate(places):

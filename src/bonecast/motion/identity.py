@@ -16,13 +16,14 @@ NEW, SHOWN = 1, 2
 """Flags in the result of `follow`."""
 
 _POSITION, _VELOCITY = 0, 3
-_PP, _PV, _VV, _SIZE, _TIME, _SIGHTINGS, _IS_SHOWN = range(6, 13)
+_PP, _PV, _VV, _SIZE, _TIME, _SIGHTINGS, _IS_HIDDEN, _IS_SHOWN = range(6, 14)
 _PROOF = 3  # frames in a row that a doubtful newcomer must be seen in
 _NOISE, _AGILITY, _FIRST_SPEED = 0.04, 0.55, 1.0  # metres, and metres a second
 _SIZE_NOISE = 0.05  # as a share
 _GATE, _GATE_GROWTH = 0.7, 1.2  # metres from where a person is expected, and more each second
-_CROWDED = 0.5  # a newcomer so many metres from another skeleton may be its double
-_MATCH_GAIN, _SHOWN_GAIN = 100.0, 6.0
+_PLAIN_PRESENCE, _PLAIN_CONFIDENCE = 0.98, 0.6
+_CROWDED, _FAINT = 0.7, 0.5  # a possible double's distance, and its share of the confidence
+_CONFIDENCE_GAIN = 25.0  # so that a faint skeleton is sooner left over than forced on somebody
 _TRUNK = 4  # the first joints
 _LONG_BONES = np.array([b for b in BONES if not JOINTS[b[1]].endswith(("hand", "foot"))])
 
@@ -32,20 +33,31 @@ def no_courses() -> np.ndarray:
 
 
 @kernel
-def follow(courses: np.ndarray, skeletons: np.ndarray, sure: np.ndarray, time: float) -> np.ndarray:
+def follow(
+    courses: np.ndarray,
+    skeletons: np.ndarray,
+    confidences: np.ndarray,
+    presences: np.ndarray,
+    time: float,
+    show_all: bool,
+) -> np.ndarray:
     """Update `courses`, and give each skeleton its slot in them and its flags.
 
-    A newcomer is shown at once if `sure` is 2, or if it is 1 and nobody else is near.
+    A newcomer is shown at once if plain to see, or else from their third frame in a row. A faint
+    skeleton beside a far surer one may be that person's double, and waits while it is so.
+    A doubtful skeleton must last two frames to take a hidden person's id, which no ghost then gets.
     """
-    traits = np.zeros((len(skeletons), 4))
-    for n in range(len(skeletons)):
-        _measure(skeletons[n], traits[n])
-    gains = np.zeros((SLOTS, len(skeletons)))
     for slot in range(SLOTS):
         if time - courses[slot, _TIME] > MEMORY:
             courses[slot, _SIGHTINGS] = 0
-        if courses[slot, _SIGHTINGS]:
-            for n in range(len(skeletons)):
+    traits, gains = np.zeros((len(skeletons), 5)), np.zeros((SLOTS, len(skeletons)))
+    plain = np.zeros(len(skeletons), np.bool_)
+    for n in range(len(skeletons)):
+        _measure(skeletons[n], confidences[n], traits[n])
+        plain[n] = presences[n] >= _PLAIN_PRESENCE and traits[n, 4] >= _PLAIN_CONFIDENCE
+        may_be_ghost = not (show_all or plain[n] or _was_there(courses, traits, n))
+        for slot in range(SLOTS):
+            if courses[slot, _SIGHTINGS] and not (may_be_ghost and courses[slot, _IS_HIDDEN]):
                 gains[slot, n] = _gain(courses[slot], traits[n], time)
     owners = best_assignment(gains)
 
@@ -54,6 +66,7 @@ def follow(courses: np.ndarray, skeletons: np.ndarray, sure: np.ndarray, time: f
         if slot >= 0:
             taken[slot] = True
     for slot in range(SLOTS):
+        courses[slot, _IS_HIDDEN] = 0 if taken[slot] else 1
         if not taken[slot] and not courses[slot, _IS_SHOWN]:
             courses[slot, _SIGHTINGS] = 0
     result = np.zeros((len(skeletons), 2), np.int64)
@@ -61,13 +74,14 @@ def follow(courses: np.ndarray, skeletons: np.ndarray, sure: np.ndarray, time: f
         slot = owners[n]
         if slot < 0:
             slot = _free_slot(courses, taken)
-            taken[slot] = True
+            taken[slot], courses[slot, _IS_HIDDEN] = True, 0
             _begin(courses[slot], traits[n], time)
             result[n, 1] = NEW
         else:
             _correct(courses[slot], traits[n], time)
-        is_sure = sure[n] == 2 or (sure[n] == 1 and not _is_crowded(traits, n))
-        if is_sure or courses[slot, _SIGHTINGS] >= _PROOF:
+        rival, own = _surest_neighbour(traits, n), traits[n, 4]
+        is_proved = courses[slot, _SIGHTINGS] >= _PROOF and own >= _FAINT * rival
+        if show_all or (plain[n] and rival < 0) or is_proved:
             courses[slot, _IS_SHOWN] = 1
         result[n, 0] = slot
         result[n, 1] += SHOWN if courses[slot, _IS_SHOWN] else 0
@@ -103,8 +117,8 @@ def best_assignment(gains: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _measure(skeleton: np.ndarray, traits: np.ndarray) -> None:
-    """The middle of the trunk, and the logarithm of the body's size."""
+def _measure(skeleton: np.ndarray, confidence: np.ndarray, traits: np.ndarray) -> None:
+    """The middle of the trunk, the logarithm of the body's size, and the mean confidence."""
     for joint in range(_TRUNK):
         for axis in range(3):
             traits[axis] += skeleton[joint, axis] / _TRUNK
@@ -112,6 +126,8 @@ def _measure(skeleton: np.ndarray, traits: np.ndarray) -> None:
     for bone in range(len(_LONG_BONES)):
         size += distance(skeleton, _LONG_BONES[bone, 0], skeleton, _LONG_BONES[bone, 1])
     traits[3] = np.log(size)
+    for joint in range(len(confidence)):
+        traits[4] += confidence[joint] / len(confidence)
 
 
 @inline
@@ -128,7 +144,7 @@ def _spread(course: np.ndarray, step: float) -> float:
 
 @inline
 def _gain(course: np.ndarray, traits: np.ndarray, time: float) -> float:
-    """A constant less the pair's negative log-likelihood, with heavy tails; 0 if out of reach."""
+    """The pair's heavy-tailed log-likelihood, raised to be positive; 0 if out of reach."""
     step = time - course[_TIME]
     onward = stopped = 0.0
     for axis in range(3):
@@ -140,7 +156,8 @@ def _gain(course: np.ndarray, traits: np.ndarray, time: float) -> float:
     variance = _spread(course, step) + _NOISE**2
     cost = 4 * np.log1p(onward / variance / 5) + np.log(variance / _NOISE**2)
     cost += 2 * np.log1p(((traits[3] - course[_SIZE]) / _SIZE_NOISE) ** 2 / 3)
-    return _MATCH_GAIN + _SHOWN_GAIN * course[_IS_SHOWN] - cost
+    gain = max(_CONFIDENCE_GAIN * traits[4] - cost, 0) + 1 / (1 + cost)
+    return gain if course[_IS_SHOWN] else gain / 1e4  # those with an id choose first
 
 
 @inline
@@ -186,8 +203,20 @@ def _free_slot(courses: np.ndarray, taken: np.ndarray) -> int:
 
 
 @inline
-def _is_crowded(traits: np.ndarray, n: int) -> bool:
-    crowded = False
+def _surest_neighbour(traits: np.ndarray, n: int) -> float:
+    """The highest mean confidence among the skeletons that crowd this one, or -1."""
+    surest = -1.0
     for other in range(len(traits)):
-        crowded |= other != n and distance(traits, n, traits, other) < _CROWDED
-    return crowded
+        if other != n and distance(traits, n, traits, other) < _CROWDED:
+            surest = max(surest, traits[other, 4])
+    return surest
+
+
+@inline
+def _was_there(courses: np.ndarray, traits: np.ndarray, n: int) -> bool:
+    """Whether the frame before had a skeleton near this one."""
+    found = False
+    for slot in range(SLOTS):
+        is_recent = courses[slot, _SIGHTINGS] > 0 and not courses[slot, _IS_HIDDEN]
+        found |= is_recent and distance(courses, slot, traits, n) < _GATE
+    return found

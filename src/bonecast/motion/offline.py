@@ -9,11 +9,11 @@ import numpy as np
 from bonecast.motion.crowd import Crowd
 from bonecast.motion.predictor import Predictor
 from bonecast.motion.schemes import check_option
-from bonecast.motion.state import MAX_SMOOTHING, SMOOTHING, elapsed
+from bonecast.motion.state import MAX_SMOOTHING, SAME_TIME, SMOOTHING, elapsed
 from bonecast.scene import Body, Scene
 
 _MOST_FRAMES = 64  # on each side
-_WIDTH, _REACH = 0.5, 1.25  # the weights' deviation and their end, in units of the smoothing
+_WIDTH = 0.45  # the weights' deviation in time, as a share of the smoothing
 _FAR = 0.12  # metres from a joint at which its other sightings count a quarter
 
 
@@ -22,7 +22,7 @@ def smooth_offline(
 ) -> Iterator[Scene]:
     """The same scenes with smoothed bodies. Give it those of a `Tracker(smoothing=0)`.
 
-    It reads `1.25 * smoothing` seconds ahead, and holds no more. If `scenes` fails, those
+    It reads `smoothing` seconds ahead, and holds no more. If `scenes` fails, those
     already read still come out before the error.
 
     Args:
@@ -34,16 +34,16 @@ def smooth_offline(
 
 
 def _smoothed(scenes: Iterator[Scene], smoothing: float, predictor: Predictor) -> Iterator[Scene]:
-    crowd = Crowd(predictor)
+    crowd, reach = Crowd(predictor), smoothing + SAME_TIME
     past: deque[tuple[float, list[Body]]] = deque(maxlen=_MOST_FRAMES)
-    for scene, coming in _with_lookahead(scenes, _REACH * smoothing):
+    for scene, coming in _with_lookahead(scenes, reach):
         time, bodies = scene.frame.time, []
         near = [*past, (time, scene.bodies), *((s.frame.time, s.bodies) for s in coming)]
         # Frames of the very same time cannot be put in order, so they are left out.
         near = [
             (when - time, others)
             for when, others in near
-            if 0 < abs(when - time) <= _REACH * smoothing or others is scene.bodies
+            if 0 < abs(when - time) <= reach or others is scene.bodies
         ]
         for body in scene.bodies:
             sightings = [(t, b) for t, others in near for b in others if b.id == body.id]

@@ -13,17 +13,18 @@ FRESH = 0.35
 """After more seconds than this, an earlier pose says nothing about the new one."""
 
 # A person's memory is (rows, joints, 3). The rows are the smoothed and the last given positions,
-# the velocities, and then per joint its noise, its trust and the length of the bone that it ends.
+# the velocities, and then per joint its trust and the length of the bone that it ends.
 _LEVEL, _LAST, _VELOCITY, _SCALARS, _BODY = range(5)
-_NOISE, _TRUST, _LENGTH = range(3)
+_TRUST, _LENGTH = range(2)  # in each line of _SCALARS
 _FAITH, _AGE = range(2)  # in the first line of _BODY
 _SIDED = np.array(
     [n for n, j in enumerate(JOINTS) if j.endswith(("shoulder", "hip", "elbow", "knee"))]
 )
 _BONES = np.array(BONES)
-_VELOCITY_TIME, _NOISE_TIME, _LENGTH_TIME = 0.07, 0.5, 1.0  # seconds
-_BRISK, _BRISK_PER_NOISE = 0.25, 10.0  # the speed at which smoothing is halved
-_MOST_CORRECTION = 0.03  # metres that a bone's length is changed by
+_VELOCITY_TIME, _LENGTH_TIME = 0.08, 1.0  # seconds
+_BRISK = 0.4  # metres a second at which the smoothing is halved
+_MOST_HASTE, _LEAD = 10.0, 0.7  # how far speed can shorten it, and the share of its lag made up
+_MOST_CORRECTION = 0.04  # metres that a bone's length is changed by
 
 
 def no_memory() -> np.ndarray:
@@ -42,6 +43,9 @@ def steady(
         _restart(memory, positions, confidence)
         return False
     swapped = _settle_sides(memory, positions, step)
+    if memory[_BODY, 0, _FAITH] < 0:
+        _restart(memory, positions, confidence)
+        return False
     if swapped:
         for joint in range(JOINT_COUNT):
             twin = MIRROR[joint]
@@ -50,9 +54,6 @@ def steady(
                 for axis in range(3):
                     here, there = positions[joint, axis], positions[twin, axis]
                     positions[joint, axis], positions[twin, axis] = there, here
-    if memory[_BODY, 0, _FAITH] < 0:
-        _restart(memory, positions, confidence)
-        return False
     _filter(memory, positions, confidence, step, smoothing)
     if smoothing > 0:
         _keep_lengths(memory, positions, step)
@@ -65,7 +66,6 @@ def _restart(memory: np.ndarray, positions: np.ndarray, confidence: np.ndarray) 
         for axis in range(3):
             memory[_LEVEL, joint, axis] = memory[_LAST, joint, axis] = positions[joint, axis]
             memory[_VELOCITY, joint, axis] = 0
-        memory[_SCALARS, joint, _NOISE] = 0.015
         memory[_SCALARS, joint, _TRUST] = _trust(confidence[joint])
     memory[_BODY, 0, _FAITH] = memory[_BODY, 0, _AGE] = 0
 
@@ -97,32 +97,24 @@ def _settle_sides(memory: np.ndarray, positions: np.ndarray, step: float) -> boo
 def _filter(
     memory: np.ndarray, positions: np.ndarray, confidence: np.ndarray, step: float, smoothing: float
 ) -> None:
-    """A low-pass filter that lets go as a joint's speed rises above its own noise."""
-    level, last, velocity, scalars = (
-        memory[_LEVEL],
-        memory[_LAST],
-        memory[_VELOCITY],
-        memory[_SCALARS],
-    )
-    velocity_gain, noise_gain = -np.expm1(-step / _VELOCITY_TIME), -np.expm1(-step / _NOISE_TIME)
+    """A low-pass filter that lets go of a moving joint, and leads it along its velocity."""
+    level, last, velocity = memory[_LEVEL], memory[_LAST], memory[_VELOCITY]
+    velocity_gain = -np.expm1(-step / _VELOCITY_TIME)
     for joint in range(JOINT_COUNT):
-        surprise = squared = 0.0
+        squared = 0.0
         for axis in range(3):
-            unexpected = positions[joint, axis] - last[joint, axis] - velocity[joint, axis] * step
-            velocity[joint, axis] += velocity_gain * unexpected / step
+            measured = (positions[joint, axis] - last[joint, axis]) / step
+            velocity[joint, axis] += velocity_gain * (measured - velocity[joint, axis])
             last[joint, axis] = positions[joint, axis]
-            surprise += unexpected**2
             squared += velocity[joint, axis] ** 2
-        noise = scalars[joint, _NOISE]
-        noise += noise_gain * (min(np.sqrt(surprise), 2.5 * noise + 0.002, 0.06) - noise)
-        haste = squared / (_BRISK + _BRISK_PER_NOISE * noise) ** 2
-        kept = np.exp(-step * (1 + haste) / smoothing) if smoothing > 0 else 0.0
-        old, new = kept * scalars[joint, _TRUST], (1 - kept) * _trust(confidence[joint])
-        scalars[joint, _NOISE], scalars[joint, _TRUST] = noise, old + new
+        haste = (squared / _BRISK**2) ** 2
+        kept = np.exp(-step * (1 + min(haste, _MOST_HASTE)) / smoothing) if smoothing > 0 else 0.0
+        old, new = kept * memory[_SCALARS, joint, _TRUST], (1 - kept) * _trust(confidence[joint])
+        memory[_SCALARS, joint, _TRUST] = old + new
+        lead = _LEAD * step * haste / (1 + haste)
         for axis in range(3):
-            positions[joint, axis] += (
-                old / (old + new) * (level[joint, axis] - positions[joint, axis])
-            )
+            expected = level[joint, axis] + lead * velocity[joint, axis]
+            positions[joint, axis] += old / (old + new) * (expected - positions[joint, axis])
             level[joint, axis] = positions[joint, axis]
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_AHEAD = 5.0
 """The longest horizon, in seconds."""
-SMOOTHING, MAX_SMOOTHING = 0.2, 2.0
+SMOOTHING, MAX_SMOOTHING = 0.3, 2.0
 """The default and the longest smoothing, in seconds."""
 LONG_GAP = 1.25
 """After more seconds than this without an observation, earlier motion says nothing."""
