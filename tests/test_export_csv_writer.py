@@ -2,22 +2,25 @@ import numpy as np
 import pytest
 
 from bonecast.export import CsvWriter
+from bonecast.floor import Floor
 from bonecast.skeleton import JOINTS
 
-HEADER = "frame,time,person,joint,x,y,z,confidence,seen"
+HEADER = (
+    "frame,time,person,joint,x,y,z,confidence,seen,space,camera_height,camera_pitch,camera_roll"
+)
 
 
 def test_rows_have_the_documented_form(capsys, random_body):
     body = random_body(id=4)
-    body.positions[:2] = [(-1e-6, -0.25, 2.5), (np.nan, np.inf, np.nan)]
+    body.positions[:2] = [(0.125, -0.25, 2.5), (np.nan, np.inf, np.nan)]
     body.confidence[:2], body.seen[:2] = (0.875, np.nan), (True, False)
     with CsvWriter() as writer:
-        writer.write(7, 7 / 30, [body])
+        writer.write(7, 0.25, [body], Floor(1.2, 10))
     lines = capsys.readouterr().out.splitlines()
     assert lines[:3] == [
         HEADER,
-        "7,0.233333,4,pelvis,0.0000,-0.2500,2.5000,0.8750,1",
-        "7,0.233333,4,chest,,,,,0",
+        "7,0.25,4,pelvis,0.125,-0.25,2.5,0.875,1,camera,1.2,10.0,0.0",
+        "7,0.25,4,chest,,,,,0,camera,1.2,10.0,0.0",
     ]
     assert tuple(line.split(",")[3] for line in lines[1:]) == JOINTS
 

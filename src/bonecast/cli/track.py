@@ -1,28 +1,46 @@
 """`bonecast track`."""
 
-import sys
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from bonecast.cli import output_options as out
 from bonecast.cli.messages import say
 from bonecast.cli.options import ModelFile, Source, Threads
 from bonecast.cli.progress import Progress
+from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
 from bonecast.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
 
-if TYPE_CHECKING:
-    from bonecast.sources import Recording
 
-
+@with_source_options
 def track(
     source: Source,
-    output: Annotated[
-        Path | None,
+    files: out.Files = None,
+    formats: out.Formats = None,
+    space: out.SpaceName = None,
+    floor: out.FloorPlace = None,
+    output_rate: out.OutputRate = None,
+    with_orientations: out.WithOrientations = False,
+    receivers: out.Receivers = None,
+    dialects: out.Dialects = None,
+    paced: out.Paced = None,
+    ahead: Annotated[
+        float | None,
         typer.Option(
-            "--output", "-o", metavar="CSV", help="Where to write, instead of standard output."
+            metavar="SECONDS",
+            help="Predict so far on, up to 5. CSV and JSON Lines gain velocities and predicted "
+            "positions, and OSC sends the predicted pose.",
+        ),
+    ] = None,
+    smooth: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SECONDS|off|offline",
+            help="How long a still joint is averaged. 'offline' or 'offline:SECONDS' looks both "
+            "ways and adds no lag, for recordings.",
         ),
     ] = None,
     model: ModelFile = None,
@@ -47,45 +65,53 @@ def track(
         int, typer.Option(metavar="N", help=f"The most people in a frame, 1 to {MAX_PEOPLE}.")
     ] = Limits.max_people,
     threads: Threads = 1,
+    *,
+    open_source: OpenSource,
 ) -> None:
-    """Find the skeletons in a depth recording and write them as CSV."""
-    from bonecast.export import CsvWriter
-    from bonecast.sources import open_depth
+    """Find the skeletons in a depth recording or a live camera, and save or send them.
 
+    A camera is tracked until Ctrl-C or --end.
+    """
+    from bonecast.cli.tracking import Settings, describe, track_recording
+    from bonecast.export import About
+
+    destinations = out.Destinations(
+        files=files,
+        formats=formats,
+        receivers=receivers,
+        dialects=dialects,
+        space=space,
+        floor=floor,
+        rate=output_rate,
+        with_orientations=with_orientations,
+        paced=paced,
+    )
+    destinations.check()
     limits = Limits(near, far, None if zone is None else _parse_zone(zone), max_people)
-    recording = open_depth(source)
-    if output == Path("-"):
-        output = None
-    if output:
-        _refuse_input(output, recording, model)
+    settings = Settings.parse(smooth, model=model, threads=threads, limits=limits, ahead=ahead)
+    with open_source(source) as recording:
+        destinations.check(lambda path: recording.owns(path) or _is_same(path, model))
+        details = describe(recording, settings, open_source) if destinations.want_details else {}
+        about = About(fps=recording.fps, ahead=ahead, details=details)
+        with (
+            destinations.open(about) as outputs,
+            Progress(plain=destinations.fills_terminal) as report,
+        ):
+            tracker = settings.tracker()
+            start = perf_counter()
+            tally = track_recording(
+                recording,
+                tracker,
+                settings,
+                outputs,
+                paced=destinations.is_paced,
+                on_scene=lambda _, done: report("Tracking", done, recording.count),
+            )
 
-    with CsvWriter(output) as writer:
-        from bonecast.tracker import Tracker
-
-        tracker = Tracker(
-            model=model,
-            threads=threads,
-            near=limits.near,
-            far=limits.far,
-            zone=limits.zone,
-            max_people=limits.max_people,
-        )
-        start, occupied, most = perf_counter(), 0, 0
-        with Progress(plain=output is None and sys.stdout.isatty()) as report:
-            report("Tracking", 0, len(recording))
-            for position, frame in enumerate(recording):
-                if recording.fps == 0:
-                    tracker.reset()
-                bodies = tracker.update(frame).bodies
-                writer.write(position if frame.index is None else frame.index, frame.time, bodies)
-                occupied += bool(bodies)
-                most = max(most, len(bodies))
-                report("Tracking", position + 1, len(recording))
-
-    frames = "1 frame" if len(recording) == 1 else f"{len(recording)} frames"
-    found = f"people in {occupied}, up to {most} at once" if most else "nobody found"
-    where = f". Wrote {output}" if output else ""
-    say(f"Tracked {frames} in {perf_counter() - start:.1f} s: {found}{where}")
+    frames = "1 frame" if tally.frames == 1 else f"{tally.frames} frames"
+    found = f"people in {tally.occupied}, up to {tally.most} at once"
+    found = found if tally.most else "nobody found"
+    say(f"Tracked {frames} in {perf_counter() - start:.1f} s: {found}{out.wrote(outputs)}")
 
 
 def _parse_zone(text: str) -> Zone:
@@ -98,7 +124,5 @@ def _parse_zone(text: str) -> Zone:
     return xmin, xmax, ymin, ymax, zmin, zmax
 
 
-def _refuse_input(output: Path, recording: "Recording", model: Path | None) -> None:
-    is_model = model and model.exists() and output.exists() and output.samefile(model)
-    if is_model or recording.owns(output):
-        raise BonecastError(f"{output} is part of the input; choose another output file")
+def _is_same(output: Path, model: Path | None) -> bool:
+    return bool(model and model.exists() and output.exists() and output.samefile(model))

@@ -3,6 +3,7 @@
 from bonecast.export.about import About
 from bonecast.export.csv_writer import CsvWriter
 from bonecast.export.formats import open_writer
+from bonecast.export.outputs import Outputs
 from bonecast.export.saved import SavedTracks
 from bonecast.export.tracked import Pose, TrackedFrame
 from bonecast.export.tracks import Track, read_tracks
@@ -11,6 +12,7 @@ from bonecast.export.writer import Writer
 __all__ = [
     "About",
     "CsvWriter",
+    "Outputs",
     "Pose",
     "SavedTracks",
     "Track",

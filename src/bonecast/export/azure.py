@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from bonecast.export.digits import json_rows
 from bonecast.export.tracked import Pose, TrackedFrame
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.kinematics.kinect import AZURE_JOINTS, as_kinect
@@ -44,22 +43,24 @@ class AzureWriter(TextWriter):
 
     def _add(self, frame: TrackedFrame) -> None:
         bodies = [_body(pose) for pose in frame.poses if np.isfinite(pose.positions).all()]
-        time = frame.time if frame.device_time is None else frame.device_time
-        self._emit(
-            f'{"" if self._header else ","}\n{{"timestamp_usec":{round(time * 1e6)},'
-            f'"frame_id":{frame.index},"num_bodies":{len(bodies)},"bodies":[{",".join(bodies)}]}}',
-            _TAIL,
-        )
+        entry = {
+            "timestamp_usec": round(frame.time * 1e6),
+            "frame_id": frame.index,
+            "num_bodies": len(bodies),
+            "bodies": bodies,
+        }
+        self._emit((",\n" if self._output.pieces else "\n") + json.dumps(entry), _TAIL)
 
     def _finish(self) -> None:
         self._emit("", _TAIL)
         super()._finish()
 
 
-def _body(pose: Pose) -> str:
+def _body(pose: Pose) -> dict[str, object]:
     body = as_kinect(pose, "azure")
     assert body.orientations is not None
-    return (
-        f'{{"body_id":{pose.id + 1},"joint_positions":{json_rows(body.positions)},'
-        f'"joint_orientations":{json_rows(body.orientations.round(6))}}}'
-    )
+    return {
+        "body_id": pose.id + 1,  # the SDK counts from 1
+        "joint_positions": body.positions.round(3).tolist(),
+        "joint_orientations": body.orientations.round(6).tolist(),
+    }

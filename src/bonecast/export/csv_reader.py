@@ -58,7 +58,7 @@ class _FrameRows:
             )
         person, joint = row.whole("person"), row.joint()
         if person not in self._people:
-            self._people[person] = np.full((JOINT_COUNT, 11), np.nan, dtype=np.float32)
+            self._people[person] = np.full((JOINT_COUNT, 11), np.nan)
         values = self._people[person][joint]
         if not math.isnan(values[4]):
             raise row.error(

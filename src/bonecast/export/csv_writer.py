@@ -1,8 +1,9 @@
 """Skeletons to CSV, a frame at a time."""
 
+import math
+
 import numpy as np
 
-from bonecast.export.digits import shortest
 from bonecast.export.tracked import Pose, Space, TrackedFrame
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.skeleton import JOINT_COUNT, JOINTS
@@ -41,7 +42,7 @@ class CsvWriter(TextWriter):
             for pose in frame.poses
             for joint, numbers, seen, more in zip(
                 JOINTS,
-                shortest(np.column_stack([pose.positions, pose.confidence]), missing=""),
+                _cells(pose.positions, pose.confidence),
                 pose.seen.tolist(),
                 self._predictions(pose),
                 strict=True,
@@ -55,5 +56,11 @@ class CsvWriter(TextWriter):
             return [""] * JOINT_COUNT
         if pose.velocities is None or pose.predicted is None:
             return [f",{self.ahead},,,,,,"] * JOINT_COUNT
-        rows = shortest(np.hstack([pose.velocities, pose.predicted]), missing="")
+        rows = _cells(pose.velocities, pose.predicted)
         return [f",{self.ahead},{row}" for row in rows]
+
+
+def _cells(*columns: np.ndarray) -> list[str]:
+    """Each joint's numbers, in the fewest digits that read back exactly."""
+    rows = np.column_stack(columns).tolist()
+    return [",".join([repr(n) if math.isfinite(n) else "" for n in row]) for row in rows]

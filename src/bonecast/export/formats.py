@@ -80,8 +80,11 @@ def open_writer(
 
     if path is None:
         raise BonecastError(f"{format} is one file a person, which no pipe can take; name a file")
-    if about.fps == 0:
-        raise BonecastError(f"{format} is for motion, but these are unrelated stills; write CSV")
+    if about.fps == 0 and rate is None:
+        raise BonecastError(
+            f"{format} is for motion, but these are unrelated stills; write CSV, "
+            "or give --output-rate if they are a video"
+        )
     encoders: dict[str, Callable[[str, float], Encoder]]
     encoders = {"bvh": bvh.BvhEncoder, "trc": trc.TrcEncoder, "c3d": c3d.C3dEncoder}
     fps = (about.fps or 30.0) if rate is None else rate

@@ -85,7 +85,7 @@ class Grounding:
 
     def report_wait(self) -> None:
         """Say, once, why a live output is silent."""
-        if len(self._said) == 0 and not self.floor:
+        if not self.floor:
             self._say(
                 "Nothing is sent in world space until the floor, or somebody standing on it, "
                 "is in view. To start at once, give the camera's place with --floor HEIGHT,PITCH."
@@ -95,9 +95,9 @@ class Grounding:
         self.floor = floor = self._stance.floor()
         if floor:
             self._say(
-                "No floor shows, so it is estimated from how people stand, to within a few "
-                "degrees. If you know the camera's place, give it",
-                f": this is --floor {floor.height:.2f},{floor.pitch:z.1f},{floor.roll:z.1f}",
+                "No floor shows, so it is estimated from how people stand, and may be several "
+                "degrees off. If you know the camera's place, give it in place of ",
+                f"--floor {floor.height:.2f},{floor.pitch:z.1f},{floor.roll:z.1f}",
             )
 
     def _say(self, message: str, detail: str = "") -> None:

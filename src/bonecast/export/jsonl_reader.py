@@ -112,7 +112,6 @@ def _frame(entry: dict[str, Any], space: Space) -> TrackedFrame:
         poses=poses,
         floor=None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll"))),
         space=space,
-        device_time=_number(entry, "device_time"),
     )
 
 
@@ -141,7 +140,7 @@ def _array(
     if array.shape != shape or ((array < low) | (array > high)).any():
         size = " lists of ".join(map(str, shape))
         raise _bad(body, key, f"{size} numbers from {low:g} to {high:g}, or null")
-    return array.astype(np.float32)
+    return array
 
 
 def _whole(entry: dict[str, Any], key: str) -> int:

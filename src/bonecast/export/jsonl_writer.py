@@ -1,14 +1,12 @@
 """Skeletons to JSON Lines: a header, then a line for each frame."""
 
 import json
-import math
 from dataclasses import asdict
 from importlib.metadata import version
 
 import numpy as np
 
 from bonecast.export.about import About
-from bonecast.export.digits import json_list, json_rows
 from bonecast.export.jsonl_reader import FORMAT, VERSION
 from bonecast.export.tracked import Pose, Space, TrackedFrame
 from bonecast.export.writer import Destination, TextWriter
@@ -49,33 +47,34 @@ class JsonlWriter(TextWriter):
         self._with_orientations = with_orientations
 
     def _add(self, frame: TrackedFrame) -> None:
-        start = {
+        line = {
             "frame": frame.index,
             "time": frame.time,
-            "device_time": frame.device_time,
             "floor": frame.floor and asdict(frame.floor),
+            "bodies": [self._body(pose) for pose in frame.poses],
         }
-        bodies = ",".join(self._body(pose) for pose in frame.poses)
-        self._emit(f'{_dumps(start)[:-1]},"bodies":[{bodies}]}}\n')
+        self._emit(_dumps(line) + "\n")
 
-    def _body(self, pose: Pose) -> str:
-        fields = {
-            "person": str(pose.id),
-            "positions": json_rows(pose.positions),
-            "confidence": json_list(pose.confidence),
-            "seen": _dumps(pose.seen.tolist()),
+    def _body(self, pose: Pose) -> dict[str, object]:
+        body = {
+            "person": pose.id,
+            "positions": _plain(pose.positions),
+            "confidence": _plain(pose.confidence),
+            "seen": pose.seen.tolist(),
         }
         if self.ahead is not None and pose.velocities is not None and pose.predicted is not None:
-            fields["velocities"] = json_rows(pose.velocities)
-            fields["predicted"] = json_rows(pose.predicted)
+            body["velocities"], body["predicted"] = _plain(pose.velocities), _plain(pose.predicted)
         if self._with_orientations:
-            fields["orientations"] = json_rows(orientations(pose.positions).round(6))
-            fields["local_orientations"] = json_rows(local_orientations(pose.positions).round(6))
-            angles = {
-                name: float(np.round(a, 2)) for name, a in joint_angles(pose.positions).items()
-            }
-            fields["angles"] = _dumps({n: None if math.isnan(a) else a for n, a in angles.items()})
-        return "{" + ",".join(f'"{key}":{text}' for key, text in fields.items()) + "}"
+            body["orientations"] = _plain(orientations(pose.positions).round(6))
+            body["local_orientations"] = _plain(local_orientations(pose.positions).round(6))
+            angles = joint_angles(pose.positions)
+            body["angles"] = {name: _plain(angle.round(2)) for name, angle in angles.items()}
+        return body
+
+
+def _plain(numbers: np.ndarray) -> object:
+    """Lists of floats, with None for what is missing."""
+    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
 
 
 def _dumps(value: object) -> str:

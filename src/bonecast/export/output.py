@@ -7,8 +7,18 @@ import sys
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
 from bonecast.errors import BonecastError
+
+
+class _Whole(NamedTuple):
+    """A file after its last complete piece. Replaced in one step, which Ctrl-C cannot split."""
+
+    pieces: int = 0
+    size: int = 0
+    head: bytes = b""
+    tail: bytes = b""
 
 
 class OutputFile:
@@ -28,7 +38,7 @@ class OutputFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._replaces: Path | None = None
-        self._whole = (0, b"", b"")  # the size, head and tail after the last complete piece
+        self._whole = _Whole()
         self._is_finished = False
         try:
             self.is_stream = path.exists() and not path.is_file()
@@ -37,6 +47,11 @@ class OutputFile:
             no_folder = isinstance(error, FileNotFoundError)
             fix = "create its folder first" if no_folder else "choose another output file"
             raise BonecastError(f"cannot write {path} ({error.strerror}); {fix}") from error
+
+    @property
+    def pieces(self) -> int:
+        """How many have been written whole."""
+        return self._whole.pieces
 
     def write(self, piece: str | bytes, *, head: bytes = b"", tail: bytes = b"") -> None:
         """Hand a piece to the operating system. If that is cut short, `abandon` drops the piece.
@@ -47,7 +62,7 @@ class OutputFile:
             tail: The end of the file, until the next piece takes its place.
         """
         data = piece.encode() if isinstance(piece, str) else piece
-        start = self._whole[0] or len(head)
+        start = self._whole.size or len(head)
         try:
             if self.is_stream:
                 self._put(data)
@@ -60,7 +75,7 @@ class OutputFile:
             raise BonecastError(
                 f"cannot write {self._path} ({error.strerror}); free space, or use another disk"
             ) from error
-        self._whole = (start + len(data), head, tail)
+        self._whole = _Whole(self.pieces + 1, start + len(data), head, tail)
 
     def pause(self) -> None:
         """Give the file's handle back until it is next needed."""
@@ -69,7 +84,9 @@ class OutputFile:
     def finish(self) -> None:
         """Close the file, and put it in the place of any earlier one."""
         if self.is_stream:
-            self._put(self._whole[2])
+            self._put(self._whole.tail)
+        else:
+            self._drop_broken_piece()
         if self._replaces:
             os.fsync(self._handle().fileno())
         self._file.close()
@@ -87,19 +104,22 @@ class OutputFile:
 
     def abandon(self) -> Path | None:
         """Close the file after a failure. Returns where the whole pieces are, if there are any."""
-        size, head, tail = self._whole
         if self.is_stream or self._is_finished:
             self._file.close()
             return None
-        if not size:
+        if not self._whole.size:
             self._file.close()
             self._path.unlink(missing_ok=True)
             return None
-        with self._handle() as file:  # all of this has had its room on the disk before
-            file.truncate(size + len(tail))
-            self._put(tail, size)
-            self._put(head, 0)
+        with self._handle():
+            self._drop_broken_piece()
         return self._path
+
+    def _drop_broken_piece(self) -> None:
+        _, size, head, tail = self._whole  # all of this has had its room on the disk before
+        self._handle().truncate(size + len(tail))
+        self._put(tail, size)
+        self._put(head, 0)
 
     def _handle(self) -> FileIO:
         if self._file.closed:
@@ -134,11 +154,11 @@ class StandardOutput:
     """Standard output in the role of an `OutputFile`. Each piece is flushed."""
 
     def __init__(self) -> None:
-        self._tail = b""
+        self.pieces, self._tail = 0, b""
 
     def write(self, piece: str, *, tail: bytes = b"") -> None:
         sys.stdout.write(piece)
-        self._tail = tail
+        self.pieces, self._tail = self.pieces + 1, tail
         sys.stdout.flush()
 
     def finish(self) -> None:

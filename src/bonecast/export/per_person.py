@@ -39,7 +39,6 @@ class _Sheet:
     file: OutputFile
     encoder: Encoder
     start: float
-    count: int = 0
 
 
 class PerPersonWriter(Writer):
@@ -66,7 +65,7 @@ class PerPersonWriter(Writer):
     ) -> None:
         super().__init__(space)
         if not 0.01 <= fps <= 1000:
-            raise BonecastError(f"the frame rate is {fps:g}; give --rate from 0.01 to 1000")
+            raise BonecastError(f"the frame rate is {fps:g}; give --output-rate from 0.01 to 1000")
         self._path, self._encoder, self._fps = Path(path), encoder, fps
         if self._path.exists() and not self._path.is_file() and not self._path.is_dir():
             raise BonecastError(f"{path} is a pipe or a device; give this format a plain file")
@@ -90,11 +89,11 @@ class PerPersonWriter(Writer):
             positions = np.asarray(pose.positions, dtype=float)
             for time, sample in self._beats[pose.id].ticks(frame.index, frame.time, positions):
                 sheet = self._sheets.get(pose.id) or self._open(pose.id, time)
-                sheet.count += 1
+                count = sheet.file.pieces + 1
                 sheet.file.write(
-                    sheet.encoder.row(sheet.count, time, sample),
-                    head=sheet.encoder.head(sheet.count),
-                    tail=sheet.encoder.tail(sheet.count),
+                    sheet.encoder.row(count, time, sample),
+                    head=sheet.encoder.head(count),
+                    tail=sheet.encoder.tail(count),
                 )
         present = {pose.id for pose in frame.poses if pose.id in self._sheets}
         for person in self._present - present:  # a day's visitors would use up the file handles

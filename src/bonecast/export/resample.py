@@ -24,7 +24,7 @@ class Beat:
     def ticks(
         self, index: int, time: float, pose: np.ndarray
     ) -> Iterator[tuple[float, np.ndarray]]:
-        """The time and pose at each new tick up to this frame. Poses in a gap are NaN."""
+        """Each new tick up to this frame: seconds from `start`, and the pose, NaN in a gap."""
         now = (time - self._start) * self._fps
         if self._last is None:
             self._last, self._next = (index, now, pose), math.ceil(now - _ON_BEAT)
@@ -45,4 +45,4 @@ class Beat:
             else:
                 value = np.full_like(pose, np.nan)
             self._next += 1
-            yield self._start + tick / self._fps, value
+            yield tick / self._fps, value

@@ -55,10 +55,9 @@ class TrackedFrame:
 
     Attributes:
         index: The frame's number in its recording.
-        time: Seconds.
+        time: Seconds, on the device's clock if the source has one.
         floor: Where the camera stood, if that is known.
         space: The axes that the poses are in.
-        device_time: Seconds on the camera's own clock, if it has one.
     """
 
     index: int
@@ -66,7 +65,6 @@ class TrackedFrame:
     poses: Sequence[Pose]
     floor: Floor | None = None
     space: Space = "camera"
-    device_time: float | None = None
 
     def in_space(self, space: Space) -> Self:
         """The same frame in the camera's axes or the world's."""

@@ -27,7 +27,6 @@ class Track:
         seen: `(n, 20)`, true where the camera saw the joint, false where inferred or missing.
         space: The axes of the positions.
         floors: For each frame, the floor or None.
-        device_times: `(n,)` in seconds on the camera's clock, or None if the file has none.
         velocities, predicted: `(n, 20, 3)` each if the file holds predictions, or else None.
         about: What the file says of the whole run.
     """
@@ -40,7 +39,6 @@ class Track:
     seen: np.ndarray
     space: Space = "camera"
     floors: Sequence[Floor | None] = ()
-    device_times: np.ndarray | None = None
     velocities: np.ndarray | None = None
     predicted: np.ndarray | None = None
     about: About = field(default_factory=About)
@@ -81,17 +79,15 @@ def read_tracks(path: str | os.PathLike[str], *, space: Space | None = None) -> 
 
 def _track(sightings: list[tuple[TrackedFrame, Pose]], about: About) -> Track:
     frames, poses = zip(*sightings, strict=True)
-    device_times = np.array([frame.device_time for frame in frames], dtype=float)
     return Track(
         person=poses[0].id,
         frames=np.array([frame.index for frame in frames]),
         times=np.array([frame.time for frame in frames]),
-        positions=np.array([pose.positions for pose in poses], dtype=np.float32),
+        positions=np.array([pose.positions for pose in poses]),
         confidence=np.array([pose.confidence for pose in poses]),
         seen=np.array([pose.seen for pose in poses]),
         space=frames[0].space,
         floors=tuple(frame.floor for frame in frames),
-        device_times=None if np.isnan(device_times).all() else device_times,
         velocities=_stacked([pose.velocities for pose in poses]),
         predicted=_stacked([pose.predicted for pose in poses]),
         about=about,
@@ -102,4 +98,4 @@ def _stacked(vectors: list[np.ndarray | None]) -> np.ndarray | None:
     if all(rows is None for rows in vectors):
         return None
     missing = np.full((JOINT_COUNT, 3), np.nan)
-    return np.array([missing if rows is None else rows for rows in vectors], dtype=np.float32)
+    return np.array([missing if rows is None else rows for rows in vectors])

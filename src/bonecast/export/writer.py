@@ -105,11 +105,11 @@ class TextWriter(Writer):
         return [] if self._path is None else [str(self._path)]
 
     def _emit(self, text: str, tail: str = "") -> None:
-        self._output.write(self._header + text, tail=tail.encode())
-        self._header = ""
+        header = "" if self._output.pieces else self._header
+        self._output.write(header + text, tail=tail.encode())
 
     def _finish(self) -> None:
-        if self._header:
+        if not self._output.pieces:
             self._emit("")
         self._output.finish()
 

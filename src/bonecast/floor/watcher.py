@@ -49,7 +49,7 @@ class FloorWatcher:
         return self._floor
 
     def _weigh(self, sighting: Floor) -> None:
-        is_learning = len(self._sightings) < _ENOUGH
+        is_learning = len(self._sightings) + 1 in (_FEW, _ENOUGH)
         self._sightings.append(sighting)
         everything, latest = list(self._sightings), list(self._sightings)[-_FEW:]
         if self._floor and len(latest) == _FEW and _overrule(latest, self._floor, by=2):

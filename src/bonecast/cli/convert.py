@@ -1,0 +1,83 @@
+"""`bonecast convert`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bonecast.cli import output_options as out
+from bonecast.cli.messages import say
+from bonecast.cli.progress import Progress
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from bonecast.export import TrackedFrame
+    from bonecast.floor import Floor
+
+
+_TIMED_FRAMES = 100
+
+
+def convert(
+    tracks: Annotated[
+        Path, typer.Argument(metavar="TRACKS", help="CSV or JSON Lines from 'bonecast track'.")
+    ],
+    files: out.Files = None,
+    formats: out.Formats = None,
+    space: out.SpaceName = None,
+    floor: out.FloorPlace = None,
+    rate: out.OutputRate = None,
+    with_orientations: out.WithOrientations = False,
+    receivers: out.Receivers = None,
+    dialects: out.Dialects = None,
+    paced: out.Paced = None,
+) -> None:
+    """Write saved tracks in other formats, or play them over OSC."""
+    from bonecast.export import SavedTracks
+    from bonecast.export.pace import Pace
+
+    destinations = out.Destinations(
+        files=files,
+        formats=formats,
+        receivers=receivers,
+        dialects=dialects,
+        space=space,
+        floor=floor,
+        rate=rate,
+        with_orientations=with_orientations,
+        paced=paced,
+    )
+    saved = SavedTracks(tracks)
+    destinations.check(lambda path: path.exists() and path.samefile(tracks))
+    fps, first_floor = _preview(saved)
+    about = saved.about if saved.about.fps is not None else replace(saved.about, fps=fps)
+    pace, done, people = Pace(), 0, set[int]()
+    with (
+        destinations.open(about, first_floor) as outputs,
+        Progress(plain=destinations.fills_terminal) as report,
+    ):
+        for done, frame in enumerate(saved, start=1):
+            if destinations.is_paced:
+                pace(frame.time)
+            outputs.add(frame)
+            people.update(pose.id for pose in frame.poses)
+            report("Converting", done, None)
+    frames = "1 frame" if done == 1 else f"{done} frames"
+    who = {0: "nobody", 1: "1 person"}.get(len(people), f"{len(people)} people")
+    say(f"Converted {frames} of {who}{out.wrote(outputs)}")
+
+
+def _preview(frames: "Iterable[TrackedFrame]") -> tuple[float | None, "Floor | None"]:
+    """The frame rate, by the first frames, and the first floor. Reads no further than it must."""
+    first = last = floor = None
+    for count, last in enumerate(frames):
+        first, floor = first or last, floor or last.floor
+        if floor and count >= _TIMED_FRAMES:
+            break
+    if not first or not last or last.time <= first.time:
+        return None, floor
+    if (first.time, last.time) == (first.index, last.index):  # as stills are timed
+        return 0.0, floor
+    return float(f"{(last.index - first.index) / (last.time - first.time):.5g}"), floor

@@ -1,0 +1,46 @@
+"""The examples, and the command itself, on the bundled clip with the real tracker."""
+
+import re
+import runpy
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+PRINTS = {
+    "01": r"The camera is 1\.2\d m up and looks down by 5 degrees\nPerson 0 raised .* [12]\.\d\d m",
+    "02": r"Person 1, right_knee: \d+ to \d+ degrees",
+    "03": r"example\.bvh, example\.person-1\.bvh.*example\.trc",
+    "04": r"had a hand up in [1-9]\d* frames",
+    "05": r"Left hand at .*, -[23]\.\d\d with confidence",
+}
+
+
+def test_every_example_is_checked():
+    assert [example.name[:2] for example in EXAMPLES] == list(PRINTS)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_runs(example, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [str(example)])
+    runpy.run_path(str(example), run_name="__main__")
+    assert re.search(PRINTS[example.name[:2]], capsys.readouterr().out)
+
+
+def test_tracking_to_csv_imports_no_other_format(tmp_path):
+    program = (
+        "import atexit, sys; from bonecast.cli import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    demo, output = files("bonecast") / "data" / "demo", tmp_path / "a.csv"
+    command = [sys.executable, "-c", program, "track", str(demo), "--end", "0.1", "-o", str(output)]
+    modules = set(
+        subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert "bonecast.export.csv_writer" in modules
+    others = ("bvh", "trc", "c3d", "azure", "osc", "jsonl_writer")
+    assert not modules & {"pythonosc", *(f"bonecast.export.{name}" for name in others)}
