@@ -121,7 +121,7 @@ def test_labels_read_the_same_after_a_spreadsheet(tmp_path):
     labels, paths = study(tmp_path)
     plain, (header, *rows) = events_of(labels, paths), labels.read_text().splitlines()
     rows = [row.replace(",", ";").replace(".", ",").replace(",npy", ".npy").title() for row in rows]
-    lines = ["My kicks", header.upper().replace(",", ";"), *rows[::-1], ";;;"]
+    lines = ["My kicks", header.upper().replace(",", ";"), *rows[:0:-1], rows[0] + ",0", ";;;"]
     labels.write_text("\r\n".join(lines), encoding="utf-8-sig")
     for name, column in vars(events_of(labels, paths)).items():
         np.testing.assert_array_equal(column, vars(plain)[name])

@@ -5,6 +5,7 @@ import pytest
 from walkers import STANDING, detected, exercising
 
 from bonecast import Body, BonecastError, Camera, DepthFrame, Predictor, Tracker
+from bonecast.kinematics import orientations
 
 CAMERA = Camera(width=32, height=24, fx=30, fy=30, cx=15.5, cy=11.5)
 
@@ -43,10 +44,23 @@ def test_each_body_is_a_snapshot_with_a_predictor_of_its_own(show, method):
     np.testing.assert_allclose(still.predict(0.2), STANDING - 1, atol=1e-6)
 
 
+def test_a_scene_finds_the_floor_and_keeps_it_until_a_reset():
+    camera = Camera(width=160, height=120, fx=140, fy=140, cx=79.5, cy=20)
+    below = (np.arange(120)[:, None] - 20).clip(1e-3) / 140 * np.ones(160)
+    ground = np.where(below > 0.2, 1.2 / below, 0)
+    tracker = Tracker()
+    floor = tracker.update(DepthFrame(ground, camera, time=0)).floor
+    assert (floor.height, floor.pitch) == pytest.approx((1.2, 0), abs=0.05)
+    assert tracker.update(DepthFrame(ground * 0, camera, time=2)).floor == floor
+    tracker.reset()
+    assert tracker.update(DepthFrame(ground * 0, camera, time=3)).floor is None
+
+
 def test_a_body_made_by_hand_stands_still():
     body = Body(id=0, positions=STANDING, confidence=np.ones(20), seen=np.ones(20, bool))
     np.testing.assert_array_equal(body.predict(1), STANDING)
     assert not body.velocities.any()
+    np.testing.assert_array_equal(body.orientations, orientations(STANDING))
     with pytest.raises(BonecastError, match="Tracker"):
         body.forecast(0.1)
 

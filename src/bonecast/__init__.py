@@ -9,6 +9,7 @@ from bonecast.skeleton import BONES, JOINTS, PARTS
 if TYPE_CHECKING:
     from bonecast.camera import Camera
     from bonecast.export import Track, read_tracks
+    from bonecast.floor import Floor
     from bonecast.frame import DepthFrame
     from bonecast.motion.forecast import Forecast
     from bonecast.motion.offline import smooth_offline
@@ -26,6 +27,7 @@ __all__ = [
     "BonecastError",
     "Camera",
     "DepthFrame",
+    "Floor",
     "Forecast",
     "Predictor",
     "Scene",
@@ -42,6 +44,7 @@ _HOMES = {
     "Body": "scene",
     "Camera": "camera",
     "DepthFrame": "frame",
+    "Floor": "floor",
     "Forecast": "motion.forecast",
     "Predictor": "motion.predictor",
     "Scene": "scene",

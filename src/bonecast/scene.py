@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bonecast.errors import BonecastError
+from bonecast.floor import Floor, FloorWatcher
 from bonecast.frame import DepthFrame
 from bonecast.motion.forecast import Forecast
 from bonecast.motion.state import Motion, checked_horizon
@@ -41,6 +42,13 @@ class Body:
         """`(20, 3)` in metres a second."""
         return np.zeros_like(self.positions) if self.motion is None else self.motion.velocities
 
+    @property
+    def orientations(self) -> np.ndarray:
+        """`(20, 4)` quaternions w, x, y, z of the bone that ends at each joint."""
+        from bonecast.kinematics import orientations
+
+        return orientations(self.positions)
+
     def predict(self, seconds: float) -> np.ndarray:
         """Where the joints will be `seconds` after this frame, from 0 to 5. `(20, 3)`."""
         seconds = checked_horizon(seconds)
@@ -65,19 +73,31 @@ class Scene:
     """
 
     def __init__(
-        self, frame: DepthFrame, bodies: list[Body], found: "Survey", resampler: "Resampler"
+        self,
+        frame: DepthFrame,
+        bodies: list[Body],
+        found: "Survey",
+        resampler: "Resampler",
+        floors: FloorWatcher | None = None,
     ) -> None:
         self.frame = frame
         self.bodies = bodies
         self._found = found
         self._resampler = resampler
+        self._floors = floors
 
     def __repr__(self) -> str:
         return f"<Scene at {self.frame.time:g} s, bodies={len(self.bodies)}>"
 
     def with_bodies(self, bodies: list[Body]) -> "Scene":
         """The same frame with other skeletons."""
-        return Scene(self.frame, bodies, self._found, self._resampler)
+        return Scene(self.frame, bodies, self._found, self._resampler, self._floors)
+
+    @cached_property
+    def floor(self) -> Floor | None:
+        """The floor, if it shows. It settles over the scenes that were asked since a reset."""
+        skeletons = [body.positions for body in self.bodies]
+        return (self._floors or FloorWatcher()).update(self.frame, skeletons)
 
     @cached_property
     def body_index(self) -> np.ndarray:

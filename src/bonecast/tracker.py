@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 
 from bonecast.errors import BonecastError
+from bonecast.floor import FloorWatcher
 from bonecast.forest.resample import Resampler
 from bonecast.forest.trees import Forest
 from bonecast.frame import DepthFrame
@@ -56,14 +57,12 @@ class Tracker:
         smoothing: float = SMOOTHING,
         predictor: Predictor | str = "learned",
     ) -> None:
-        if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
-            raise BonecastError(
-                f"threads is {threads!r}; give a whole number from 1 to {MAX_THREADS}"
-            )
+        _check_threads(threads)
         self._limits = Limits(near, far, zone, max_people)
         self._refine = refine
         method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
         self._follower = Follower(smoothing, method)
+        self._floors = FloorWatcher()
         self._crew = Crew(threads)
         loaded = Model.load(SHIPPED if model is None else Path(model))
         self._forest, self._assembler = Forest.of(loaded.trees), loaded.assembler
@@ -85,7 +84,7 @@ class Tracker:
         )
         bodies = self._follower.update(people, frame.time)
         lap("skeletons")
-        return Scene(frame, bodies, found, resampler)
+        return Scene(frame, bodies, found, resampler, self._floors)
 
     def reset(self) -> None:
         """Forget every earlier frame. Call it between unrelated frames or recordings.
@@ -93,3 +92,9 @@ class Tracker:
         The next frame gives its own skeletons, unsmoothed, with ids from 0.
         """
         self._follower.reset()
+        self._floors = FloorWatcher()
+
+
+def _check_threads(threads: object) -> None:
+    if not isinstance(threads, Integral) or not 1 <= int(threads) <= MAX_THREADS:
+        raise BonecastError(f"threads is {threads!r}; give a whole number from 1 to {MAX_THREADS}")

@@ -1,7 +1,7 @@
 """`bonecast tells train` and `bonecast tells run`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import AsJson
 from bonecast.cli.predict import BvhUnit, CsvOutput, Fps, check_output
 from bonecast.cli.progress import Progress
+from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ def train(
 
 
 @tells.command()
+@with_source_options
 def run(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A file from 'bonecast tells train'.")
@@ -99,6 +101,8 @@ def run(
     output: CsvOutput = None,
     fps: Fps = 30.0,
     bvh_unit: BvhUnit = 0.01,
+    *,
+    open_source: OpenSource,
 ) -> None:
     """Write each person's chance of each outcome, frame by frame, as CSV."""
     from bonecast.evaluation.streams import StreamReader
@@ -113,7 +117,7 @@ def run(
     if source.lower().endswith(_SKELETON_FILES):
         frames = StreamReader(fps, bvh_unit).frames(Path(source))
     else:
-        frames = _tracked(source, output)
+        frames = _tracked(open_source, source, output)
     first, done = list(islice(frames, 1)), 0
     space = first[0].space if first else "camera"
     with ChanceWriter(output, reading, space) as writer, Progress(plain=not output) as report:
@@ -123,28 +127,28 @@ def run(
     say(f"Read {done} frames" + (f". Wrote {output}" if output else ""))
 
 
-def _tracked(source: str, output: Path | None) -> Iterator["TrackedFrame"]:
+def _tracked(open_source: OpenSource, source: str, output: Path | None) -> Iterator["TrackedFrame"]:
     from bonecast.export.tracked import Pose, TrackedFrame
-    from bonecast.sources import open_depth
     from bonecast.tracker import Tracker
 
-    recording, tracker = open_depth(source), Tracker()
-    if recording.fps == 0:
-        raise BonecastError(
-            f"{source} holds unrelated stills, which show no movement; give a video"
-        )
-    if output and recording.owns(output):
-        raise BonecastError(f"{output} is part of the input; choose another output file")
-    for position, frame in enumerate(recording):
-        poses = [Pose.of(body) for body in tracker.update(frame).bodies]
-        index = position if frame.index is None else frame.index
-        yield TrackedFrame(index=index, time=frame.time, poses=poses)
+    with open_source(source) as recording:
+        if recording.fps == 0:
+            raise BonecastError(
+                f"{source} holds unrelated stills, which show no movement; give a video"
+            )
+        if output and recording.owns(output):
+            raise BonecastError(f"{output} is part of the input; choose another output file")
+        tracker = Tracker()
+        for position, frame in enumerate(recording):
+            poses = [Pose.of(body) for body in tracker.update(frame).bodies]
+            index = position if frame.index is None else frame.index
+            yield TrackedFrame(index=index, time=frame.time, poses=poses)
 
 
 def _tables(report: "Report") -> str:
     counts = ", ".join(f"{count} {outcome}" for outcome, count in report.events.items())
     lead = f"{1000 * report.lead:.0f} ms before"
-    sections: dict[str, list[tuple[str, float | None]]] = {
+    sections: dict[str, Sequence[tuple[str, float | None]]] = {
         "Share called right for unseen people": [
             (f"The tell, {lead}", report.accuracy),
             ("The same, where the order says nothing", report.order_blind),

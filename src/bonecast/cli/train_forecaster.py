@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from bonecast.cli.options import Seed
 from bonecast.cli.predict import BvhUnit, Fps, check_output
 from bonecast.cli.progress import Progress
 from bonecast.errors import BonecastError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _MOST_FRAMES = 5_000_000  # 1.2 GB
 
@@ -45,8 +48,8 @@ def train_forecaster(
     check_output(output, paths)
     if not find_spec("torch"):
         raise BonecastError("training needs PyTorch; install it with pip install 'bonecast[train]'")
-    captures: list = []
-    tracked: list = []
+    captures: list[np.ndarray] = []
+    tracked: list[np.ndarray] = []
     frames = 0
     with Progress() as report:
         for done, path in enumerate(paths):

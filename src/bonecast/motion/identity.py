@@ -22,7 +22,8 @@ _NOISE, _AGILITY, _FIRST_SPEED = 0.04, 0.55, 1.0  # metres, and metres a second
 _SIZE_NOISE = 0.05  # as a share
 _GATE, _GATE_GROWTH = 0.7, 1.2  # metres from where a person is expected, and more each second
 _PLAIN_PRESENCE, _PLAIN_CONFIDENCE = 0.98, 0.6
-_CROWDED, _FAINT = 0.7, 0.5  # a possible double's distance, and its share of the confidence
+_CROWDED, _OVERLAPPING = 0.7, 0.4  # metres between two trunks, of which one may be a double
+_FAINT = 0.6  # a double has less than this share of its neighbour's confidence
 _CONFIDENCE_GAIN = 25.0  # so that a faint skeleton is sooner left over than forced on somebody
 _TRUNK = 4  # the first joints
 _LONG_BONES = np.array([b for b in BONES if not JOINTS[b[1]].endswith(("hand", "foot"))])
@@ -204,11 +205,15 @@ def _free_slot(courses: np.ndarray, taken: np.ndarray) -> int:
 
 @inline
 def _surest_neighbour(traits: np.ndarray, n: int) -> float:
-    """The highest mean confidence among the skeletons that crowd this one, or -1."""
+    """The highest mean confidence among the skeletons that crowd this one, or -1.
+
+    One that overlaps it counts as certain, since two people are seldom in one place.
+    """
     surest = -1.0
     for other in range(len(traits)):
-        if other != n and distance(traits, n, traits, other) < _CROWDED:
-            surest = max(surest, traits[other, 4])
+        gap = distance(traits, n, traits, other)
+        if other != n and gap < _CROWDED:
+            surest = max(surest, 1.0 if gap < _OVERLAPPING else traits[other, 4])
     return surest
 
 

@@ -13,8 +13,8 @@ from bonecast.motion.state import MAX_SMOOTHING, SAME_TIME, SMOOTHING, elapsed
 from bonecast.scene import Body, Scene
 
 _MOST_FRAMES = 64  # on each side
-_WIDTH = 0.45  # the weights' deviation in time, as a share of the smoothing
-_FAR = 0.12  # metres from a joint at which its other sightings count a quarter
+_WIDTH = 0.7  # the weights' deviation in time, as a share of the smoothing
+_FAR = 0.07  # metres from a joint at which its other sightings count a quarter
 
 
 def smooth_offline(

@@ -1,11 +1,13 @@
 """Labelled events, and the movement that led up to each."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +21,7 @@ LEADS = np.arange(25) / 20
 """The seconds before an event at which its cues are read."""
 MAX_EVENTS, MAX_OUTCOMES = 5000, 20
 _LONGEST_NAME = 60
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _STALE = 0.15  # a frame more seconds old than this no longer stands for the moment
 _SLACK = 0.002  # seconds, for times that were rounded to the millisecond
 _KEPT = 0.6  # seconds of history, which is more than the cues read
@@ -85,10 +88,11 @@ def read_events(labels: Path, tracks: Sequence[Path], read: Callable[[Path], Str
 
 
 def _name(row: Row, column: str) -> str:
-    text = " ".join((row.texts([column])[0] or "").split())
-    if not text.isprintable() or not 0 < len(text) <= _LONGEST_NAME:
+    text = " ".join(normalize("NFKC", row.texts([column])[0] or "").split())
+    text = re.sub(r"^([0-9]+)[.,]0+$", r"\1", text)  # a spreadsheet may write 7 as 7.0
+    if _CONTROL.search(text) or not 0 < len(text) <= _LONGEST_NAME:
         raise row.error(
-            f"the {column} is {text[:40]!r}; give a name of 1 to {_LONGEST_NAME} characters"
+            f"the {column} is {text[:40]!r}; give a name of 1 to {_LONGEST_NAME} plain characters"
         )
     return text
 

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -163,7 +165,8 @@ class _Moments:
 
     @classmethod
     def total(cls, parts: list["_Moments"]) -> "_Moments":
-        return cls(**{name: sum(vars(part)[name] for part in parts) for name in vars(parts[0])})
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(reduce(add, column) for column in columns))
 
     def solve(self, outcomes: tuple[str, ...], used: np.ndarray) -> TellModel:
         """Ridge regression on the standardised cues that the mask `used` picks."""

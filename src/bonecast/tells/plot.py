@@ -35,7 +35,7 @@ def plot(report: Report) -> str:
     ]
     for n, (name, level, colour, dashes) in enumerate(baselines):
         if level is not None:
-            x, y = _LEFT + 185 * n, _HEIGHT - 22
+            x, y = _LEFT + 185.0 * n, _HEIGHT - 22.0
             shapes += [_level(level, colour, dashes), _path([(x, y), (x + 28, y)], colour, dashes)]
             shapes.append(_text(x + 34, y + 4, f"{name} {level:.0%}", "start"))
     curve = [(_x(lead), _y(share)) for lead, share in report.by_lead.items()]
