@@ -7,19 +7,18 @@ import sys
 from importlib.resources import files
 
 import bonecast
-from bonecast.floor import FloorWatcher
 
 source = sys.argv[1] if sys.argv[1:] else str(files("bonecast") / "data" / "demo")
 hand = bonecast.JOINTS.index("left_hand")
 
-tracker, watcher = bonecast.Tracker(), FloorWatcher()
+tracker = bonecast.Tracker()
 floor, highest = None, {}
 for frame in bonecast.open_depth(source):
-    bodies = tracker.update(frame).bodies
-    floor = watcher.update(frame, [body.positions for body in bodies])
+    scene = tracker.update(frame)
+    floor = scene.floor
     if floor is None:
         continue
-    for body in bodies:
+    for body in scene.bodies:
         height = floor.to_world(body.positions[hand])[1]
         highest[body.id] = max(height, highest.get(body.id, 0))
 

@@ -8,16 +8,14 @@ from importlib.resources import files
 
 import bonecast
 from bonecast.export import About, Outputs, Pose, TrackedFrame, open_writer
-from bonecast.floor import FloorWatcher
 
 source = sys.argv[1] if sys.argv[1:] else str(files("bonecast") / "data" / "demo")
 
 recording = bonecast.open_depth(source)
-tracker, watcher, about = bonecast.Tracker(), FloorWatcher(), About(fps=recording.fps)
+tracker, about = bonecast.Tracker(), About(fps=recording.fps)
 with Outputs(open_writer(name, about=about) for name in ("example.bvh", "example.trc")) as outputs:
     for frame in recording:
-        bodies = tracker.update(frame).bodies
-        floor = watcher.update(frame, [body.positions for body in bodies])
-        poses = [Pose.of(body) for body in bodies]
+        scene = tracker.update(frame)
+        poses, floor = [Pose.of(body) for body in scene.bodies], scene.floor
         outputs.add(TrackedFrame(index=frame.index, time=frame.time, poses=poses, floor=floor))
 print("Wrote", ", ".join(outputs.written()))

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import bonecast
+
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 PRINTS = {
     "01": r"The camera is 1\.2\d m up and looks down by 5 degrees\nPerson 0 raised .* [12]\.\d\d m",
@@ -44,3 +46,14 @@ def test_tracking_to_csv_imports_no_other_format(tmp_path):
     assert "bonecast.export.csv_writer" in modules
     others = ("bvh", "trc", "c3d", "azure", "osc", "jsonl_writer")
     assert not modules & {"pythonosc", *(f"bonecast.export.{name}" for name in others)}
+
+
+def test_a_tracker_keeps_the_floor_until_it_is_reset():
+    frame = next(iter(bonecast.open_depth(str(files("bonecast") / "data" / "demo"))))
+    covered = bonecast.DepthFrame(0 * frame.depth, frame.camera, time=5)
+    tracker = bonecast.Tracker()
+    floor = tracker.update(frame).floor
+    assert (floor.height, floor.pitch) == (pytest.approx(1.25, abs=0.01), pytest.approx(5, abs=0.2))
+    assert tracker.update(covered).floor == floor
+    tracker.reset()
+    assert tracker.update(covered).floor is None

@@ -106,3 +106,11 @@ def test_pace_keeps_time_without_racing_or_hanging(monkeypatch):
         moments.append(clock[0] - 50)
         clock[0] += work
     assert moments == pytest.approx([0, 0.1, 0.2, 3.2, 3.3, 8.3, 8.4])
+
+
+def test_a_closed_pipe_says_which_files_were_cut_short(caplog):
+    with pytest.raises(BrokenPipeError):
+        run([FLOOR], failure=BrokenPipeError)
+    assert caplog.messages == [
+        "The pipe was closed. The rows so far are in world.jsonl, camera.jsonl"
+    ]

@@ -188,3 +188,8 @@ def test_a_value_of_the_wrong_kind_is_a_clear_error(read, place, value):
     (header, frame, frame["bodies"][0])[place[0]][place[1]] = value
     with pytest.raises(BonecastError, match=r"line [12]: .*; "):
         read(f"{json.dumps(header)}\n{json.dumps(frame)}")
+
+
+def test_a_header_in_words_keeps_the_floor(read):
+    header = "Frame,Time,Person,Joint,X,Y,Z,Camera Height,Camera Pitch,Camera Roll\n"
+    assert read(header + "0,0,0,head,0,0,2,1.5,20,3\n")[0].floors == (FLOOR,)

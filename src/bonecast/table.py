@@ -105,7 +105,8 @@ class Row:
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
     """Stream the rows under the first line that names every `required` column.
 
-    Other columns, empty rows, letter case and spaces around cells are ignored.
+    Other columns, empty rows, letter case and spaces around cells are ignored. In the header,
+    a space can stand for an underscore.
     """
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -141,7 +142,7 @@ def _find_header(
     for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), start=1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [cell.strip().lower() for cell in cells]
+            names = ["_".join(cell.lower().split()) for cell in cells]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return number, delimiter, names

@@ -12,7 +12,6 @@ from bonecast.errors import BonecastError
 from bonecast.export import Pose, TrackedFrame
 from bonecast.export.outputs import Outputs
 from bonecast.export.pace import Pace
-from bonecast.floor import FloorWatcher
 from bonecast.limits import Limits
 from bonecast.motion.state import MAX_SMOOTHING, SMOOTHING, checked_horizon
 from bonecast.sources import Recording
@@ -97,17 +96,15 @@ def track_recording(
         paced: Give out a stored recording's frames no faster than they were recorded.
         on_scene: Called after each frame is written, with the number done so far.
     """
-    tally, pace, watcher, wants_floor = Tally(), Pace(), FloorWatcher(), outputs.wants_floor
+    tally, pace, wants_floor = Tally(), Pace(), outputs.wants_floor
     try:
         for scene in _scenes(recording, tracker, settings):
             frame, bodies = scene.frame, scene.bodies
-            if recording.fps == 0:
-                watcher = FloorWatcher()
             tracked = TrackedFrame(
                 index=tally.frames if frame.index is None else frame.index,
                 time=frame.time,
                 poses=[Pose.of(body, settings.ahead) for body in bodies],
-                floor=watcher.update(frame, [b.positions for b in bodies]) if wants_floor else None,
+                floor=scene.floor if wants_floor else None,
             )
             if paced and not recording.live:
                 pace(frame.time)

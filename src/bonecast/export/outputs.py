@@ -1,5 +1,6 @@
 """Several destinations at once."""
 
+import logging
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -84,6 +85,9 @@ class Outputs:
                 self._hand_on(self._grounding.flush())
         finally:
             self._stack.__exit__(kind, error, traceback)
+        # A closed pipe ends a command quietly, which would hide that its files are cut short.
+        if isinstance(error, BrokenPipeError) and (notes := getattr(error, "__notes__", None)):
+            logging.getLogger("bonecast").warning(". ".join(["The pipe was closed", *notes]))
 
     def _hand_on(self, frames: Iterable[TrackedFrame]) -> None:
         for frame in frames:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bonecast.scene import Body
 
 Destination = str | os.PathLike[str]
+_KEPT = "The rows so far are in "
 
 
 class Writer(ABC):
@@ -70,8 +71,12 @@ class Writer(ABC):
             raise
 
     def _note_kept(self, error: BaseException) -> None:
-        if kept := self._abandon():
-            error.add_note(f"The rows so far are in {listed([str(path) for path in kept])}")
+        if not (kept := listed([str(path) for path in self._abandon()])):
+            return
+        notes = getattr(error, "__notes__", [])
+        if notes and notes[-1].startswith(_KEPT):  # from another writer of the same run
+            kept += ", " + notes.pop().removeprefix(_KEPT)
+        error.add_note(_KEPT + kept)
 
     @abstractmethod
     def _add(self, frame: TrackedFrame) -> None:
