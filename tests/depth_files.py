@@ -157,8 +157,11 @@ def oni(frames, codec=b"16zT", old=False, payloads=None, **properties):
     return b"".join([*parts, record(0x0B, 0)])
 
 
-def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH"):
-    """An infrared track and a depth track at 25 fps, with frames in the given time slots."""
+def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH", cues=True):
+    """An infrared track and a depth track at 25 fps, with frames in the given time slots.
+
+    As in the recorder's files, only the first track has cues.
+    """
 
     def box(code, *contents):
         body = b"".join(c.to_bytes(8) if isinstance(c, int) else c for c in contents)
@@ -178,20 +181,31 @@ def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH"):
         )
         return box("1f43b675", box("e7", 200_000 + 40_000 * slot), *blocks)
 
+    def index(start):
+        places = (box("f7", 1) + box("f1", start + k * len(c)) for k, c in enumerate(clusters))
+        times = (box("b3", 200_000 + 40_000 * slot) for slot in slots)
+        return box(
+            "1c53bb6b", *(box("bb", t, box("b7", p)) for t, p in zip(times, places, strict=True))
+        )
+
     height, width = frames[0].shape
     slots = slots or range(len(frames))
     length = struct.pack(">d", 200_000 + 40_000 * slots[-1])
     name, kind = box("466e", b"calibration.json"), box("4660", b"application/octet-stream")
     attached = box("61a7", name, kind, box("465c", calibration or b""), box("46ae", 1))
     tag = box("67c8", box("45a3", b"K4A_START_OFFSET_NS"), box("4487", b"%d" % offset))
-    return box("1a45dfa3", box("4282", b"matroska")) + box(
-        "18538067",
-        box("1549a966", box("2ad7b1", 1000), box("4489", length)),
-        box("1654ae6b", track(1, b"IR"), track(2, title)),
-        box("1941a469", attached) if calibration else b"",
-        box("1254c367", box("7373", box("63c0"), tag)),
-        *map(cluster, slots, frames),
+    head = b"".join(
+        [
+            box("1549a966", box("2ad7b1", 1000), box("4489", length)),
+            box("1654ae6b", track(1, b"IR"), track(2, title)),
+            box("1941a469", attached) if calibration else b"",
+            box("1254c367", box("7373", box("63c0"), tag)),
+        ]
     )
+    clusters = list(map(cluster, slots, frames))
+    if cues:
+        head += index(len(head) + len(index(0)))
+    return box("1a45dfa3", box("4282", b"matroska")) + box("18538067", head, *clusters)
 
 
 class BagWriter:

@@ -61,10 +61,13 @@ def test_a_wrong_size_is_refused_at_once(write_clip):
         ("clip/camera.json", "not a kind of file that holds depth"),
         ("clip", "no numbered depth images"),
         (".", "give one of the clips in it"),
+        ("bags", r"recordings in it, such as .*a\.mcap"),
     ],
 )
 def test_what_is_not_a_clip_gets_advice(write_clip, tmp_path, source, message):
     write_clip({})
+    (tmp_path / "bags").mkdir()
+    (tmp_path / "bags/a.mcap").touch()
     with pytest.raises(BonecastError, match=message):
         open_depth(tmp_path / source)
 

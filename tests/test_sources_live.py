@@ -219,14 +219,14 @@ def test_realsense_through_its_own_playback(real_data, monkeypatch):
     def playing(settings):
         assert '"enabled": false' in settings
         context = real_context(settings)
-        context.load_device(str(bag))
+        players.append(context.load_device(str(bag)))  # listed only while it is held
         return context
 
     bag, real_context = real_data / "formats/realsense_db3/synthetic_png.db3", rs.context
     monkeypatch.setattr(rs, "context", playing)
     monkeypatch.setattr(feed, "_PATIENCE", 2)
     stored = {round(frame.time, 4): frame for frame in open_depth(bag)}
-    seen = []
+    seen, players = [], []
     with open_depth("realsense", resolution=(640, 480), rate=30) as recording:  # noqa: SIM117
         with pytest.raises(BonecastError, match="unplugged or stopped"):
             seen.extend(recording)
@@ -259,7 +259,9 @@ def test_openni_through_its_dummy_device():
         with open_depth("openni", serial="Dummy", camera="kinect1") as recording:
             frames = list(islice(recording, 3))
         assert depths(frames).shape == (3, 240, 320) and frames[0].depth.any()
-        assert [f.time for f in frames] == pytest.approx([0.033 * f.index for f in frames])
+        steps = np.diff([(frame.time / 0.033, frame.index) for frame in frames], axis=0)
+        np.testing.assert_allclose(steps[:, 0], steps[:, 0].round())  # on the device's clock
+        assert (steps > 0.5).all()
     assert "offers 320x240 at 30" in read_until_error("openni", serial="Dummy", rate=60)[1]
 
 

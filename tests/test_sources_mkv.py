@@ -45,8 +45,9 @@ def test_times_are_the_devices_and_a_dropped_frame_leaves_a_gap(write):
         len(recording)
 
 
-def test_reading_can_start_anywhere(write):
-    path = write(mkv(FRAMES))
+@pytest.mark.parametrize("cues", [True, False])
+def test_reading_can_start_anywhere(write, cues):
+    path = write(mkv(FRAMES, cues=cues))
     recording = open_depth(path)
     for position in range(7):
         for frames in (
@@ -71,10 +72,11 @@ def test_a_cut_file_gives_its_whole_frames(write, lost):
         (mkv(FRAMES[:1], title=b"COLOR"), "no 16-bit track named DEPTH"),
         (mkv(FRAMES[:1], calibration=None), "give --camera"),
         (mkv(FRAMES[:1], calibration=b"{}"), "calibration is unreadable.*--camera"),
+        (mkv(FRAMES[:1]).replace(b"b16g", b"????"), "no 16-bit track"),
         (mkv(scenes(1)), "no Azure Kinect depth mode"),
         (mkv(scenes(1, 4100, 2)), "above the limit"),
     ],
-    ids=["empty", "colour", "uncalibrated", "unreadable", "mode", "huge"],
+    ids=["empty", "colour", "uncalibrated", "unreadable", "codec", "mode", "huge"],
 )
 def test_other_files_are_refused(write, content, message):
     with pytest.raises(BonecastError, match=message):

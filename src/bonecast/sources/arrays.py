@@ -33,12 +33,14 @@ class ArrayReader(LooseReader):
                 raise BonecastError(f"{path} holds one array; leave out --topic")
             with self._open() as file:
                 self._header = header = read_header(file, path)
+            size = path.stat().st_size
+            if self._member:
+                with zipfile.ZipFile(path) as archive:
+                    size = archive.getinfo(self._member).file_size
         except _DAMAGE as error:
             raise broken(path, 0, error) from None
-        self.count = header.frames
-        if not self._member:
-            frame_bytes = header.height * header.width * header.dtype.itemsize
-            self.count = min(header.frames, (path.stat().st_size - header.start) // frame_bytes)
+        frame_bytes = header.height * header.width * header.dtype.itemsize
+        self.count = min(header.frames, (size - header.start) // frame_bytes)
 
     def frames(self, position: int = 0) -> Frames:
         assert self.count is not None

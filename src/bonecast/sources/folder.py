@@ -20,6 +20,7 @@ from bonecast.sources.series import Series, list_series
 TIMES_FILE = "times.csv"
 
 _TUM_LIST, _TUM_TITLE = "depth.txt", "# depth maps"
+_RECORDINGS = ("mkv", "bag", "db3", "mcap", "oni", "npz", "h5")
 
 
 class ImageReader(LooseReader):
@@ -95,12 +96,7 @@ def _depth_series(folder: Path) -> Series:
     """The one series that is depth, among any colour and infrared images."""
     found = list_series(folder)
     if not found:
-        inner = min(folder.glob(f"*/{CAMERA_FILE}"), default=None)
-        fix = "put the depth frames there as 000000.png, 000001.png and so on, or give one file"
-        raise BonecastError(
-            f"{folder} has no numbered depth images; "
-            + (f"give one of the clips in it, such as {inner.parent}" if inner else fix)
-        )
+        raise BonecastError(f"{folder} has no numbered depth images; {_advice(folder)}")
     if len(found) > 1:
         found = [series for series in found if _holds_depth(series)] or found[:1]
         found = [series for series in found if "depth" in series.pattern.lower()] or found
@@ -111,6 +107,15 @@ def _depth_series(folder: Path) -> Series:
         )
     found[0].check_unique()
     return found[0]
+
+
+def _advice(folder: Path) -> str:
+    if inner := min(folder.glob(f"*/{CAMERA_FILE}"), default=None):
+        return f"give one of the clips in it, such as {inner.parent}"
+    files = (file for suffix in _RECORDINGS for file in folder.glob(f"*.{suffix}"))
+    if file := min(files, default=None):
+        return f"give one of the recordings in it, such as {file}"
+    return "put the depth frames there as 000000.png, 000001.png and so on, or give one file"
 
 
 def _holds_depth(series: Series) -> bool:

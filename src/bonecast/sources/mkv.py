@@ -73,7 +73,7 @@ class MkvReader(Reader):
 
     def _describe(self, container: InputContainer) -> None:
         tracks = [s for s in container.streams.video if s.metadata.get("title") == "DEPTH"]
-        if not tracks or tracks[0].codec_context.codec_tag != "b16g":
+        if not tracks or getattr(tracks[0].codec_context, "codec_tag", None) != "b16g":
             raise BonecastError(
                 f"{self.path} has no 16-bit track named DEPTH; "
                 "give a file from k4arecorder, recorded with depth on"

@@ -53,8 +53,9 @@ def stream(settings: Settings) -> Grabs:
 
 def _find(rs: Any, context: Any, settings: Settings) -> Any:
     for device in context.query_devices():
-        has_depth = any(sensor.is_depth_sensor() for sensor in device.query_sensors())
-        if has_depth and settings.serial in (None, device.get_info(rs.camera_info.serial_number)):
+        if settings.serial and settings.serial != device.get_info(rs.camera_info.serial_number):
+            continue
+        if any(sensor.is_depth_sensor() for sensor in device.query_sensors()):
             return device
     raise absent(settings)
 

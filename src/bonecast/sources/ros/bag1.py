@@ -16,6 +16,7 @@ from bonecast.sources.ros.storage import (
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _CHUNK_COUNTS, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\2", b"\4", b"\5", b"\6", b"\7"
+_INDEX_ENTRY = 12  # bytes
 
 
 class Bag1(ChunkedFile):
@@ -48,7 +49,7 @@ class Bag1(ChunkedFile):
                 place = file.tell()
                 fields, length = _read_head(file)
                 if fields[b"op"] == _CHUNK_COUNTS:
-                    counts[_number(fields[b"conn"])] = _number(fields[b"count"])
+                    counts[_number(fields[b"conn"])] = length // _INDEX_ENTRY
                 else:
                     last, chunk = chunk, None
                     if last is not None:

@@ -34,7 +34,7 @@ class Db3(Storage):
         last = 0
         try:
             for row, channel in database.execute("SELECT id, topic_id FROM messages"):
-                if row <= last or channel not in self._names:
+                if not isinstance(row, int) or row <= last or channel not in self._names:
                     self.damage = f"the message after number {last} is damaged"
                     break
                 self._add_block(last := row, {channel: 1})

@@ -19,11 +19,12 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-DAMAGE = (ValueError, LookupError, EOFError, OverflowError, struct.error)
+DAMAGE = (ValueError, TypeError, LookupError, EOFError, OverflowError, struct.error)
 """What reading a damaged file can raise."""
 
 LARGEST_BLOCK = 1 << 28
 
+_INDEX_ENTRY = 12  # bytes that each indexed message takes at the least
 _USEFUL = {"Image", "CompressedImage", "CameraInfo", "String", "Float32"}
 _DECOMPRESSORS: dict[str, Any] = {
     "bz2": bz2.BZ2Decompressor,
@@ -109,7 +110,7 @@ class ChunkedFile(Storage):
         with path.open("rb") as file:
             start = self._read_start(file)
             try:
-                if self._read_index(file):
+                if self._read_index(file) and self._index_fits():
                     return
             except DAMAGE:
                 pass
@@ -143,6 +144,10 @@ class ChunkedFile(Storage):
             for place in places:
                 file.seek(place)
                 yield self._read_block(file)
+
+    def _index_fits(self) -> bool:
+        last = max((max(places, default=0) for places, _ in self._blocks.values()), default=0)
+        return max(last, sum(map(self.count, self.topics)) * _INDEX_ENTRY) < self._size
 
     def _add_walked(self, file: BinaryIO, place: int, counts: Mapping[int, int]) -> None:
         """Add a block with the counts that follow it, or open it if those do not say enough."""
