@@ -6,9 +6,15 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for use in kernels. Their results stand in for `int`, which NumPy's own types may not.
+int8: Any = np.int8
+int32: Any = np.int32
+int64: Any = np.int64
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}

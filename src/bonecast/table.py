@@ -35,6 +35,10 @@ class Row:
         """An error about this line."""
         return BonecastError(f"{self._path}, line {self._line}: {problem}")
 
+    def text(self, column: str) -> str:
+        """The cell in lower case."""
+        return self._cells[column]
+
     def whole(self, column: str) -> int:
         """A whole number, 0 or more."""
         text = self._cells[column]

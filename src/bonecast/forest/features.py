@@ -1,11 +1,7 @@
 """Depth-difference features (Shotton et al. 2011), in whole numbers so that they are exact."""
 
-from typing import Any
-
-import numpy as np
-
 from bonecast.forest.resample import FOCAL
-from bonecast.jit import inline
+from bonecast.jit import inline, int32
 
 CLAMP = 600
 """Probes read at most this many millimetres nearer or farther than their pixel."""
@@ -13,7 +9,6 @@ CLAMP = 600
 MIN_DEPTH, MAX_DEPTH = 250, 8500
 """The forest reads pixels between these depths in millimetres."""
 
-_int32: Any = np.int32
 _SCALE_BITS = 16
 _HALF_PIXEL = 1 << (_SCALE_BITS - 1)
 _SCALE_AT_ONE_MILLIMETRE = int(FOCAL * 10) << _SCALE_BITS
@@ -31,15 +26,15 @@ def probe_index(width: int, height: int, x: int, y: int, scale: int, right: int,
 
     Every step is narrowed to 32 bits, so that twice as many fit in a vector.
     """
-    column = _int32(x + (_int32(right * scale + _HALF_PIXEL) >> _SCALE_BITS))
-    row = _int32(y + (_int32(down * scale + _HALF_PIXEL) >> _SCALE_BITS))
-    column = min(max(column, _int32(0)), _int32(width - 1))
-    row = min(max(row, _int32(0)), _int32(height - 1))
-    return _int32(row * width + column)
+    column = int32(x + (int32(right * scale + _HALF_PIXEL) >> _SCALE_BITS))
+    row = int32(y + (int32(down * scale + _HALF_PIXEL) >> _SCALE_BITS))
+    column = min(max(column, int32(0)), int32(width - 1))
+    row = min(max(row, int32(0)), int32(height - 1))
+    return int32(row * width + column)
 
 
 @inline
 def feature(depth: int, u: int, v: int) -> int:
     """The difference between two probes' readings around a pixel at `depth`."""
-    nearest, farthest = _int32(depth - CLAMP), _int32(depth + CLAMP)
-    return _int32(min(max(_int32(u), nearest), farthest) - min(max(_int32(v), nearest), farthest))
+    nearest, farthest = int32(depth - CLAMP), int32(depth + CLAMP)
+    return int32(min(max(int32(u), nearest), farthest) - min(max(int32(v), nearest), farthest))

@@ -13,7 +13,7 @@ from bonecast.forest.resample import FOCAL
 from bonecast.forest.trees import FOREGROUND_AT, walk
 from bonecast.jit import kernel
 
-COARSE_SPACING, FINE_SPACING = 0.09, 0.037  # metres between samples
+COARSE_SPACING, FINE_SPACING = 0.095, 0.04  # metres between samples
 SAMPLE_AREA = FINE_SPACING**2
 TILE = 8  # pixels a side of the squares in which the fine pass is switched on
 _REACH, _DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads

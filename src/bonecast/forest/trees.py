@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.forest.features import feature, probe_index, probe_scale
-from bonecast.jit import kernel
+from bonecast.jit import int8, int32, int64, kernel
 from bonecast.skeleton import BACKGROUND, JOINT_COUNT, PART_COUNT
 
 # A leaf is a row of bytes. Probabilities and weights are in 255ths. Offsets run from the pixel's
@@ -19,6 +19,7 @@ VOTES_AT = FOREGROUND_AT + 1  # votes, the first for the chest and the rest stro
 VOTE_JOINT, VOTE_WEIGHT, VOTE_OFFSET, VOTE_SIZE = 0, 1, 2, 5
 LEAF_SIZE = VOTES_AT + LEAF_VOTES * VOTE_SIZE
 OFFSET_ZERO = 128
+METRES = ((np.arange(256) - OFFSET_ZERO) / 100).astype(np.float32)  # for each offset
 
 _BATCH = 512
 _THRESHOLD_BITS = 11
@@ -92,7 +93,7 @@ def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndar
     """
     leaves = np.empty(len(pixels), dtype=np.int32)
     own_nodes, flat = nodes[root[0] :], image.reshape(-1)
-    height, width = np.int32(image.shape[0]), np.int32(image.shape[1])
+    height, width = int32(image.shape[0]), int32(image.shape[1])
     state = np.empty((10, _BATCH), dtype=np.int32)
     which, xs, ys, depths, scales = state[0], state[1], state[2], state[3], state[4]
     at, probes, links, us, vs = state[5], state[6], state[7], state[8], state[9]
@@ -109,16 +110,16 @@ def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndar
                 node = own_nodes[np.uint32(at[n])]
                 probes[n], links[n] = node, node >> 32
             for n in range(count):
-                ux, uy = np.int8(probes[n]), np.int8(probes[n] >> 8)
+                ux, uy = int8(probes[n]), int8(probes[n] >> 8)
                 us[n] = probe_index(width, height, xs[n], ys[n], scales[n], ux, uy)
             for n in range(count):
-                vx, vy = np.int8(probes[n] >> 16), np.int8(probes[n] >> 24)
+                vx, vy = int8(probes[n] >> 16), int8(probes[n] >> 24)
                 vs[n] = probe_index(width, height, xs[n], ys[n], scales[n], vx, vy)
             for n in range(count):
                 us[n], vs[n] = flat[np.uint32(us[n])], flat[np.uint32(vs[n])]
             arrived = 0
             for n in range(count):
-                threshold = np.int32(links[n] << 32 - _THRESHOLD_BITS) >> 32 - _THRESHOLD_BITS
+                threshold = int32(links[n] << 32 - _THRESHOLD_BITS) >> 32 - _THRESHOLD_BITS
                 second = feature(depths[n], us[n], vs[n]) > threshold
                 at[n] = at[n] if links[n] < 0 else (links[n] >> _THRESHOLD_BITS) + second
                 arrived += links[n] < 0
@@ -129,7 +130,7 @@ def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndar
             leaves[np.uint32(which[n])] = root[1] + ~(links[n] >> _THRESHOLD_BITS)
             us[kept] = n
             kept += np.uint64(links[n] >= 0)
-        count = np.int64(kept)
+        count = int64(kept)
         for row in range(6):
             for n in range(count):
                 state[row, n] = state[row, np.uint32(us[n])]

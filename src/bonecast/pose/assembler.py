@@ -41,7 +41,8 @@ _PATCH_SIZE = PATCH * PATCH * 3
 _FINE, _MIDDLE, _COARSE, _TRUNK, _HIDDEN = 32, 64, 96, 256, 384
 _COARSE_CELLS = CELL_ROWS * CELL_COLUMNS // 4
 LAYER_SIZES = {
-    "screen_in": (SUMMARY_SIZE, 64),
+    "screen_in": (SUMMARY_SIZE + 2 * GRID_HEIGHT * GRID_WIDTH, 96),
+    "screen_hidden": (96, 64),
     "screen_out": (64, 1),
     "stem": (_PATCH_SIZE + PART_COUNT, _FINE),
     "fine": (9 * _FINE, _FINE),
@@ -67,6 +68,7 @@ class Assembler(NamedTuple):
     """The weights `(inputs + 1, outputs)` of the layers in `LAYER_SIZES`."""
 
     screen_in: np.ndarray
+    screen_hidden: np.ndarray
     screen_out: np.ndarray
     stem: np.ndarray
     fine: np.ndarray
@@ -87,20 +89,40 @@ class Assembler(NamedTuple):
 
 
 @kernel
-def screen(net: Assembler, summaries: np.ndarray) -> np.ndarray:
-    """A first, cheap probability that each candidate is a person."""
+def screen(net: Assembler, summaries: np.ndarray, crops: np.ndarray) -> np.ndarray:
+    """A first, cheap probability that each candidate is a person, and that person's best."""
     chances = np.empty(len(summaries))
+    inputs = np.empty(len(net.screen_in) - 1, dtype=np.float32)
     for n in range(len(summaries)):
-        hidden = rectify(dense(summaries[n], net.screen_in))
+        for entry in range(SUMMARY_SIZE):
+            inputs[entry] = summaries[n, entry]
+        for row in range(GRID_HEIGHT):
+            for column in range(GRID_WIDTH):
+                broad = near = np.float32(0)
+                for pixel in range(PATCH * PATCH):
+                    code = crops[n, row * PATCH + pixel // PATCH, column * PATCH + pixel % PATCH]
+                    broad += DEPTH_CHANNELS[code, 0]
+                    near += DEPTH_CHANNELS[code, 2]
+                at = SUMMARY_SIZE + 2 * (row * GRID_WIDTH + column)
+                inputs[at], inputs[at + 1] = broad / PATCH**2, near / PATCH**2
+        hidden = rectify(dense(rectify(dense(inputs, net.screen_in)), net.screen_hidden))
         chances[n] = _sigmoid(dense(hidden, net.screen_out)[0])
     return chances
 
 
 @kernel
 def assemble(
-    net: Assembler, summary: np.ndarray, modes: np.ndarray, crop: np.ndarray, grid: np.ndarray
+    net: Assembler,
+    summary: np.ndarray,
+    modes: np.ndarray,
+    crop: np.ndarray,
+    grid: np.ndarray,
+    least_presence: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The probability of a person, their joints in the view's axes, and each one's confidence."""
+    """The probability of a person, their joints in the view's axes, and each one's confidence.
+
+    There are no joints where that probability is under `least_presence`.
+    """
     fine = convolve(_patches(crop, grid), net.stem, 1, 1)
     accumulate(fine, convolve(rectify_and_pad(fine), net.fine, 3, 1))
     middle = convolve(rectify_and_pad(fine), net.to_middle, 3, 2)
@@ -114,6 +136,9 @@ def assemble(
     accumulate(trunk, dense(rectify(dense(trunk, net.second_in)), net.second_out))
     trunk = rectify(trunk)
     verdict = dense(trunk, net.verdict)
+    presence = _sigmoid(verdict[0])
+    if not presence >= least_presence:
+        return presence, np.empty((0, 3), dtype=np.float32), np.empty(0)
 
     context = dense(trunk, net.context).reshape(CELL_ROWS // 2, CELL_COLUMNS // 2, _MIDDLE)
     for row in range(CELL_ROWS):
@@ -123,7 +148,7 @@ def assemble(
     accumulate(middle, convolve(rectify_and_pad(middle), net.informed, 3, 1))
     guesses = convolve(rectify(middle).reshape(middle.shape), net.guesses, 1, 1)
     joints, confidence = _blend(guesses.reshape(len(ANCHORS), -1), verdict, modes, summary[-1])
-    return _sigmoid(verdict[0]), joints, confidence
+    return presence, joints, confidence
 
 
 @kernel

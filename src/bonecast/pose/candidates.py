@@ -7,14 +7,15 @@ import numpy as np
 from bonecast.forest import trees
 from bonecast.forest.search import SAMPLE_AREA
 from bonecast.jit import kernel
-from bonecast.pose.modes import find_modes
+from bonecast.pose.modes import SPARE, find_modes
 from bonecast.skeleton import PART_COUNT
 
 MAX_CANDIDATES = 14
 SUMMARY_SIZE = PART_COUNT + 1
 _RADIUS = 0.27  # metres within which votes are for the same chest
 _LEAST_SUPPORT = 0.009  # square metres of agreeing votes
-_CELL = 0.1
+_PER_CELL = np.float32(1 / 0.15)
+_LEAST_VOTE = 0.08 * SAMPLE_AREA  # lighter ones are scattered, and find no chest
 _TABLE = 1 << 13
 _LEAST_GAP = 0.3
 _VOTE_REACH, _BODY_REACH = 0.55, 1.45  # from a chest to a vote for it, and to its farthest pixel
@@ -34,13 +35,13 @@ def find_candidates(
     votes = chest_votes(leaves, points, reached, foreground)
     cells = _pool(votes)
     modes = np.empty((MAX_CANDIDATES, 4), dtype=np.float32)
-    find_modes(cells, 0, cells.shape[1], _RADIUS, modes)
+    find_modes(cells, cells.shape[1] - SPARE, _RADIUS, modes)
     count = 0
     for mode in modes:
         nearest = np.inf
         for other in modes[:count]:
-            apart = (mode[0] - other[0]) ** 2 + (mode[1] - other[1]) ** 2
-            nearest = min(nearest, apart + (mode[2] - other[2]) ** 2 / 2)  # depth is less sure
+            level = (mode[0] - other[0]) ** 2 + (mode[2] - other[2]) ** 2
+            nearest = min(nearest, level + (mode[1] - other[1]) ** 2 / 4)  # people stand upright
         if mode[3] >= _LEAST_SUPPORT and mode[2] > 0.3 and nearest > _LEAST_GAP**2:
             modes[count] = mode
             count += 1
@@ -57,40 +58,41 @@ def chest_votes(
     count, tree_count = reached.shape
     votes = np.empty((tree_count, 4, count), dtype=np.float32)
     for sample in range(count):
-        share = foreground[sample] * SAMPLE_AREA / (255 * tree_count)
+        share = foreground[sample] * np.float32(SAMPLE_AREA / (255 * tree_count))
         for tree in range(tree_count):
-            leaf = reached[sample, tree]
+            leaf = np.uint32(reached[sample, tree])
             for axis in range(3):
-                offset = leaves[leaf, trees.VOTES_AT + trees.VOTE_OFFSET + axis] - trees.OFFSET_ZERO
-                votes[tree, axis, sample] = points[sample, axis] + offset / 100
-            votes[tree, 3, sample] = share * leaves[leaf, trees.VOTES_AT + trees.VOTE_WEIGHT]
+                offset = leaves[leaf, trees.VOTES_AT + trees.VOTE_OFFSET + axis]
+                votes[tree, axis, sample] = points[sample, axis] + trees.METRES[offset]
+            weight = leaves[leaf, trees.VOTES_AT + trees.VOTE_WEIGHT]
+            votes[tree, 3, sample] = share * np.float32(weight)
     return votes
 
 
 @kernel
 def _pool(votes: np.ndarray) -> np.ndarray:
-    """Merge the votes within each small cube into one at their mean: `(4, cells)`."""
+    """Merge the votes within each small cube into one at their mean: `(4, cells + SPARE)`."""
     slots = np.full(_TABLE, -1, dtype=np.int32)
     most = votes.shape[0] * votes.shape[2]
-    keys, sums = np.empty(most, dtype=np.int64), np.empty((most, 4), dtype=np.float32)
+    keys, sums = np.empty(most, dtype=np.int64), np.zeros((most, 4), dtype=np.float32)
     count = 0
     for tree in range(len(votes)):
         for sample in range(votes.shape[2]):
             weight = votes[tree, 3, sample]
-            if weight <= 0:
+            if weight * len(votes) < _LEAST_VOTE:
                 continue
             key = 0
             for axis in range(3):
-                key = key * 1021 + int(votes[tree, axis, sample] / _CELL + 500)
+                key = key * 1021 + int(votes[tree, axis, sample] * _PER_CELL + np.float32(500))
             slot = (key * 0x9E3779B1 >> 12) & (_TABLE - 1)
             if slots[slot] < 0 or keys[slots[slot]] != key:  # a collision only starts a new cell
                 slots[slot], keys[count] = count, key
-                sums[count] = 0
                 count += 1
+            into = np.uint32(slots[slot])
             for axis in range(3):
-                sums[slots[slot], axis] += weight * votes[tree, axis, sample]
-            sums[slots[slot], 3] += weight
-    cells = np.empty((4, count), dtype=np.float32)
+                sums[into, axis] += weight * votes[tree, axis, sample]
+            sums[into, 3] += weight
+    cells = np.empty((4, count + SPARE), dtype=np.float32)
     for cell in range(count):
         for axis in range(3):
             cells[axis, cell] = sums[cell, axis] / sums[cell, 3]
@@ -126,19 +128,20 @@ def summarise(
     leaves: np.ndarray, reached: np.ndarray, chests: np.ndarray, owners: np.ndarray
 ) -> np.ndarray:
     """For each candidate: its support and each part's area, as scaled roots, then 1 / distance."""
-    sums = np.zeros((len(chests), SUMMARY_SIZE), dtype=np.float32)
+    totals = np.zeros((1 + len(chests), PART_COUNT), dtype=np.int32)  # the first row is nobody's
     for sample in range(len(owners)):
-        if owners[sample] >= 0:
-            for tree in range(reached.shape[1]):
-                leaf = reached[sample, tree]
-                for rank in range(trees.LEAF_PARTS):
-                    probability = leaves[leaf, trees.PROBABILITIES_AT + rank]
-                    sums[owners[sample], leaves[leaf, trees.PARTS_AT + rank]] += probability
+        row = np.uint32(owners[sample] + 1)
+        for tree in range(reached.shape[1]):
+            leaf = np.uint32(reached[sample, tree])
+            for rank in range(trees.LEAF_PARTS):
+                probability = leaves[leaf, trees.PROBABILITIES_AT + rank]
+                totals[row, leaves[leaf, trees.PARTS_AT + rank]] += probability
+    sums = np.empty((len(chests), SUMMARY_SIZE), dtype=np.float32)
     share = SAMPLE_AREA / (255 * reached.shape[1])
     for candidate in range(len(chests)):
         x, y, z, support = chests[candidate]
         for part in range(PART_COUNT):
-            sums[candidate, part] = 8 * np.sqrt(sums[candidate, part] * share)
+            sums[candidate, part] = 8 * np.sqrt(totals[1 + candidate, part] * share)
         sums[candidate, 0] = 4 * np.sqrt(support)
         sums[candidate, -1] = 1 / np.sqrt(x * x + y * y + z * z)
     return sums

@@ -9,8 +9,8 @@ import numpy as np
 from bonecast.forest import trees
 from bonecast.forest.resample import FOCAL, HOLE, OUTSIDE
 from bonecast.forest.search import SAMPLE_AREA
-from bonecast.jit import kernel
-from bonecast.pose.modes import find_modes
+from bonecast.jit import int64, kernel
+from bonecast.pose.modes import SPARE, find_modes
 from bonecast.skeleton import JOINT_COUNT, PART_COUNT
 
 MODES = 3
@@ -19,7 +19,7 @@ MODE_RADIUS = 0.12
 CROP_HEIGHT, CROP_WIDTH = 64, 48
 CROP_PIXEL = 0.039  # metres, at the chest's distance
 CROP_LEFT = -CROP_WIDTH / 2 * CROP_PIXEL
-CROP_TOP = -1.1
+CROP_TOP = -1.15
 CROP_STEP = 0.008  # metres of depth from one code to the next; 128 is the chest's depth
 PATCH = 4  # crop pixels a side in one cell of the part grid
 GRID_HEIGHT, GRID_WIDTH = CROP_HEIGHT // PATCH, CROP_WIDTH // PATCH
@@ -73,7 +73,7 @@ def joint_modes(
 ) -> np.ndarray:
     """`(joints, MODES, 4)`: x, y, z and scaled root density of the `own` samples' votes."""
     room = len(own) * reached.shape[1] + 1
-    votes = np.empty((JOINT_COUNT, 4, room), dtype=np.float32)
+    votes = np.empty((JOINT_COUNT, 4, room + SPARE), dtype=np.float32)
     counts = np.zeros(JOINT_COUNT, dtype=np.uint32)
     for sample in own:
         x, y, z = points[sample, 0], points[sample, 1], points[sample, 2]
@@ -81,19 +81,17 @@ def joint_modes(
         for tree in range(reached.shape[1]):
             leaf = np.uint32(reached[sample, tree])
             for at in range(trees.VOTES_AT, trees.LEAF_SIZE, trees.VOTE_SIZE):
-                joint, weight = (
-                    leaves[leaf, at + trees.VOTE_JOINT],
-                    leaves[leaf, at + trees.VOTE_WEIGHT],
-                )
+                joint = leaves[leaf, at + trees.VOTE_JOINT]
+                weight = leaves[leaf, at + trees.VOTE_WEIGHT]
                 slot, offset = counts[joint], at + trees.VOTE_OFFSET
-                votes[joint, 0, slot] = x + _METRES[leaves[leaf, offset]]
-                votes[joint, 1, slot] = y + _METRES[leaves[leaf, offset + 1]]
-                votes[joint, 2, slot] = z + _METRES[leaves[leaf, offset + 2]]
+                votes[joint, 0, slot] = x + trees.METRES[leaves[leaf, offset]]
+                votes[joint, 1, slot] = y + trees.METRES[leaves[leaf, offset + 1]]
+                votes[joint, 2, slot] = z + trees.METRES[leaves[leaf, offset + 2]]
                 votes[joint, 3, slot] = share * np.float32(weight)
                 counts[joint] = min(slot + (weight > 0), room - 1)
     modes = np.empty((JOINT_COUNT, MODES, 4), dtype=np.float32)
     for joint in range(JOINT_COUNT):
-        find_modes(votes[joint], 0, counts[joint], MODE_RADIUS, modes[joint])
+        find_modes(votes[joint], int64(counts[joint]), MODE_RADIUS, modes[joint])
     rows = modes.reshape(-1, 4)
     viewed = to_view(rows, chest)
     for row in range(len(rows)):
@@ -103,22 +101,25 @@ def joint_modes(
     return modes
 
 
-_METRES = ((np.arange(256) - trees.OFFSET_ZERO) / 100).astype(np.float32)
+@kernel
+def depth_crops(image: np.ndarray, centre: tuple[float, float], chests: np.ndarray) -> np.ndarray:
+    """Depth around each chest as bytes: 0 outside the frame, 255 for holes and the far distance."""
+    crops = np.empty((len(chests), CROP_HEIGHT, CROP_WIDTH), dtype=np.uint8)
+    for n in range(len(chests)):
+        _fill_crop(crops[n], image, centre, chests[n])
+    return crops
 
 
 @kernel
-def depth_crop(image: np.ndarray, centre: tuple[float, float], chest: np.ndarray) -> np.ndarray:
-    """Depth around the chest as bytes: 0 outside the frame, 255 for holes and the far distance."""
+def _fill_crop(
+    crop: np.ndarray, image: np.ndarray, centre: tuple[float, float], chest: np.ndarray
+) -> None:
     turn, distance = view_of(chest)
-    crop = np.empty((CROP_HEIGHT, CROP_WIDTH), dtype=np.uint8)
     places, steps = np.empty(CROP_WIDTH, dtype=np.uint32), np.empty(CROP_WIDTH, dtype=np.float32)
-    single = np.float32
+    depths, single = np.empty(CROP_WIDTH, dtype=np.int32), np.float32
     last_column, last_row = single(image.shape[1] - 1), single(image.shape[0] - 1)
-    cx, cy, zero_code = (
-        single(centre[0] + 0.5),
-        single(centre[1] + 0.5),
-        128.5 - distance / CROP_STEP,
-    )
+    cx, cy = single(centre[0] + 0.5), single(centre[1] + 0.5)
+    zero_code = single(128.5 - distance / CROP_STEP)
     flat, away = image.reshape(-1), single(distance)
     for row in range(CROP_HEIGHT):
         down = single(CROP_TOP + (row + 0.5) * CROP_PIXEL)
@@ -133,10 +134,12 @@ def depth_crop(image: np.ndarray, centre: tuple[float, float], chest: np.ndarray
             places[column] = np.int32(at_y) * np.int32(image.shape[1]) + np.int32(at_x)
             steps[column] = away * per_z * single(0.001 / CROP_STEP)
         for column in range(CROP_WIDTH):
-            depth = flat[places[column]]
-            code = min(max(int(depth * steps[column] + zero_code), 1), 255)
-            crop[row, column] = 0 if depth == OUTSIDE else (255 if depth == HOLE else code)
-    return crop
+            depths[column] = flat[places[column]]
+        for column in range(CROP_WIDTH):
+            depth = depths[column]
+            code = min(max(single(depth) * steps[column] + zero_code, single(1)), single(255))
+            code = single(255) if depth == HOLE else code
+            crop[row, column] = np.int32(single(0) if depth == OUTSIDE else code)
 
 
 @kernel

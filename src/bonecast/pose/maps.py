@@ -9,7 +9,7 @@ from bonecast.forest.resample import FOCAL
 from bonecast.forest.search import sift
 from bonecast.forest.trees import part_probabilities
 from bonecast.jit import kernel
-from bonecast.pose.modes import find_modes
+from bonecast.pose.modes import SPARE, find_modes
 from bonecast.pose.survey import Survey
 from bonecast.skeleton import BACKGROUND, BONES, PART_COUNT, PARTS
 
@@ -60,9 +60,10 @@ class Maps:
             chosen = self._probabilities[:, part] > _LEAST_PROBABILITY
             points = self._points[chosen]
             weights = self._probabilities[chosen, part] * (points[:, 2] / FOCAL) ** 2
-            votes = np.ascontiguousarray(np.vstack([points.T, weights]), dtype=np.float32)
+            votes = np.empty((4, len(points) + SPARE), dtype=np.float32)
+            votes[:, : len(points)] = *points.T, weights
             modes = np.empty((_PROPOSALS, 4), dtype=np.float32)
-            find_modes(votes, 0, len(points), _PROPOSAL_RADIUS, modes)
+            find_modes(votes, len(points), _PROPOSAL_RADIUS, modes)
             modes = modes[modes[:, 3] > 0].astype(float)
             modes[:, :3] *= 1 + _UNDER_SKIN / np.linalg.norm(modes[:, :3], axis=1, keepdims=True)
             proposals[PARTS[part]] = modes

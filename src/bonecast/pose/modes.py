@@ -2,30 +2,39 @@
 
 import numpy as np
 
-from bonecast.jit import inline, kernel
+from bonecast.jit import inline, int64, kernel
+
+SPARE = 32
+"""Loops over votes are padded to a multiple of this, which spares them a slow scalar tail."""
 
 _SEEDS = 6
 _STEPS = 3
 
 
 @kernel
-def find_modes(votes: np.ndarray, start: int, stop: int, radius: float, modes: np.ndarray) -> None:
+def find_modes(votes: np.ndarray, count: int, radius: float, modes: np.ndarray) -> None:
     """Fill the rows of `modes` with x, y, z and density, strongest first, or with zeros.
 
-    The votes are the columns `start:stop` of `votes` `(4, n)`: x, y, z and weight. Each mode uses
-    up the weights within `radius` of it.
+    The votes are the first `count` columns of `votes` `(4, count + SPARE or more)`: x, y, z and
+    weight. Each mode uses up those within `radius` of it, so the array is spoilt.
     """
-    x, y, z = votes[0, start:stop], votes[1, start:stop], votes[2, start:stop]
-    weights = votes[3, start:stop]
     sharpness = np.float32(1 / radius**2)
     zero = np.float32(0)
     modes[:] = 0
     for rank in range(len(modes)):
-        best = (zero, zero, zero, zero)
+        padded = -(-count // SPARE) * SPARE
+        x, y, z = votes[0, :padded], votes[1, :padded], votes[2, :padded]
+        weights = votes[3, :padded]
+        for n in range(count, padded):
+            x[n] = y[n] = z[n] = weights[n] = zero
+        total = zero
+        for n in range(padded):
+            total += weights[n]
         # Seeds are spread evenly over the remaining weight, so a heavy cluster gets at least one.
-        stride = weights.sum() / np.float32(_SEEDS)
+        stride = total / np.float32(_SEEDS)
         due = stride / np.float32(2)
-        for n in range(len(weights)):
+        best = (zero, zero, zero, zero)
+        for n in range(count):
             due -= weights[n]
             if due < 0:
                 due += stride
@@ -36,9 +45,13 @@ def find_modes(votes: np.ndarray, start: int, stop: int, radius: float, modes: n
             break
         for _ in range(_STEPS):
             best = _shift(x, y, z, weights, best[0], best[1], best[2], sharpness)
-        for n in range(len(weights)):
-            apart = (x[n] - best[0]) ** 2 + (y[n] - best[1]) ** 2 + (z[n] - best[2]) ** 2
-            weights[n] = weights[n] if apart * sharpness > 1 else zero
+        kept = np.uint64(0)
+        for n in range(count if rank + 1 < len(modes) else 0):
+            at_x, at_y, at_z = x[n], y[n], z[n]
+            x[kept], y[kept], z[kept], weights[kept] = at_x, at_y, at_z, weights[n]
+            dx, dy, dz = at_x - best[0], at_y - best[1], at_z - best[2]
+            kept += np.uint64((dx * dx + dy * dy + dz * dz) * sharpness > 1)
+        count = int64(kept)
         place = rank
         while place > 0 and modes[place - 1, 3] < best[3]:
             for column in range(4):

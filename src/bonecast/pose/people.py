@@ -15,7 +15,7 @@ from bonecast.pose.survey import Survey
 from bonecast.skeleton import CHEST, JOINT_COUNT, JOINTS
 
 _LEAST_SCREEN, _LEAST_PRESENCE = 0.1, 0.7
-_SAME_PERSON = 0.2  # metres between two trunks' joints, on average
+_SAME_PERSON = 0.25  # metres between two trunks' joints, on average
 _TRUNK = 4  # the first joints
 _LIMIT_SLACK = 0.4  # the most that the assembler is expected to move a chest
 _COVER = {"pelvis": 0.25, "chest": 0.25, "hip": 0.2, "neck": 0.17, "head": 0.17, "shoulder": 0.15}
@@ -39,23 +39,28 @@ def find_people(
     chests, _, summaries = found.candidates
     hopeful = [
         candidate
-        for candidate, chance in enumerate(screen(assembler, summaries).tolist())
+        for candidate, chance in enumerate(screen(assembler, summaries, found.crops).tolist())
         if chance >= _LEAST_SCREEN
         and limits.near - _LIMIT_SLACK <= chests[candidate, 2] <= limits.far + _LIMIT_SLACK
     ]
     skeletons = crew.map(partial(_examine, found, assembler, refine), hopeful)
     people: list[Skeleton] = []
-    for skeleton in sorted(skeletons, key=lambda skeleton: -skeleton.presence):
-        is_new = all(_trunk_gap(skeleton.positions, p.positions) > _SAME_PERSON for p in people)
-        if skeleton.presence >= _LEAST_PRESENCE and is_new:
+    for skeleton in sorted(filter(None, skeletons), key=_merit, reverse=True):
+        if all(_trunk_gap(skeleton.positions, p.positions) > _SAME_PERSON for p in people):
             people.append(skeleton)
     admitted = [person for person in people if limits.admits(person.positions[CHEST])]
     return sorted(admitted, key=lambda person: person.positions[CHEST, 2])[: limits.max_people]
 
 
-def _examine(found: Survey, assembler: Assembler, refine: bool, candidate: int) -> Skeleton:
+def _merit(skeleton: Skeleton) -> float:
+    return skeleton.presence * skeleton.confidence.sum()
+
+
+def _examine(found: Survey, assembler: Assembler, refine: bool, candidate: int) -> Skeleton | None:
     shown = found.evidence(candidate)
-    presence, joints, confidence = assemble(assembler, *shown)
+    presence, joints, confidence = assemble(assembler, *shown, _LEAST_PRESENCE)
+    if not len(joints):
+        return None
     if not refine:
         strongest = np.where(shown.modes[:, 0, 3:] > 0, shown.modes[:, 0, :3], joints)
         confidence *= np.exp(-(((strongest - joints) / 0.1) ** 2).sum(axis=1) / 2)

@@ -33,6 +33,7 @@ class Survey(NamedTuple):
     centre: tuple[float, float]
     samples: Samples
     candidates: Candidates
+    crops: np.ndarray  # one for each candidate
 
     def evidence(self, candidate: int) -> Evidence:
         leaves, (_, points, reached, foreground) = self.forest.leaves, self.samples
@@ -41,7 +42,7 @@ class Survey(NamedTuple):
         return Evidence(
             summaries[candidate],
             evidence.joint_modes(leaves, points, reached, foreground, own, chest),
-            evidence.depth_crop(self.image, self.centre, chest),
+            self.crops[candidate],
             evidence.part_grid(leaves, points, reached, owners, candidate, chest),
         )
 
@@ -68,5 +69,6 @@ def survey(
         samples = Samples(*map(np.concatenate, zip(*sifted, strict=True)))
     lap("fine forest")
     candidates = Candidates(*find_candidates(forest.leaves, *samples[1:]))
+    crops = evidence.depth_crops(image, centre, candidates.chests)
     lap("candidates")
-    return Survey(forest, image, centre, samples, candidates)
+    return Survey(forest, image, centre, samples, candidates, crops)

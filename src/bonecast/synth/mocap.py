@@ -1,6 +1,5 @@
 """Turn a folder of BVH files into poses of the rig."""
 
-import csv
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from bonecast.skeleton import SIDES
 from bonecast.synth import rig
 from bonecast.synth.bvh import Bvh, read_bvh
 from bonecast.synth.rotations import Y, about
+from bonecast.table import read_rows
 
 # Joint names in the Daz, MotionBuilder (and Mixamo) and Biovision conventions, likeliest first.
 _TRUNK_NAMES = {
@@ -50,22 +50,30 @@ def list_clips(folder: Path, split: str) -> list[Path]:
     if not clips:
         raise BonecastError(f"{folder} holds no .bvh or .bvh.gz files; give --mocap one that does")
     if (index := folder / "index.csv").exists():
-        with index.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = csv.DictReader(file, restval="")
-            if not {"file", "split"} <= set(rows.fieldnames or ()):
-                raise BonecastError(
-                    f"{index} lacks the comma-separated columns file and split; add or remove it"
-                )
-            tests = {row["file"].strip() for row in rows if row["split"].strip().lower() == "test"}
+        tests = _listed_tests(index, clips)
     else:
         subjects = {clip.name: clip.name.split("_")[0].split(".")[0] for clip in clips}
         ranked = sorted(set(subjects.values()), key=lambda name: zlib.crc32(name.encode()))
         held_out = set(ranked[: (len(ranked) + 8) // 10])
-        tests = {name for name, subject in subjects.items() if subject in held_out}
-    chosen = [clip for clip in clips if (clip.name in tests) == (split == "test")]
+        tests = {name.lower() for name, subject in subjects.items() if subject in held_out}
+    chosen = [clip for clip in clips if (clip.name.lower() in tests) == (split == "test")]
     if not chosen:
         raise BonecastError(f"{folder} has no clips of {split} subjects; add another subject's")
     return chosen
+
+
+def _listed_tests(index: Path, clips: list[Path]) -> set[str]:
+    """A mistyped row is an error, since it would let a test subject into training."""
+    tests, present = set(), {clip.name.lower() for clip in clips}
+    for row in read_rows(index, ("file", "split")):
+        name, split = row.text("file").lower(), row.text("split").lower()
+        if split not in ("train", "test"):
+            raise row.error(f"the split is {split[:40]!r}; give train or test")
+        if split == "test":
+            if name not in present:
+                raise row.error(f"there is no clip {name[:80]!r}; correct or delete the line")
+            tests.add(name)
+    return tests
 
 
 def read_motion(path: Path) -> tuple[np.ndarray, float]:

@@ -14,7 +14,7 @@ from bonecast.synth.scenes import SceneMaker, Shot
 
 # Square metres that show of a person who should not be reported, and of one who should.
 _GLIMPSE, _PLAIN = 0.06, 0.11
-_FARTHEST_MATCH = 0.55
+_FARTHEST_MATCH, _FARTHEST_TWIN = 0.55, 0.45
 _FAR = 6.0
 _TELLING_SUPPORT = 0.04  # ghosts with less are plentiful and easy, so only some are kept
 
@@ -28,6 +28,8 @@ class Examples(NamedTuple):
     grid: np.ndarray
     joints: np.ndarray  # in the candidate's view; zeros where there is no person
     presence: np.ndarray  # 1 for a person, 0 for none, and between for one barely in view
+    is_best: np.ndarray  # whether this is the best of its person's candidates
+    weight: np.ndarray  # how many like it this stands for
 
 
 def make_examples(
@@ -40,31 +42,40 @@ def make_examples(
         found = survey(forest, with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1), _FAR)
         matches, areas = match_candidates(shot, found), shot.visible_areas()
         for candidate, chest in enumerate(found.candidates.chests):
-            joints, presence = np.zeros((JOINT_COUNT, 3)), 0.0
+            joints, presence, is_best, chance = np.zeros((JOINT_COUNT, 3)), 0.0, False, 1.0
             if candidate in matches:
-                joints = to_view(shot.joints[matches[candidate]].astype(np.float32), chest)
-                presence = float(np.interp(areas[matches[candidate]], (_GLIMPSE, _PLAIN), (0, 1)))
-            elif rng.random() > (chest[3] / _TELLING_SUPPORT) ** 1.5:
-                continue
-            rows.append((*found.evidence(candidate), joints, presence))
+                person, is_best = matches[candidate]
+                joints = to_view(shot.joints[person].astype(np.float32), chest)
+                presence = float(np.interp(areas[person], (_GLIMPSE, _PLAIN), (0, 1)))
+            if not is_best:
+                chance = float(np.clip((chest[3] / _TELLING_SUPPORT) ** 1.5, 0.15, 1))
+            if rng.random() < chance:
+                rows.append((*found.evidence(candidate), joints, presence, is_best, 1 / chance))
     columns = (np.array(column) for column in zip(*rows, strict=True))
     return Examples(*(c if c.dtype == np.uint8 else c.astype(np.float16) for c in columns))
 
 
-def match_candidates(shot: Shot, found: Survey) -> dict[int, int]:
-    """Each person goes to the nearest candidate that owns a fair share of their pixels."""
+def match_candidates(shot: Shot, found: Survey) -> dict[int, tuple[int, bool]]:
+    """For each candidate that stands for somebody: the person, and whether it is their best.
+
+    The best is the nearest that owns a fair share of their pixels. Others that are near and own
+    mostly their pixels count too, so that the assembler need not tell two good ones apart.
+    """
     chests, owners, _ = found.candidates
     columns, rows = found.samples.pixels.T - 1
     people = tag_people(shot.tags[rows, columns])
-    pairs = []
+    pairs, twins = [], {}
     for candidate, chest in enumerate(chests):
         owned = people[owners == candidate]
         for person, joints in enumerate(shot.joints):
             gap = np.linalg.norm(joints[CHEST] - chest[:3])
-            if gap < _FARTHEST_MATCH and (owned == person).sum() > 0.25 * len(owned):
+            share = (owned == person).sum() / max(len(owned), 1)
+            if gap < _FARTHEST_MATCH and share > 0.25:
                 pairs.append((gap / chest[3] ** 0.25, candidate, person))
-    matches: dict[int, int] = {}
+            if gap < _FARTHEST_TWIN and share > 0.5:
+                twins[candidate] = (person, False)
+    best: dict[int, tuple[int, bool]] = {}
     for _, candidate, person in sorted(pairs):
-        if candidate not in matches and person not in matches.values():
-            matches[candidate] = person
-    return matches
+        if candidate not in best and (person, True) not in best.values():
+            best[candidate] = (person, True)
+    return twins | best

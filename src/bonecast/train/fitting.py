@@ -1,6 +1,8 @@
 """Fit the assembler to stored examples, a few shards at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ from bonecast.train.network import Answer, Network
 from bonecast.train.optimiser import Optimiser
 
 HIT = 0.1  # metres; confidence is the chance of being this near
-_BATCH = 256
+_BATCH, _SHARES = 512, 4  # a batch's shares go to the cores, and add up in a fixed order
 _SHARDS_A_ROUND = 20
 _BLIND_SHARE = 0.08  # of examples lose each of the forest's inputs, which real frames degrade
 _FIX = "delete it and train again"
@@ -33,7 +35,7 @@ def fit_assembler(
     report: Callable[[int, int], None],
 ) -> Assembler:
     """Fit to all but a thirtieth of the shards, and calibrate the confidences on those."""
-    torch.set_num_threads(cores)
+    torch.set_num_threads(1)
     torch.manual_seed(seed)
     # Without hardware support, bfloat16 is many times slower than float32.
     half = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
@@ -44,24 +46,37 @@ def fit_assembler(
     queue = [shards[n] for _ in range(epochs) for n in rng.permutation(len(shards))]
     rounds = -(-len(queue) // _SHARDS_A_ROUND)
     first = _resume(checkpoint, optimiser) if checkpoint.exists() else 0
-    for number in range(first, rounds):
-        report(number, rounds)
-        rng = np.random.default_rng((seed, number))
-        examples = _load(queue[number * _SHARDS_A_ROUND :][:_SHARDS_A_ROUND])
-        _augment(rng, examples)
-        order = rng.permutation(len(examples.presence))
-        batches = np.array_split(order, max(len(order) // _BATCH, 1))
-        for step, rows in enumerate(batches):
-            batch = _tensors(examples, rows)
-            with torch.autocast("cpu", torch.bfloat16, enabled=half):
-                answer = network(*batch[:4])
-            _loss(answer, *batch[4:]).backward()
-            progress = (number + step / len(batches)) / rounds
-            optimiser.step(min(progress / 0.01 + 0.01, 1, (1 - progress) / 0.75 + 0.01))
-        state = {name: tensor.numpy() for name, tensor in optimiser.state.items()}
-        write_arrays(checkpoint, state | {"rounds": np.array(number + 1)})
+    with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as executor:
+        for number in range(first, rounds):
+            report(number, rounds)
+            rng = np.random.default_rng((seed, number))
+            examples = _load(queue[number * _SHARDS_A_ROUND :][:_SHARDS_A_ROUND], executor.map)
+            _augment(rng, examples)
+            order = rng.permutation(len(examples.presence))
+            whole = max(len(order) // _BATCH, 1)
+            batches = np.split(order[: whole * _BATCH], whole)
+            learn = partial(_gradients, network, half, examples)
+            for step, rows in enumerate(batches):
+                gradients = list(executor.map(learn, np.array_split(rows, _SHARES)))
+                progress = (number + step / len(batches)) / rounds
+                pace = min(progress / 0.01 + 0.01, 1, (1 - progress) / 0.75 + 0.01)
+                optimiser.step(gradients, pace, executor)
+            state = {name: tensor.numpy() for name, tensor in optimiser.state.items()}
+            write_arrays(checkpoint, state | {"rounds": np.array(number + 1)})
     report(rounds, rounds)
     return _calibrated(network, _load(held_out))
+
+
+def _gradients(
+    network: Network, half: bool, examples: Examples, rows: np.ndarray
+) -> Sequence[Tensor]:
+    rows = rows[np.argsort(examples.presence[rows] == 0, kind="stable")]
+    # Few different sizes mean few different convolution plans.
+    people = min(np.count_nonzero(examples.presence[rows]) // 8 * 8 + 8, len(rows))
+    batch = _tensors(examples, rows)
+    with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        answer = network(*batch[:4], people)
+    return torch.autograd.grad(_loss(answer, *batch[4:]), list(network.layers.parameters()))
 
 
 def _resume(checkpoint: Path, optimiser: Optimiser) -> int:
@@ -71,8 +86,8 @@ def _resume(checkpoint: Path, optimiser: Optimiser) -> int:
     return int(arrays["rounds"])
 
 
-def _load(shards: list[Path]) -> Examples:
-    loaded = [Examples(**read_arrays(shard, fix=_FIX)) for shard in shards]
+def _load(shards: list[Path], map_: Callable[..., Iterable] = map) -> Examples:
+    loaded = [Examples(**arrays) for arrays in map_(partial(read_arrays, fix=_FIX), shards)]
     return Examples(*map(np.concatenate, zip(*loaded, strict=True)))
 
 
@@ -99,26 +114,30 @@ def _augment(rng: np.random.Generator, examples: Examples) -> None:
     examples.modes[rng.random(count) < _BLIND_SHARE] = 0
 
 
-def _loss(answer: Answer, joints: Tensor, presence: Tensor) -> Tensor:
+def _loss(
+    answer: Answer, joints: Tensor, presence: Tensor, is_best: Tensor, weight: Tensor
+) -> Tensor:
     """The error's logarithm makes an unsure joint commit to one place, not to the mean of two."""
+    joints = joints[: len(answer.joints)]
     misses = answer.joints - joints
     errors = (misses.square().sum(dim=2) + 1e-4).sqrt()
     lengths = [(p[:, _CHILDREN] - p[:, _PARENTS]).norm(dim=2) for p in (answer.joints, joints)]
     pose = torch.log1p(errors / HIT).mean(dim=1) + 2 * (lengths[0] - lengths[1]).abs().mean(dim=1)
     hits = (misses.norm(dim=2) < HIT).float()
     trust = cross_entropy(answer.confidence, hits, reduction="none").mean(dim=1)
-    person = cross_entropy(answer.presence, presence) + cross_entropy(answer.screen, presence)
-    return (presence * (pose + 0.3 * trust)).mean() + 0.4 * person
+    person = cross_entropy(answer.presence, presence, weight)
+    person = person + cross_entropy(answer.screen, presence * is_best, weight)
+    return (presence[: len(joints)] * (pose + 0.3 * trust)).sum() / len(presence) + 0.4 * person
 
 
 def _calibrated(network: Network, examples: Examples) -> Assembler:
     """Refit a slope and an offset of the confidence on unseen examples (Platt scaling)."""
-    people = np.flatnonzero(examples.presence > 0.5)
+    people = np.flatnonzero(examples.presence * examples.is_best > 0.5)
     logits, hits = [], []
     with torch.no_grad():
         for rows in np.array_split(people, len(people) // _BATCH + 1):
-            *inputs, joints, _ = _tensors(examples, rows)
-            answer = network(*inputs)
+            *inputs, joints = _tensors(examples, rows)[:5]
+            answer = network(*inputs, len(rows))
             logits.append(answer.confidence.numpy().ravel())
             hits.append(((answer.joints - joints).norm(dim=2) < HIT).numpy().ravel())
     slope, offset = platt_scaling(np.concatenate(logits), np.concatenate(hits))

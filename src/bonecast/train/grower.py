@@ -46,7 +46,7 @@ class Grower:
         self, workers: Sequence[Worker], executor: Executor, growth: Growth, seed: int
     ) -> None:
         self._workers, self._executor, self._growth, self._seed = workers, executor, growth, seed
-        self._counts = sum(self._ask("count_parts", 0, 1))
+        self._counts = np.sum(self._ask("count_parts", 0, 1), axis=0)
         self._children = np.zeros(0, dtype=np.int32)
         self._probes = np.zeros((0, 4), dtype=np.int8)
         self._thresholds = np.zeros(0, dtype=np.int16)
@@ -84,7 +84,7 @@ class Grower:
         split = np.concatenate(splits)
         self._children[split] = total + 2 * np.arange(len(split))
         self._ask("descend", self._children, self._probes, self._thresholds)
-        counts = sum(self._ask("count_parts", total, 2 * len(split)))
+        counts = np.sum(self._ask("count_parts", total, 2 * len(split)), axis=0)
         self._counts = np.concatenate([self._counts, counts])
 
     def _choose(

@@ -32,14 +32,21 @@ class Network(nn.Module):
             nn.init.normal_(layer.weight, std=gain / layer.in_features**0.5)
             nn.init.zeros_(layer.bias)
         self._channels = torch.from_numpy(assembler.DEPTH_CHANNELS)
+        self._pooling = torch.eye(3)[:, [0, 2]].repeat(PATCH * PATCH, 1) / PATCH**2
         self._anchors = torch.from_numpy(assembler.ANCHORS)
 
-    def forward(self, summary: Tensor, modes: Tensor, crop: Tensor, grid: Tensor) -> Answer:
+    def forward(
+        self, summary: Tensor, modes: Tensor, crop: Tensor, grid: Tensor, people: int
+    ) -> Answer:
+        """Only the first `people` rows get joints and confidences, which saves time."""
         layers, count = self.layers, len(summary)
         working = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         patches = crop.view(count, GRID_HEIGHT, PATCH, GRID_WIDTH, PATCH).transpose(2, 3).int()
         depth = functional.embedding(patches, self._channels.to(working)).flatten(3)
         fine = layers["stem"](torch.cat([depth, grid.to(working) / 64], dim=3))
+        glance = (depth @ self._pooling.to(working)).flatten(1)
+        screen = layers["screen_in"](torch.cat([summary, glance], dim=1))
+        screen = layers["screen_out"](layers["screen_hidden"](screen.relu()).relu()).float()
         fine = fine + self._convolve("fine", fine)
         middle = self._convolve("to_middle", fine, stride=2)
         middle = middle + self._convolve("middle", middle)
@@ -51,14 +58,14 @@ class Network(nn.Module):
         trunk = (trunk + layers["second_out"](layers["second_in"](trunk).relu())).relu()
         verdict = layers["verdict"](trunk).float()
 
-        context = layers["context"](trunk).view(count, CELL_ROWS // 2, 1, CELL_COLUMNS // 2, 1, -1)
-        blocks = middle.reshape(count, CELL_ROWS // 2, 2, CELL_COLUMNS // 2, 2, -1)
-        middle = (blocks + context).view(middle.shape)
+        blocks = (people, CELL_ROWS // 2, 2, CELL_COLUMNS // 2, 2, middle.shape[3])
+        context = layers["context"](trunk[:people]).view(*blocks[:2], 1, blocks[3], 1, blocks[5])
+        middle = (middle[:people].reshape(blocks) + context).view(people, *middle.shape[1:])
         middle = middle + self._convolve("informed", middle)
         guesses = layers["guesses"](middle.relu()).flatten(1, 2)
-        screen = layers["screen_out"](layers["screen_in"](summary).relu()).float()
-        joints, trust = self._blend(guesses, verdict[:, 1 + JOINT_COUNT :], modes, summary[:, -1])
-        return Answer(screen[:, 0], verdict[:, 0], joints, verdict[:, 1 : 1 + JOINT_COUNT] + trust)
+        confidence, mode_scores = verdict[:people, 1:].tensor_split([JOINT_COUNT], dim=1)
+        joints, trust = self._blend(guesses, mode_scores, modes[:people], summary[:people, -1])
+        return Answer(screen[:, 0], verdict[:, 0], joints, confidence + trust)
 
     def export(self) -> dict[str, np.ndarray]:
         """Each layer as `(inputs + 1, outputs)`, with the bias last."""
@@ -79,7 +86,7 @@ class Network(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         planes = guesses.transpose(1, 2)[:, : 5 * JOINT_COUNT].float().contiguous()
         scores, across, down, behind, trust = planes.split(JOINT_COUNT, dim=1)
-        mode_scores = mode_scores.view(-1, JOINT_COUNT, MODES) + assembler.MODE_BONUS
+        mode_scores = mode_scores.reshape(len(modes), JOINT_COUNT, MODES) + assembler.MODE_BONUS
         mode_scores = mode_scores.masked_fill(modes[..., 3] <= 0, -1e4)
         weights = torch.cat([scores, mode_scores], dim=2).softmax(dim=2)
         of_cells, of_modes = weights.split([len(self._anchors), MODES], dim=2)

@@ -3,42 +3,48 @@
 Muon steps along the orthogonalised momentum, which reaches a given loss in far fewer steps.
 """
 
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from bonecast.train.network import OUTPUT_LAYERS, Network
 
-_MUON_RATE, _ADAM_RATE, _DECAY = 0.012, 0.002, 0.015
+_MUON_RATE, _ADAM_RATE, _DECAY = 0.012, 0.002, 0.03
 _MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
 
 
 class Optimiser:
     def __init__(self, network: Network, working: torch.dtype) -> None:
-        self._parameters = dict(network.layers.named_parameters())
+        self.parameters = dict(network.layers.named_parameters())
         self._working = working
         self.state: dict[str, Tensor] = {"steps": torch.zeros((), dtype=torch.int64)}
         """Everything that a checkpoint needs, the weights included."""
-        for name, parameter in self._parameters.items():
+        for name, parameter in self.parameters.items():
             self.state[name] = parameter.data
             self.state[f"{name}.mean"] = torch.zeros_like(parameter)
             self.state[f"{name}.square"] = torch.zeros_like(parameter)
 
-    def step(self, pace: float) -> None:
-        """Apply and clear the gradients, at `pace` times the full learning rate."""
+    def step(self, gradients: list[Sequence[Tensor]], pace: float, executor: Executor) -> None:
+        """Apply the mean of several sets of gradients, at `pace` times the full learning rate."""
         self.state["steps"] += 1
-        warmth = 1 - _SQUARE_MOMENTUM ** int(self.state["steps"])
-        for name, parameter in self._parameters.items():
-            gradient, weights = parameter.grad, parameter.data
-            mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - _MOMENTUM)
-            if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
-                direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
-                gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
-                weights.mul_(1 - pace * _MUON_RATE * _DECAY)
-                weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
-            else:
-                square = self.state[f"{name}.square"].lerp_(gradient**2, 1 - _SQUARE_MOMENTUM)
-                weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
-            parameter.grad = None
+        update = partial(self._update, pace)
+        list(executor.map(update, self.parameters, zip(*gradients, strict=True)))
+
+    def _update(self, pace: float, name: str, gradients: Sequence[Tensor]) -> None:
+        gradient, weights = sum(gradients[1:], gradients[0]) / len(gradients), self.state[name]
+        mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - _MOMENTUM)
+        if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
+            direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
+            gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
+            weights.mul_(1 - pace * _MUON_RATE * _DECAY)
+            weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
+        else:
+            warmth = 1 - _SQUARE_MOMENTUM ** int(self.state["steps"])
+            square = self.state[f"{name}.square"].lerp_(gradient**2, 1 - _SQUARE_MOMENTUM)
+            weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bonecast import Camera
+from bonecast.forest.resample import HOLE, OUTSIDE, Resampler
+
+
+def slope(camera):
+    """Millimetres to a tilted wall."""
+    rays = camera.rays(camera.pixel_grid())
+    return np.nan_to_num(2000 / (1 + 0.2 * rays[..., 0] - 0.1 * rays[..., 1])).astype(np.uint16)
+
+
+@settings(max_examples=15)
+@given(st.integers(40, 200), st.floats(0.6, 2), st.floats(-0.2, 0.2), st.sampled_from([0, 0.1]))
+def test_every_camera_gives_the_same_working_image(width, focus, shift, bend):
+    focal, cx = focus * width, width * (0.5 + shift)
+    camera = Camera(
+        width=width, height=60, fx=focal, fy=focal * 1.1, cx=cx, cy=30, distortion=(bend, 0, 0, 0)
+    )
+    resampler = Resampler(camera)
+    image = resampler(slope(camera))
+    inside = image != OUTSIDE
+    assert inside[1:-1, 1:-1].mean() > 0.8
+    assert not inside[[0, -1]].any() and not inside[:, [0, -1]].any()
+    half_pixel = 0.4 / min(focal, 200)
+    np.testing.assert_allclose(image[inside], slope(resampler.working)[inside], rtol=half_pixel)
+    back = resampler.to_input(image)
+    np.testing.assert_allclose(back[back > 0], slope(camera)[back > 0], rtol=2 * half_pixel)
+
+
+def test_missing_readings_become_holes():
+    camera = Camera(width=8, height=6, fx=200, fy=200, cx=3.5, cy=2.5)
+    depth = np.arange(48, dtype=np.uint16).reshape(6, 8)
+    image = Resampler(camera)(depth)
+    assert image[1, 1] == HOLE
+    assert image[1:-1, 1:-1].ravel()[1:].tolist() == list(range(1, 48))
+
+
+def test_a_wide_lens_is_not_cropped():
+    working = Resampler(Camera(width=512, height=512, fx=150, fy=150, cx=255.5, cy=255.5)).working
+    assert working.width / working.fx == pytest.approx(512 / 150, rel=0.01)
