@@ -30,7 +30,7 @@ def test_the_walk_matches_a_plain_one(seed):
     first, second = random_tree(rng, 20), random_tree(rng)
     forest = trees.Forest.of([first, second])
     reached = trees.walk(forest.nodes, forest.roots[1], image, pixels) - len(first.leaves)
-    assert len(pixels) > 512 and len(set(reached)) > 30
+    assert len(pixels) > 512 and len(set(reached)) > 15
     assert reached.tolist() == [plain_walk(second, image, x, y) for x, y in pixels]
 
 

@@ -96,8 +96,8 @@ def puppet_bvh(degrees):
 def random_tree(rng, splits=300):
     is_split = np.zeros(2 * splits + 1, dtype=bool)
     node = -1
-    for k in range(splits):  # a split must be among the children of earlier ones
-        node = min(node + 1 + (rng.random() < 0.2), 2 * k)
+    for k in range(splits):  # full at the top; each split is a child of an earlier one
+        node = min(node + 1 + (k > 40 and rng.random() < 0.3), 2 * k)
         is_split[node] = True
     leaves = rng.integers(256, size=(splits + 1, trees.LEAF_SIZE), dtype=np.uint8)
     likeliest = leaves[:, : trees.PROBABILITIES_AT]

@@ -13,6 +13,8 @@ POSTURES = {
     "lying": 0.015,
 }
 
+EVERYDAY_POSTURES = {"captured": 0.5, "standing": 0.36, "sitting": 0.05, "crouching": 0.09}
+
 _UPPER_ARM, _FOREARM = 0.27, 0.25
 # For a left arm: its share, the wrist relative to the shoulder, the wrist's spread, and the
 # way that the elbow points. A wrist of None goes anywhere within reach.
@@ -48,7 +50,8 @@ class PoseSampler:
         self._poses = poses
         self._totals = np.cumsum(shares)
 
-    def draw(self, rng: np.random.Generator, posture: str) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, posture: str, idle: float = 0.0) -> np.ndarray:
+        """`idle` is each arm's extra chance of resting against the body."""
         pose = self._captured(rng) if posture == "captured" else _POSTURE_MAKERS[posture](rng)
         arms = rng.random()
         if arms < (0.2 if posture == "captured" else 0.7):
@@ -56,6 +59,10 @@ class PoseSampler:
         elif arms < 0.35 or posture != "captured":
             both = rig.ARMS[0] + rig.ARMS[1]
             pose[both] = self._captured(rng)[both]
+        for side in range(2 if idle else 0):
+            if rng.random() < idle:
+                wrist = rng.normal((0.055, -0.515, 0.03), (0.022, 0.012, 0.035))
+                _place_arm(rng, pose, side, wrist, rng.normal((0.15, 0, -1), 0.15))
         pose = pose @ from_vectors(rng.normal(size=(len(pose), 3)) * _JITTER)
         return shrug(pose)
 
@@ -100,11 +107,16 @@ def _gesture(rng: np.random.Generator, pose: np.ndarray, keep_one: bool) -> None
                 target[2] = max(abs(target[2]), 0.2)
         else:
             target = rng.normal(wrist, spread)
-        upper, lower = reach(target, rng.normal(elbow_hint, 0.45 if wrist is None else 0.2))
-        arm = np.stack([np.eye(3), upper, lower, about(X, rng.uniform(-90, 30))])
-        pose[rig.ARMS[side]] = mirrored(arm) if side else arm
+        _place_arm(rng, pose, side, target, rng.normal(elbow_hint, 0.45 if wrist is None else 0.2))
         if rng.random() < 0.4:
             name = pick(rng, shares)
+
+
+def _place_arm(
+    rng: np.random.Generator, pose: np.ndarray, side: int, wrist: np.ndarray, elbow_hint: np.ndarray
+) -> None:
+    arm = np.stack([np.eye(3), *reach(wrist, elbow_hint), about(X, rng.uniform(-90, 30))])
+    pose[rig.ARMS[side]] = mirrored(arm) if side else arm
 
 
 def _posed(lean: float, curl: float, legs: list[tuple[float, float, float]]) -> np.ndarray:

@@ -12,11 +12,13 @@ from bonecast.synth import furniture, sensors
 from bonecast.synth.assets import Assets
 from bonecast.synth.figures import Figure, Person
 from bonecast.synth.meshes import Mesh, box
-from bonecast.synth.poses import POSTURES, PoseSampler, pick
+from bonecast.synth.poses import EVERYDAY_POSTURES, POSTURES, PoseSampler, pick
 from bonecast.synth.raster import OBJECT, SHELL, Canvas, person_tags, tag_people
 from bonecast.synth.rotations import X, Y, Z, about
 
 _PEOPLE_SHARES = (0.17, 0.36, 0.2, 0.12, 0.07, 0.05, 0.03)  # of scenes with 0 to 6 people
+_STAGED_SHARES = (0.08, 0.25, 0.35, 0.32)
+_IDLE_ARM = {"standing": 0.4, "captured": 0.06}  # in staged scenes
 _PELVIS = JOINTS.index("pelvis")
 # A person counts as in view with this many square metres showing, and their chest in the frame.
 _CLEAR_AREA = 0.1
@@ -58,6 +60,8 @@ class SceneMaker:
     """An endless run of scenes that depends on the seed alone.
 
     The `sensor` and the `camera`, which must have the working focal length, vary unless given.
+    By default people stand anywhere, so most are partly hidden or cut by the frame. A `staged`
+    scene is set up for tracking: they stand apart in clear view, mostly in everyday poses.
     """
 
     def __init__(
@@ -66,21 +70,23 @@ class SceneMaker:
         seed: tuple[int, ...],
         sensor: str | None = None,
         camera: Camera | None = None,
+        *,
+        staged: bool = False,
     ) -> None:
         self._rng = rng = np.random.default_rng(seed)
         self._bodies = assets.bodies
         self._poses = PoseSampler(assets.poses, assets.pose_shares)
         self._pieces = [furniture.random_piece(rng) for _ in range(100)]
         self._radii = [np.abs(piece.vertices[:, ::2]).max() for piece in self._pieces]
-        self._sensor, self._camera = sensor, camera
+        self._sensor, self._camera, self._staged = sensor, camera, staged
 
     def shot(self) -> Shot:
         rng = self._rng
-        count = int(rng.choice(len(_PEOPLE_SHARES), p=_PEOPLE_SHARES))
-        distance = rng.choice([rng.uniform(0.8, 2), rng.uniform(1.8, 3.8), rng.uniform(2, 5.6)])
-        canvas = _random_view(rng, self._camera or _random_camera(rng), distance)
-        spots = _standing_spots(rng, canvas, count, distance)
-        cut_out = count > 0 and rng.random() < 0.15  # as after background removal
+        canvas, spots, distance = (_staged_layout if self._staged else _loose_layout)(
+            rng, self._camera
+        )
+        count, cut_out_share = len(spots), 0.27 if self._staged else 0.15
+        cut_out = count > 0 and rng.random() < cut_out_share  # as after background removal
         joints = np.zeros((len(spots), JOINT_COUNT, 3))
         for number, spot in enumerate(spots):
             figure = self._add_person(canvas, spot, furnish=not cut_out)
@@ -94,6 +100,8 @@ class SceneMaker:
 
         sensor = self._sensor or pick(rng, sensors.SENSORS)
         nearness, tags = sensors.sense(rng, sensor, canvas.nearness, canvas.tags, FOCAL)
+        if self._staged and rng.random() < 0.45:
+            nearness, tags = sensors.smear(rng, sensor, nearness, tags)
         if cut_out:
             nearness = _cut_out(rng, canvas, nearness, tags)
         if not cut_out or rng.random() < 0.3:
@@ -104,10 +112,12 @@ class SceneMaker:
 
     def _add_person(self, canvas: Canvas, spot: np.ndarray, furnish: bool) -> Figure:
         rng = self._rng
-        posture = pick(rng, POSTURES)
-        figure = Person(rng, self._bodies).posed(self._poses.draw(rng, posture))
+        posture = pick(rng, EVERYDAY_POSTURES if self._staged else POSTURES)
+        idle = _IDLE_ARM.get(posture, 0) if self._staged else 0
+        figure = Person(rng, self._bodies).posed(self._poses.draw(rng, posture, idle))
         to_camera = np.degrees(np.arctan2(-spot[0], -spot[2]))
-        facing = rng.normal(0, 28) if rng.random() < 0.55 else rng.uniform(0, 360)
+        frontal = rng.random() < (0.65 if self._staged else 0.55)
+        facing = rng.normal(0, 28) if frontal else rng.uniform(0, 360)
         turn = about(Y, to_camera + facing)
         if posture == "sitting" and furnish:
             height = max(figure.joints[_PELVIS, 1] - 0.19, 0.15)
@@ -141,13 +151,37 @@ class SceneMaker:
             gaps = np.linalg.norm(spots - spot, axis=1)
             if (gaps < radius + 0.2).any() or np.linalg.norm(spot) < radius + 0.5:
                 continue
-            if len(spots) and away < distance - 0.3 and rng.random() < 0.5:
+            if len(spots) and away < distance - 0.3 and (self._staged or rng.random() < 0.5):
                 continue  # people mostly set a camera up with a clear view
             angle = grid + 90 * rng.integers(4) if rng.random() < 0.5 else rng.uniform(0, 360)
             matrix = about(Y, angle) * rng.uniform(0.85, 1.15, 3)
             if away > distance and rng.random() < 0.15:  # on a shelf, a wall or the ceiling
                 spot[1] = rng.uniform(0.4, 2)
             canvas.draw(self._pieces[choice].moved(spot, matrix), OBJECT)
+
+
+def _loose_layout(rng: Generator, camera: Camera | None) -> tuple[Canvas, np.ndarray, float]:
+    """A view, the spots where people stand, and the distance of the first."""
+    count = int(rng.choice(len(_PEOPLE_SHARES), p=_PEOPLE_SHARES))
+    distance = rng.choice([rng.uniform(0.8, 2), rng.uniform(1.8, 3.8), rng.uniform(2, 5.6)])
+    canvas = _random_view(rng, camera or _random_camera(rng), distance)
+    return canvas, _standing_spots(rng, canvas, count, distance), distance
+
+
+def _staged_layout(rng: Generator, camera: Camera | None) -> tuple[Canvas, np.ndarray, float]:
+    camera = camera or _random_camera(rng)
+    distance = rng.uniform(1.2, 2.2) if rng.random() < 0.17 else rng.uniform(2.2, 4.1)
+    above = rng.uniform(0.6, 1.6) if rng.random() < 0.85 else rng.uniform(1.6, 2.4)
+    target = np.interp(distance, (1.2, 2.4), (1.25, 0.95)) + rng.normal(0, 0.12)
+    canvas = aim(
+        camera, above, np.degrees(np.arctan2(above - target, distance)), rng.normal(0, 1.5)
+    )
+    room = camera.width / camera.fx * distance  # metres across the frame
+    count = min(int(rng.choice(len(_STAGED_SHARES), p=_STAGED_SHARES)), max(int(room / 1.1), 1))
+    columns = (np.arange(count) + rng.normal(0.5, 0.1, count)) / max(count, 1) * camera.width
+    away = distance + rng.uniform(-0.2, 0.3, count)
+    spots = np.column_stack([(columns - camera.cx) / camera.fx * away, 0 * away, -away])
+    return canvas, spots, distance
 
 
 def _random_camera(rng: Generator) -> Camera:

@@ -60,6 +60,16 @@ def blemish(rng: Generator, nearness: np.ndarray, tags: np.ndarray) -> np.ndarra
     return np.where(lost, np.float32(0), nearness)
 
 
+def smear(
+    rng: Generator, sensor: str, nearness: np.ndarray, tags: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A camera's own filters, which fatten outlines and melt an arm into the trunk beside it."""
+    if sensor == "stereo":
+        return _soften(nearness, rng.uniform(1.5, 5), keep_steps=10) * (nearness > 0), tags
+    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0, 0.3), rng.uniform(0.1, 0.9))
+    return _soften(nearness, rng.uniform(0.5, 1.3), keep_steps=0.02), tags
+
+
 def pixelate(
     rng: Generator, nearness: np.ndarray, tags: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -104,7 +104,7 @@ class _Run:
         job = partial(
             _store_examples, work=self.work, scenes=self.recipe.shard_scenes, forest=forest
         )
-        stored = render_all(job, missing, self.clips, self.cores)
+        stored = render_all(job, missing, _is_staged, self.clips, self.cores)
         for done, _ in enumerate(stored, start=len(seeds) - len(missing) + 1):
             self.report("Running the forest on new scenes", done, len(seeds))
         return [_examples_path(self.work, seed) for seed in seeds]
@@ -117,7 +117,7 @@ class _Run:
         forest = Forest.of(earlier) if earlier else None
         job = partial(render_shard, scenes=recipe.shard_scenes, earlier=forest)
         shards = []
-        for shard in render_all(job, seeds, self.clips, self.cores):
+        for shard in render_all(job, seeds, _is_staged, self.clips, self.cores):
             shards.append(shard)
             self.report(f"{name}: rendering", len(shards), count)
         seed = int(np.random.SeedSequence((self.seed, _TREES, number)).generate_state(1)[0])
@@ -126,6 +126,12 @@ class _Run:
         with ThreadPoolExecutor(self.cores) as executor:
             grower = Grower(workers, executor, recipe.growth, seed)
             return grower.grow(partial(self.report, f"{name}: growing"))
+
+
+def _is_staged(seed: Seed) -> bool:
+    """Every second tree, the scout aside, and every second shard of examples is staged."""
+    _, stage, number, *_ = seed
+    return number % 2 == 0 and (stage, number) != (_TREES, 0)
 
 
 def _examples_path(work: Path, seed: Seed) -> Path:

@@ -19,7 +19,11 @@ _shared: dict[str, Any] = {}  # in each rendering process
 
 
 def render_all(
-    job: Callable[[SceneMaker, Seed], Result], seeds: list[Seed], clips: list[Path], cores: int
+    job: Callable[[SceneMaker, Seed], Result],
+    seeds: list[Seed],
+    is_staged: Callable[[Seed], bool],
+    clips: list[Path],
+    cores: int,
 ) -> Iterator[Result]:
     """`job` on the scenes of each seed, in order. The clips' assets must be cached already."""
     for library in ("OPENBLAS", "MKL", "OMP"):  # the processes would fight over the cores
@@ -29,7 +33,7 @@ def render_all(
     running: deque[Future[Result]] = deque()
     try:
         for seed in seeds:
-            running.append(pool.submit(_run, seed))
+            running.append(pool.submit(_run, seed, is_staged(seed)))
             if len(running) > 2 * cores:
                 yield running.popleft().result()
         while running:
@@ -43,5 +47,5 @@ def _start(job: Callable[[SceneMaker, Seed], object], clips: list[Path]) -> None
     _shared.update(job=job, assets=load_assets(clips, "train", lambda *_: None))
 
 
-def _run(seed: Seed) -> Any:
-    return _shared["job"](SceneMaker(_shared["assets"], seed), seed)
+def _run(seed: Seed, staged: bool) -> Any:
+    return _shared["job"](SceneMaker(_shared["assets"], seed, staged=staged), seed)
