@@ -2,12 +2,9 @@
 
 import numpy as np
 import pytest
-from toys import demo_survey, puppet_assets, shipped
+from toys import demo_survey, shipped
 
-from bonecast.forest.trees import Forest
 from bonecast.pose.assembler import Assembler, assemble, screen
-from bonecast.synth.scenes import SceneMaker
-from bonecast.train.examples import Examples, make_examples
 
 pytestmark = pytest.mark.training
 
@@ -34,28 +31,6 @@ def test_the_kernels_give_what_pytorch_gives():
         np.testing.assert_allclose(np.log(presence), answer.presence.sigmoid().log()[0], atol=1e-3)
         np.testing.assert_allclose(joints, answer.joints[0], atol=1e-3)
         np.testing.assert_allclose(confidence, answer.confidence[0].sigmoid(), atol=1e-3)
-
-
-def test_a_mirrored_example_still_agrees_with_its_answer():
-    from bonecast.train.fitting import mirror
-
-    maker = SceneMaker(puppet_assets(), (0,))
-    original = make_examples(maker, (0,), 20, Forest.of(shipped().trees))
-    examples, everything = Examples(*map(np.copy, original)), np.arange(len(original.joints))
-    mirror(examples, everything)
-
-    def error(examples):
-        misses = []
-        for row in np.flatnonzero(examples.presence * examples.is_best == 1):
-            summary, modes, crop, grid, joints = (field[row] for field in examples[:5])
-            shown = summary.astype("f"), modes.astype("f"), crop, grid
-            misses.append(np.linalg.norm(assemble(shipped().assembler, *shown, 0.0)[1] - joints))
-        return np.median(misses)
-
-    assert error(examples) == pytest.approx(error(original), rel=0.25)
-    assert np.abs(examples.joints - original.joints).max() > 0.5
-    mirror(examples, everything)
-    np.testing.assert_equal(examples, original)
 
 
 def test_platt_scaling_recovers_a_known_slope_and_offset():

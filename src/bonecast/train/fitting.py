@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bonecast.pose.assembler import Assembler
-from bonecast.skeleton import BONES, JOINT_COUNT, JOINTS, PARTS, mirror_order
+from bonecast.skeleton import BONES, JOINT_COUNT
 from bonecast.storage import read_arrays, write_arrays
+from bonecast.train.augment import augment
 from bonecast.train.examples import Examples
 from bonecast.train.network import Answer, Network
 from bonecast.train.optimiser import Optimiser
@@ -20,7 +21,6 @@ from bonecast.train.optimiser import Optimiser
 HIT = 0.1  # metres; confidence is the chance of being this near
 _BATCH, _SHARES = 512, 4  # a batch's shares go to the cores, and add up in a fixed order
 _SHARDS_A_ROUND = 20
-_BLIND_SHARE = 0.08  # of examples lose each of the forest's inputs, which real frames degrade
 _FIX = "delete it and train again"
 _PARENTS, _CHILDREN = map(list, zip(*BONES, strict=True))
 
@@ -51,7 +51,7 @@ def fit_assembler(
             report(number, rounds)
             rng = np.random.default_rng((seed, number))
             examples = _load(queue[number * _SHARDS_A_ROUND :][:_SHARDS_A_ROUND], executor.map)
-            _augment(rng, examples)
+            augment(rng, examples)
             order = rng.permutation(len(examples.presence))
             whole = max(len(order) // _BATCH, 1)
             batches = np.split(order[: whole * _BATCH], whole)
@@ -94,24 +94,6 @@ def _load(shards: list[Path], map_: Callable[..., Iterable] = map) -> Examples:
 def _tensors(examples: Examples, rows: np.ndarray) -> list[Tensor]:
     tensors = (torch.from_numpy(field[rows]) for field in examples)
     return [tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors]
-
-
-def mirror(examples: Examples, rows: np.ndarray) -> None:
-    """Swap left and right in some examples."""
-    joints, parts = mirror_order(JOINTS), mirror_order(PARTS)
-    examples.summary[rows] = examples.summary[rows][:, [*parts, -1]]
-    examples.crop[rows] = examples.crop[rows, :, ::-1]
-    examples.grid[rows] = examples.grid[rows, :, ::-1].take(parts, axis=3)
-    for field in (examples.modes, examples.joints):
-        field[rows] = field[rows][:, joints]
-        field[rows, ..., 0] *= -1
-
-
-def _augment(rng: np.random.Generator, examples: Examples) -> None:
-    count = len(examples.presence)
-    mirror(examples, np.flatnonzero(rng.random(count) < 0.5))
-    examples.grid[rng.random(count) < _BLIND_SHARE] = 0
-    examples.modes[rng.random(count) < _BLIND_SHARE] = 0
 
 
 def _loss(

@@ -26,6 +26,6 @@ class Recipe:
 
 
 PRESETS = {
-    "full": Recipe(250, 16, 2, 220, Growth(28, 200, 192), 760, 10),
+    "full": Recipe(250, 16, 2, 220, Growth(28, 200, 192), 640, 12),
     "smoke": Recipe(100, 3, 2, 16, Growth(18, 60, 64), 30, 6),
 }
