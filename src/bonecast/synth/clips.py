@@ -45,7 +45,7 @@ def write_clip(folder: Path, shots: Iterable[Shot], fps: float) -> int:
         try:
             for frame, shot in enumerate(shots):
                 if frame == 0:
-                    spec = {key: value for key, value in asdict(shot.camera).items() if value != ()}
+                    spec = {k: v for k, v in asdict(shot.camera).items() if v not in ((), None)}
                     (folder / "camera.json").write_text(json.dumps(spec | {"fps": fps}) + "\n")
                 people = shot.in_view().nonzero()[0]
                 table.writerows(
