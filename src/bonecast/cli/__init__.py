@@ -5,11 +5,17 @@ from typing import Annotated
 import typer
 
 from bonecast.cli.bench import bench
+from bonecast.cli.convert import convert
 from bonecast.cli.evaluate import evaluate
+from bonecast.cli.info import info
 from bonecast.cli.messages import PlainErrors
+from bonecast.cli.predict import predict
+from bonecast.cli.record import record
 from bonecast.cli.synth import synth
+from bonecast.cli.tells import tells
 from bonecast.cli.track import track
 from bonecast.cli.train import train
+from bonecast.cli.train_forecaster import train_forecaster
 
 app = typer.Typer(
     cls=PlainErrors,
@@ -19,8 +25,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (track, evaluate, bench, synth, train):
+for command in (track, predict, convert, info, record):
     app.command()(command)
+for command in (evaluate, bench, synth, train, train_forecaster):
+    app.command()(command)
+app.add_typer(tells, name="tells")
 
 
 def _show_version(wanted: bool) -> None:
