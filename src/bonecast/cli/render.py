@@ -1,0 +1,89 @@
+"""`bonecast render`."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bonecast.cli import view as shared
+from bonecast.cli.messages import say
+from bonecast.cli.options import ModelFile, Threads
+from bonecast.cli.progress import Progress
+from bonecast.cli.source_options import OpenSource, with_source_options
+from bonecast.errors import BonecastError
+from bonecast.limits import Limits
+
+if TYPE_CHECKING:
+    from bonecast.drawing.films import Shot
+
+_TILE_WIDTH = 400
+
+
+@with_source_options
+def render(
+    source: shared.Playable,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="An .mp4, a .gif, or a .png contact sheet."
+        ),
+    ],
+    layer: Annotated[
+        str, typer.Option(metavar="NAME", help="depth, parts, probability or index.")
+    ] = "depth",
+    part: Annotated[
+        str, typer.Option(metavar="NAME", help="The body part for --layer probability.")
+    ] = "left_hand",
+    ahead: shared.Ahead = shared.AHEAD,
+    method: shared.Method = "learned",
+    ghost: Annotated[
+        bool, typer.Option("--ghost", help="Add a faint skeleton where the lines end.")
+    ] = False,
+    width: Annotated[
+        int | None, typer.Option(metavar="PIXELS", help="Of the film, or of each tile of a sheet.")
+    ] = None,
+    smooth: shared.Smooth = None,
+    model: ModelFile = None,
+    near: shared.Near = Limits.near,
+    far: shared.Far = Limits.far,
+    max_people: shared.MaxPeople = Limits.max_people,
+    threads: Threads = 1,
+    *,
+    open_source: OpenSource,
+) -> None:
+    """Draw the camera's view with skeletons and predictions to a file, with no display.
+
+    A camera is drawn until Ctrl-C or --end.
+    """
+    from bonecast.drawing.films import check_film, write_film
+    from bonecast.drawing.picture import Look, picture
+    from bonecast.motion.predictor import Predictor
+    from bonecast.viewer.foresight import Foresight
+
+    check_film(output)
+    if width is None and output.suffix.lower() == ".png":
+        width = _TILE_WIDTH
+    look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
+    foresight, smoothing = Foresight(Predictor(method)), shared.parse_smoothing(smooth)
+    tracking = {"model": model, "near": near, "far": far, "max_people": max_people}
+    done = 0
+
+    def shots() -> Iterator["Shot"]:
+        nonlocal done
+        for moment in map(foresight.update, reel.moments(0, smoothing)):
+            yield moment.time, partial(picture, moment.bodies, moment.camera, moment.scene, look)
+            done += 1
+            report("Rendering", done, reel.count)
+
+    with (
+        shared.open_reel(source, open_source, threads=threads, **tracking) as reel,
+        Progress() as report,
+    ):
+        if reel.owns(output):
+            raise BonecastError(f"{output} is part of the input; choose another output file")
+        if layer != "depth" and not reel.has_depth:
+            raise BonecastError(f"{source} holds no depth; leave out --layer, or give a recording")
+        write_film(output, shots(), until_interrupted=reel.live)
+    say(f"Rendered {'1 frame' if done == 1 else f'{done} frames'}. Wrote {output}")

@@ -1,0 +1,178 @@
+"""Skeletons and their prediction lines over the camera's view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from bonecast.camera import MAX_SIDE, Camera
+from bonecast.drawing.backdrops import PART, backdrop, check_layer
+from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, person_colour
+from bonecast.errors import BonecastError
+from bonecast.motion.state import checked_horizon
+from bonecast.skeleton import BONES, JOINTS
+
+if TYPE_CHECKING:
+    from bonecast.scene import Body, Scene
+
+AHEAD = 0.3
+"""The horizon that is drawn by default, in seconds."""
+
+_LONG_SIDE, _LEAST_WIDTH = 640, 64  # pixels
+_FINE = 2  # lines are drawn so many times larger and then reduced, to smooth their edges
+_PATH_POINTS = 6
+_NEAREST = 0.1  # metres
+_SEEN, _INFERRED, _GHOST = 255, 115, 80  # opacities
+_HEAD = JOINTS.index("head")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    """What to draw. See `draw`."""
+
+    layer: str = "depth"
+    part: str = PART
+    ahead: float = AHEAD
+    ghost: bool = False
+    mirror: bool = False
+    width: int | None = None
+
+    def __post_init__(self) -> None:
+        check_layer(self.layer, self.part)
+        checked_horizon(self.ahead)
+        width = self.width
+        if width is not None and not (
+            isinstance(width, Integral) and _LEAST_WIDTH <= width <= MAX_SIDE
+        ):
+            raise BonecastError(
+                f"the width is {width!r}; give whole pixels, from {_LEAST_WIDTH} to {MAX_SIDE}"
+            )
+
+
+def draw(
+    scene: "Scene",
+    *,
+    layer: str = "depth",
+    part: str = PART,
+    ahead: float = AHEAD,
+    ghost: bool = False,
+    mirror: bool = False,
+    width: int | None = None,
+) -> Image.Image:
+    """The camera's view with skeletons and prediction lines, as an RGB image of Pillow's.
+
+    Args:
+        layer: What lies behind them: `depth`, `parts`, `probability` or `index`.
+        part: For `probability`, one of `PARTS`.
+        ahead: The seconds that the lines reach into the future, up to 5. 0 draws none.
+        ghost: Add a faint skeleton where the lines end.
+        mirror: Flip left and right, as a mirror does.
+        width: In pixels. By default the longer side has 640.
+    """
+    look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, mirror=mirror, width=width)
+    return picture(scene.bodies, scene.frame.camera, scene, look)
+
+
+def picture(
+    bodies: Sequence["Body"], camera: Camera, scene: "Scene | None", look: Look
+) -> Image.Image:
+    """The bodies as the camera sees them, over the scene's layer or else over nothing."""
+    width = look.width or round(_LONG_SIDE * min(camera.width / camera.height, 1)) or 1
+    size = int(width), max(round(width * camera.height / camera.width), 1)
+    if scene is None:
+        image = Image.new("RGB", size, NIGHT)
+    else:
+        image = Image.fromarray(backdrop(scene, look.layer, look.part))
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    if look.mirror:
+        image = ImageOps.mirror(image)
+    if not bodies:
+        return image
+    image = image.resize((_FINE * size[0], _FINE * size[1]), Image.Resampling.NEAREST)
+    pen = _Pen(image, camera, look.mirror)
+    for body in sorted(bodies, key=lambda body: -np.nan_to_num(body.positions[:, 2]).mean()):
+        _draw_body(pen, body, look)
+    return image.reduce(_FINE)
+
+
+def paths(body: "Body", ahead: float) -> np.ndarray:
+    """`(points, 20, 3)`: each joint's way from where it is to where it is predicted to be."""
+    times = np.linspace(0, ahead, _PATH_POINTS)[1:]
+    return np.array([body.positions, *(body.predict(time) for time in times)])
+
+
+def caption(image: Image.Image, text: str) -> None:
+    """Write in the image's lower left corner."""
+    size = max(image.width // 30, 10)
+    ImageDraw.Draw(image).text(
+        (size // 2, image.height - size // 2),
+        text,
+        font=_font(size),
+        anchor="ls",
+        stroke_width=2,
+        stroke_fill=NIGHT,
+    )
+
+
+def _draw_body(pen: "_Pen", body: "Body", look: Look) -> None:
+    colour, joints = person_colour(body.id), pen.place(body.positions)
+    ways = pen.place(paths(body, look.ahead)) if look.ahead else None
+    if ways is not None and look.ghost:
+        for bone in BONES:
+            pen.line(ways[-1, bone], 3, (*colour, _GHOST))
+    for bone in BONES:
+        if body.seen[list(bone)].all():
+            pen.line(joints[list(bone)], 6, (*NIGHT, 130))
+    for bone in BONES:
+        opacity = _SEEN if body.seen[list(bone)].all() else _INFERRED
+        pen.line(joints[list(bone)], 3.5, (*colour, opacity))
+    for joint, own in enumerate(JOINT_COLOURS.tolist()):
+        if ways is not None:
+            pen.line(ways[:, joint], 2, (*own, 235))
+            pen.dot(ways[-1, joint], 2, (*own, 235))
+        radius = 6.5 if joint == _HEAD else 3.8
+        pen.dot(joints[joint], radius, (*own, _SEEN if body.seen[joint] else _INFERRED))
+    pen.label(pen.place(body.positions[_HEAD] - (0, 0.2, 0)), str(body.id), colour)
+
+
+class _Pen:
+    """Draws at places that may be NaN, in sizes that are meant for a picture 640 pixels long."""
+
+    def __init__(self, image: Image.Image, camera: Camera, mirror: bool) -> None:
+        self._draw, self._camera, self._mirror = ImageDraw.Draw(image, "RGBA"), camera, mirror
+        self._size = np.array(image.size)
+        self._unit = _FINE * (max(image.size) / _FINE / _LONG_SIDE) ** 0.7
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        """Pixels, or NaN for points behind the camera or far out of its view."""
+        camera = self._camera
+        pixels = camera.project(np.where(points[..., 2:] > _NEAREST, points, np.nan))
+        shares = (pixels + 0.5) / (camera.width, camera.height)
+        if self._mirror:
+            shares[..., 0] = 1 - shares[..., 0]
+        return np.where(np.abs(shares) < 4, shares * self._size, np.nan)
+
+    def line(self, places: np.ndarray, width: float, colour: tuple[int, ...]) -> None:
+        if np.isfinite(places).all():
+            self._draw.line(places.ravel().tolist(), colour, max(round(width * self._unit), 1))
+
+    def dot(self, place: np.ndarray, radius: float, colour: tuple[int, ...]) -> None:
+        if np.isfinite(place).all():
+            reach = radius * self._unit
+            self._draw.ellipse([*(place - reach), *(place + reach)], colour)
+
+    def label(self, place: np.ndarray, text: str, colour: tuple[int, ...]) -> None:
+        if np.isfinite(place).all():
+            font = _font(round(15 * self._unit))
+            self._draw.text(
+                tuple(place), text, colour, font, "ms", stroke_width=_FINE, stroke_fill=NIGHT
+            )
+
+
+@lru_cache(maxsize=8)
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

@@ -1,0 +1,1 @@
+"""Plays recordings, cameras and saved tracks. Only `app` and what it draws with need viser."""
