@@ -22,6 +22,7 @@ Shot = tuple[float, Callable[[], Image.Image]]
 _SUFFIXES = (".mp4", ".gif", ".png")
 _COLUMNS, _TILES, _GAP = 4, 12, 4
 _MOST_KEPT = 8 * _TILES  # shots to choose the tiles from
+_NOISE = 9  # levels of 255 by which a GIF's pixel must change to be stored again
 _SWATCHES = np.vstack([PEOPLE, JOINT_COLOURS, PART_COLOURS, HEAT[::16]]).astype(np.uint8)
 
 
@@ -127,7 +128,13 @@ def _indexer(sample: Image.Image) -> Callable[[Image.Image], av.VideoFrame]:
     argb = np.zeros((256, 4), np.uint8)  # the spare entries are transparent
     argb[: len(colours), 0], argb[: len(colours), 1:] = 255, colours
 
+    held = np.array(sample, np.int16)
+
     def convert(image: Image.Image) -> av.VideoFrame:
+        pixels = np.asarray(image)
+        changed = (np.abs(pixels - held) > _NOISE).any(axis=-1)
+        held[changed] = pixels[changed]
+        image = Image.fromarray(held.astype(np.uint8))
         indices = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
         return av.VideoFrame.from_ndarray((indices, argb), format="pal8")  # type: ignore[arg-type]
 

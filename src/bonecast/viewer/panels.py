@@ -73,7 +73,7 @@ class Panels:
         if not player.reel.live:
             self._time.max = max(round(player.reel.duration or moment.time, 2), self._time.max)
             if not player.is_seeking:
-                self._time.value = round(moment.time, 2)
+                self._time.value = round(moment.time, 2)  # type: ignore[misc]
         people = {str(body.id) for body in moment.bodies} | {self._person.value}
         self._person.options = (_NEAREST, *sorted(people - {_NEAREST}, key=int))
         self._part.visible = self.look.layer == "probability"
@@ -153,7 +153,7 @@ class Panels:
     def _offer_decay(self) -> None:
         usual = getattr(SCHEMES.get(self._method), "decay", None)
         self._decay.disabled = usual is None
-        self._decay.value = usual or self._decay.value
+        self._decay.value = usual or self._decay.value  # type: ignore[misc]
 
     def _predict(self) -> None:
         options: dict[str, Any] = {} if self._decay.disabled else {"decay": _within(self._decay)}

@@ -123,7 +123,7 @@ class SavedReel:
         # Stills are timed by their numbers.
         is_still = not self._saved.about.fps and frame.time == frame.index
         facts = frame.time - origin, frame.index, floor, is_still
-        people = [(pose.id, pose.positions, pose.confidence, pose.seen) for pose in frame.poses]
+        people: list[tuple] = [(p.id, p.positions, p.confidence, p.seen) for p in frame.poses]
         rows = np.array([(*facts, *person) for person in people or [(_NOBODY, 0, 0, 0)]], _ROW)
         with self._grown:
             self._spool.seek(self._rows * _ROW.itemsize)

@@ -20,7 +20,7 @@ from bonecast.skeleton import BONES, JOINT_COUNT, JOINTS
 
 _MOST_POINTS = 40_000
 _SKIN = 0.2  # metres from a joint, or a bone's middle, to the points in its person's colour
-_ROOM = SLATE[np.minimum(np.arange(256) * 3 // 4 + 60, 255)]  # points look darker than pixels
+_ROOM = SLATE[np.arange(256) // 2 + 52]  # neither lost in the night nor glaring
 _BONES = np.array(BONES)
 _BONE_RADIUS = 0.02
 _JOINT_RADII = np.where(np.array(JOINTS) == "head", 0.07, 0.034)

@@ -98,7 +98,7 @@ class Stage:
     def _show_cloud(self, cloud: shapes.Cloud) -> None:
         # A person's points are finer, so that the skeleton shows through them.
         own = cloud.is_person
-        for handle, chosen, size in ((self._room, ~own, 1.6), (self._people, own, 0.6)):
+        for handle, chosen, size in ((self._room, ~own, 1.35), (self._people, own, 0.8)):
             handle.points, handle.colors = cloud.points[chosen], cloud.colours[chosen]
             handle.point_size = size * cloud.spacing
 
