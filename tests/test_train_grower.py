@@ -8,6 +8,7 @@ from bonecast.forest import trees
 from bonecast.synth.scenes import SceneMaker
 from bonecast.train.grower import Grower, Growth
 from bonecast.train.shards import render_shard
+from bonecast.train.team import ThreadTeam
 from bonecast.train.worker import Worker
 
 
@@ -19,7 +20,8 @@ def shards():
 def grow(shards, shares, seed=0):
     workers = [Worker({n: shards[n] for n in share}, seed) for share in shares]
     with ThreadPoolExecutor(2) as executor:
-        return Grower(workers, executor, Growth(12, 40, 24), seed).grow(lambda *_: None)
+        team = ThreadTeam(workers, executor)
+        return Grower(team, Growth(12, 40, 24), seed).grow(lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +29,14 @@ def tree(shards):
     return grow(shards, [range(4)])
 
 
-@pytest.mark.parametrize("shares", [[[0], [1, 2, 3]], [[0], [1], [2], [3]]])
+@pytest.mark.parametrize("shares", [[[0], [1, 2, 3]], [[0], [1], [2], [3]], [[3, 0], [2, 1]]])
 def test_any_number_of_workers_grow_the_same_tree(shards, tree, shares):
     np.testing.assert_equal(grow(shards, shares), tree)
+
+
+def test_asking_about_few_nodes_at_a_time_grows_the_same_tree(shards, tree, monkeypatch):
+    monkeypatch.setattr(ThreadTeam, "room", 200_000)
+    np.testing.assert_equal(grow(shards, [range(4)]), tree)
 
 
 def test_another_seed_grows_another_tree(shards, tree):

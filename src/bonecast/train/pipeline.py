@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -14,15 +15,15 @@ from bonecast.errors import BonecastError
 from bonecast.forest.trees import Forest, Tree
 from bonecast.model import Model
 from bonecast.storage import read_arrays, write_arrays
-from bonecast.synth.assets import fingerprint, load_assets
+from bonecast.synth.assets import Assets, fingerprint, load_assets
 from bonecast.synth.mocap import list_clips
 from bonecast.synth.scenes import SceneMaker
 from bonecast.train.examples import make_examples
+from bonecast.train.farm import Farm, LocalFarm
 from bonecast.train.grower import Grower
 from bonecast.train.recipes import Recipe
-from bonecast.train.render_pool import Seed, render_all
-from bonecast.train.shards import render_shard
-from bonecast.train.worker import Worker
+from bonecast.train.render_pool import Seed
+from bonecast.train.shards import Shard, render_shard
 
 Report = Callable[[str, int, int], None]
 _TREES, _EXAMPLES = 1, 2  # keep the seeds of the stages apart
@@ -30,20 +31,32 @@ _CHECKPOINTS = ("tree-*.npz*", "examples-*.npz*", "assembler.npz*", "settings.js
 
 
 def train(
-    mocap: Path, work: Path, recipe: Recipe, *, seed: int, cores: int, report: Report
+    mocap: Path,
+    work: Path,
+    recipe: Recipe,
+    *,
+    seed: int,
+    cores: int,
+    report: Report,
+    farm: Callable[[Assets], AbstractContextManager[Farm]] | None = None,
 ) -> Model:
-    """The same arguments give the same model, whether or not the run is interrupted."""
+    """The same arguments give the same model, whether or not the run is interrupted.
+
+    Args:
+        farm: Opens a cluster for everything but the assembler's fit, which takes `cores` here.
+    """
     if find_spec("torch") is None:
         raise BonecastError(
             'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
         )
     clips = list_clips(mocap, "train")
     settings = {"seed": seed, "mocap": fingerprint(clips), **asdict(recipe)}
-    load_assets(clips, "train", report)
+    assets = load_assets(clips, "train", report)
     _claim(work, settings)
-    run = _Run(clips, work, recipe, seed, cores, report)
-    trees = run.grow_forest()
-    shards = run.store_examples(Forest.of(trees))
+    with farm(assets) if farm else nullcontext(LocalFarm(assets, cores)) as opened:
+        run = Run(opened, work, recipe, seed, report)
+        trees = run.grow_forest()
+        shards = run.store_examples(Forest.of(trees))
 
     from bonecast.train.fitting import fit_assembler
 
@@ -80,12 +93,13 @@ def _claim(work: Path, settings: dict[str, object]) -> None:
 
 
 @dataclass(frozen=True)
-class _Run:
-    clips: list[Path]
+class Run:
+    """The stages that render scenes. Each keeps its results in `work`, and skips those there."""
+
+    farm: Farm
     work: Path
     recipe: Recipe
     seed: int
-    cores: int
     report: Report
 
     def grow_forest(self) -> tuple[Tree, ...]:
@@ -101,11 +115,13 @@ class _Run:
     def store_examples(self, forest: Forest) -> list[Path]:
         seeds = [(self.seed, _EXAMPLES, shard) for shard in range(self.recipe.example_shards)]
         missing: list[Seed] = [s for s in seeds if not _examples_path(self.work, s).exists()]
-        job = partial(
-            _store_examples, work=self.work, scenes=self.recipe.shard_scenes, forest=forest
-        )
-        stored = render_all(job, missing, _is_staged, self.clips, self.cores)
-        for done, _ in enumerate(stored, start=len(seeds) - len(missing) + 1):
+        job = partial(_examples_file, scenes=self.recipe.shard_scenes, forest=forest)
+        rendered = self.farm.render(job, missing)
+        for done, (seed, content) in enumerate(rendered, start=len(seeds) - len(missing) + 1):
+            path = _examples_path(self.work, seed)
+            draft = path.with_name(f"{path.name}.part")
+            draft.write_bytes(content)
+            draft.replace(path)
             self.report("Running the forest on new scenes", done, len(seeds))
         return [_examples_path(self.work, seed) for seed in seeds]
 
@@ -115,29 +131,29 @@ class _Run:
         count = recipe.tree_shards if number else recipe.scout_shards
         seeds: list[Seed] = [(self.seed, _TREES, number, shard) for shard in range(count)]
         forest = Forest.of(earlier) if earlier else None
-        job = partial(render_shard, scenes=recipe.shard_scenes, earlier=forest)
-        shards = []
-        for shard in render_all(job, seeds, _is_staged, self.clips, self.cores):
-            shards.append(shard)
-            self.report(f"{name}: rendering", len(shards), count)
+        job = partial(_shard, scenes=recipe.shard_scenes, earlier=forest)
         seed = int(np.random.SeedSequence((self.seed, _TREES, number)).generate_state(1)[0])
-        shares = np.array_split(np.arange(count), min(self.cores, count))
-        workers = [Worker({int(n): shards[n] for n in share}, seed) for share in shares]
-        with ThreadPoolExecutor(self.cores) as executor:
-            grower = Grower(workers, executor, recipe.growth, seed)
-            return grower.grow(partial(self.report, f"{name}: growing"))
+        with self.farm.team(job, seeds, seed, partial(self.report, f"{name}: rendering")) as team:
+            return Grower(team, recipe.growth, seed).grow(partial(self.report, f"{name}: growing"))
 
 
-def _is_staged(seed: Seed) -> bool:
+def _maker(assets: Assets, seed: Seed) -> SceneMaker:
     """Every second tree, the scout aside, and every second shard of examples is staged."""
     _, stage, number, *_ = seed
-    return number % 2 == 0 and (stage, number) != (_TREES, 0)
+    return SceneMaker(assets, seed, staged=number % 2 == 0 and (stage, number) != (_TREES, 0))
+
+
+def _shard(assets: Assets, seed: Seed, scenes: int, earlier: Forest | None) -> Shard:
+    return render_shard(_maker(assets, seed), seed, scenes, earlier)
 
 
 def _examples_path(work: Path, seed: Seed) -> Path:
     return work / f"examples-{seed[-1]}.npz"
 
 
-def _store_examples(maker: SceneMaker, seed: Seed, work: Path, scenes: int, forest: Forest) -> None:
-    examples = make_examples(maker, seed, scenes, forest)
-    write_arrays(_examples_path(work, seed), examples._asdict(), compress=True)
+def _examples_file(assets: Assets, seed: Seed, scenes: int, forest: Forest) -> bytes:
+    """Compressed where it is made, which need not be where the work folder is."""
+    examples = make_examples(_maker(assets, seed), seed, scenes, forest)
+    with TemporaryDirectory() as folder:
+        write_arrays(path := Path(folder, "examples.npz"), examples._asdict(), compress=True)
+        return path.read_bytes()

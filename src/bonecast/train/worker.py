@@ -24,6 +24,14 @@ class Responses(NamedTuple):
     bins: np.ndarray  # (pixels, features): how many thresholds each feature exceeds
 
 
+class Level(NamedTuple):
+    """The splits of one level. Their children are the next unused nodes, in pairs."""
+
+    nodes: np.ndarray
+    probes: np.ndarray
+    thresholds: np.ndarray
+
+
 class Worker:
     """Args:
     shards: This worker's shards, by their number among all the tree's shards.
@@ -34,6 +42,7 @@ class Worker:
         self._shards = shards
         self._seed = seed
         self._nodes = {n: np.zeros(len(shard.parts), np.int32) for n, shard in shards.items()}
+        self._node_count = 1
 
     def count_parts(self, first: int, count: int) -> np.ndarray:
         """Pixels of each part `(count, parts)` in the nodes from `first` on."""
@@ -43,13 +52,19 @@ class Worker:
         return counts
 
     def respond(
-        self, chances: np.ndarray, windows: np.ndarray, pool: np.ndarray, width: int
+        self,
+        nodes: np.ndarray,
+        chances: np.ndarray,
+        windows: np.ndarray,
+        pool: np.ndarray,
+        width: int,
     ) -> Responses:
-        """Feature bins for a sample of pixels.
+        """Feature bins for a sample of the pixels in `nodes`.
 
         A node's pixels take part with its entry of `chances`, out of `CERTAIN`. Its features are
         the `width` columns of `pool` `(4, features)` that start at its entry of `windows`.
         """
+        chances, windows = self._spread(nodes, chances), self._spread(nodes, windows)
         draws = {number: self._draw(number, chances) for number in self._shards}
         total = sum(len(drawn) for drawn in draws.values())
         answer = Responses(
@@ -65,21 +80,30 @@ class Worker:
             start += len(drawn)
         return answer
 
-    def descend(self, children: np.ndarray, probes: np.ndarray, thresholds: np.ndarray) -> None:
-        """Send pixels one level down. A node with 0 in `children` keeps its pixels."""
+    def descend(self, level: Level) -> None:
+        """Send pixels one level down. A node that does not split keeps its pixels."""
+        firsts = self._node_count + 2 * np.arange(len(level.nodes), dtype=np.int32)
+        splits = [self._spread(level.nodes, values) for values in (firsts, *level[1:])]
         for number, shard in self._shards.items():
-            _descend(self._nodes[number], *shard[:4], children, probes, thresholds)
+            _descend(self._nodes[number], *shard[:4], *splits)
+        self._node_count += 2 * len(level.nodes)
 
-    def sample_offsets(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some people's pixels, in shard order: their nodes, and centimetres to each joint."""
-        nodes, offsets = [], []
-        for number, shard in sorted(self._shards.items()):
+    def sample_offsets(self, nodes: np.ndarray, chances: np.ndarray) -> list[np.ndarray]:
+        """Some people's pixels in `nodes`: their nodes, shards, and centimetres to each joint."""
+        chances, rows = self._spread(nodes, chances), []
+        for number, shard in self._shards.items():
             drawn = self._draw(number, chances)
             drawn = drawn[shard.parts[drawn] != BACKGROUND]
-            nodes.append(self._nodes[number][drawn])
             to_joints = shard.joints[shard.people[drawn]] - shard.points[drawn, None]
-            offsets.append(to_joints.clip(-127, 127).astype(np.int8))
-        return np.concatenate(nodes), np.concatenate(offsets)
+            offsets = to_joints.clip(-127, 127).astype(np.int8)
+            rows.append((self._nodes[number][drawn], np.full_like(drawn, number, "i4"), offsets))
+        return [np.concatenate(column) for column in zip(*rows, strict=True)]
+
+    def _spread(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A row for every node so far: `values` for `nodes`, and zeros for the rest."""
+        spread = np.zeros((self._node_count, *values.shape[1:]), values.dtype)
+        spread[nodes] = values
+        return spread
 
     def _draw(self, number: int, chances: np.ndarray) -> np.ndarray:
         key = np.random.SeedSequence((self._seed, number)).generate_state(1, np.uint64)[0]
