@@ -107,7 +107,7 @@ def test_samples_have_the_covariances_and_keep_joints_together():
         ({"bonecast_forecaster": np.array(2)}, "format 2"),
         ({"bonecast_forecaster": np.array("one")}, "not a Bonecast forecaster"),
         ({"mix": np.zeros((3, 3), np.float16)}, "mix is missing or malformed"),
-        ({"mix": np.full((65, 64), np.nan, np.float16)}, "mix is missing or malformed"),
+        ({"mix": np.full((2, 65, 64), np.nan, np.float16)}, "mix is missing or malformed"),
         ({"recipe": np.array("{")}, "recipe"),
     ],
 )
@@ -134,11 +134,14 @@ def test_predicting_needs_no_training_code():
 
 
 @pytest.mark.parametrize(
-    ("pattern", "most"),
-    [("azure/*.npy", 0.72), ("kinect1/*_[78].npy", 0.72), ("kinect2/*.npy", 0.9)],
+    ("pattern", "documented"),
+    [
+        ("azure/*.npy", (0.696, 0.666, 0.678, 0.747)),
+        ("kinect1/*_[78].npy", (0.642, 0.696, 0.722, 0.758)),
+        ("kinect2/*.npy", (0.597, 0.645, 0.715, 0.829)),
+    ],
 )
-def test_errors_on_real_trackers(real_data, pattern, most):
+def test_the_documented_errors_on_real_trackers(real_data, pattern, documented):
     streams = [StreamReader().streams(path)[0] for path in (real_data / "motion").glob(pattern)]
-    assert (shares(streams, (0.1, 0.2, 0.3, 0.5)) <= (most, most, most, 1)).all()
-    if "kinect2" not in pattern:
-        assert coverage(Predictor(), streams, (0.3,))[0] == pytest.approx(0.9, abs=0.05)
+    assert (shares(streams, (0.1, 0.2, 0.3, 0.5)) < np.array(documented) + 0.001).all()
+    assert coverage(Predictor(), streams, (0.3,))[0] == pytest.approx(0.9, abs=0.05)

@@ -1,6 +1,7 @@
 """The forecaster's examples and training."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,7 +45,9 @@ def test_nothing_is_learned_beyond_the_end():
 
 
 def test_examples_depend_on_the_seed_alone():
-    one, same, other = (ExampleMaker([EXERCISE], [EXERCISE[:21]], s).draw(900) for s in (1, 1, 2))
+    one, same, other = (
+        ExampleMaker([EXERCISE], [EXERCISE[:21]], s, 0.3).draw(900) for s in (1, 1, 2)
+    )
     assert all(np.isfinite(column).all() and len(column) == 900 for column in one)
     np.testing.assert_array_equal(one.body, same.body)
     assert not np.array_equal(one.body, other.body)
@@ -63,12 +66,14 @@ def test_the_kernel_matches_pytorch():
 
     from bonecast.train.forecast_network import ForecastNetwork
 
-    forecaster, network = shipped_forecaster(), ForecastNetwork().eval()
-    for layer, array in zip(network.layers.values(), forecaster.layers, strict=True):
+    forecaster, network = shipped_forecaster(), ForecastNetwork()
+    forecaster = replace(forecaster, networks=forecaster.networks[:1] * 2)
+    for layer, array in zip(network.layers.values(), forecaster.networks[0], strict=True):
         layer.weight.data, layer.bias.data = torch.tensor(array[:-1].T), torch.tensor(array[-1])
     features = describe(EXERCISE[None, 60 - LAGS], np.array([1 / 30]), np.array([2.0]))
     with torch.no_grad():
         moves, log_deviations, stretches = network(*map(torch.from_numpy, features[:4]))
+    stretches = stretches.abs() * moves.sign()  # a covariance is the same for either sign
     for got, wanted in zip(
         forecaster(features), (moves, log_deviations.exp(), stretches), strict=True
     ):

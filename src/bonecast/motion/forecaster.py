@@ -3,11 +3,12 @@
 A trunk reads the whole body and gives each joint a context. One small network, shared by the
 joints, reads that context and the joint's own path. For each horizon it gives weights for the
 joint's past velocities, a free offset, and the size of the likely error.
+The forecast is the mean of two such networks.
 """
 
 import json
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ from bonecast.errors import BonecastError
 from bonecast.jit import kernel
 from bonecast.motion.features import BODY_FEATURES, JOINT_FEATURES, SPANS, Features
 from bonecast.motion.stored import check_arrays, read_versioned
-from bonecast.pose.layers import accumulate, dense, rectify
+from bonecast.pose.lanes import LANES
+from bonecast.pose.layers import accumulate, convolve, dense, rectify
 from bonecast.skeleton import JOINT_COUNT
 from bonecast.storage import write_arrays
 
@@ -29,6 +31,8 @@ REACH = (0.04 * KNOTS**0.6).astype(np.float32)
 """The seconds by which each horizon's outputs are scaled."""
 STILL_PACE = 0.01  # metres a second, so that even a statue's future is a little uncertain
 ANSWERS = SPANS + 3 + 3 + 1  # weights, offset, log deviations, and deviation along the move
+NETWORKS = 2
+_PIXELS = 24  # the joints, rounded up to what `convolve` takes
 _WIDTH, _CONTEXT, _JOINT_WIDTH = 192, 32, 64
 LAYER_SIZES = {
     "from_body": (BODY_FEATURES, _WIDTH),
@@ -59,20 +63,31 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    layers: tuple[np.ndarray, ...]
-    """In the order of `LAYER_SIZES`. A layer's last row is its bias."""
+    networks: tuple[tuple[np.ndarray, ...], ...]
+    """Each one's layers, in the order of `LAYER_SIZES`. A layer's last row is its bias."""
     coupling: np.ndarray
     """For each knot, a square root of the correlations between the joints' whitened errors."""
     recipe: dict[str, Any]
     """The settings and seed that rebuild it."""
 
     def __call__(self, features: Features) -> Outlook:
-        """The outlook for the first window."""
+        """The networks' mean outlook for the first window."""
         body, joints, spans, paces, _ = features
-        return Outlook(*_run_network(self.layers, body[0], joints[0], spans[0], paces[0]))
+        outlook, share = np.zeros((3, len(KNOTS), JOINT_COUNT, 3)), 1 / len(self.networks)
+        for layers in self._padded:
+            _add_outlook(outlook, share, layers, body[0], joints[0], spans[0], paces[0])
+        return Outlook(outlook[0], outlook[1], outlook[2])
+
+    @cached_property
+    def _padded(self) -> list[tuple[np.ndarray, ...]]:
+        return [
+            tuple(np.pad(layer, ((0, 0), (0, -layer.shape[1] % LANES))) for layer in layers)
+            for layers in self.networks
+        ]
 
     def save(self, path: Path) -> None:
-        arrays = dict(zip(LAYER_SIZES, self.layers, strict=True)) | {"coupling": self.coupling}
+        stacks = map(np.array, zip(*self.networks, strict=True))
+        arrays = dict(zip(LAYER_SIZES, stacks, strict=True)) | {"coupling": self.coupling}
         header = {"bonecast_forecaster": FORMAT_VERSION, "recipe": json.dumps(self.recipe)}
         write_arrays(
             path,
@@ -83,15 +98,17 @@ class Forecaster:
 
     @classmethod
     def load(cls, path: Path) -> "Forecaster":
-        shapes = {name: (rows + 1, columns) for name, (rows, columns) in LAYER_SIZES.items()}
+        shapes = {
+            name: (NETWORKS, rows + 1, columns) for name, (rows, columns) in LAYER_SIZES.items()
+        }
         arrays = read_versioned(path, "forecaster", FORMAT_VERSION, _FIX)
         check_arrays(path, arrays, shapes | {"coupling": _COUPLING_SHAPE}, _FIX)
         try:
             recipe = json.loads(str(arrays.get("recipe")))
         except ValueError:
             raise BonecastError(f"{path} is damaged (its recipe is malformed); {_FIX}") from None
-        layers = tuple(np.ascontiguousarray(arrays[name], np.float32) for name in LAYER_SIZES)
-        return cls(layers, arrays["coupling"].astype(np.float32), recipe)
+        stacks = (np.ascontiguousarray(arrays[name], np.float32) for name in LAYER_SIZES)
+        return cls(tuple(zip(*stacks, strict=True)), arrays["coupling"].astype(np.float32), recipe)
 
 
 @cache
@@ -100,38 +117,38 @@ def shipped_forecaster() -> Forecaster:
 
 
 @kernel
-def _run_network(
+def _add_outlook(
+    outlook: np.ndarray,
+    share: float,
     layers: tuple[np.ndarray, ...],
     body: np.ndarray,
     joints: np.ndarray,
     spans: np.ndarray,
     paces: np.ndarray,
-) -> np.ndarray:
+) -> None:
     trunk = dense(body, layers[0])
     for first in (1, 3):
         accumulate(trunk, dense(rectify(dense(trunk, layers[first])), layers[first + 1]))
     context = dense(rectify(trunk), layers[5])
-    outlook = np.empty((3, len(KNOTS), JOINT_COUNT, 3))
-    inputs = np.empty(JOINT_FEATURES + _CONTEXT, np.float32)
+    # The joints are the pixels of an image one row high, which is the quickest way through.
+    inputs = np.zeros((1, _PIXELS, JOINT_FEATURES + _CONTEXT), np.float32)
     for joint in range(JOINT_COUNT):
         for n in range(JOINT_FEATURES):
-            inputs[n] = joints[joint, n]
+            inputs[0, joint, n] = joints[joint, n]
         for n in range(_CONTEXT):
-            inputs[JOINT_FEATURES + n] = context[joint * _CONTEXT + n]
-        hidden = dense(inputs, layers[6])
-        accumulate(hidden, rectify(dense(rectify(hidden), layers[7])))
-        answers = dense(hidden, layers[8])
+            inputs[0, joint, JOINT_FEATURES + n] = context[joint * _CONTEXT + n]
+    hidden = convolve(inputs, layers[6], 1, 1)
+    accumulate(hidden, rectify(convolve(rectify(hidden).reshape(hidden.shape), layers[7], 1, 1)))
+    answers = convolve(hidden, layers[8], 1, 1)
+    for joint in range(JOINT_COUNT):
         for knot in range(len(KNOTS)):
-            answer = answers[knot * ANSWERS :]
+            answer, reach = answers[0, joint, knot * ANSWERS :], share * REACH[knot]
             for axis in range(3):
                 move = answer[SPANS + axis] * paces[joint]
                 for span in range(SPANS):
                     move += answer[span] * spans[joint, span, axis]
                 move = min(max(move, -_FARTHEST), _FARTHEST)
                 deviation = np.exp(min(max(answer[SPANS + 3 + axis], -5.0), 5.0))
-                outlook[0, knot, joint, axis] = REACH[knot] * move
-                outlook[1, knot, joint, axis] = (
-                    REACH[knot] * deviation * (paces[joint] + STILL_PACE)
-                )
-                outlook[2, knot, joint, axis] = REACH[knot] * move * answer[SPANS + 6]
-    return outlook
+                outlook[0, knot, joint, axis] += reach * move
+                outlook[1, knot, joint, axis] += reach * deviation * (paces[joint] + STILL_PACE)
+                outlook[2, knot, joint, axis] += reach * move * abs(answer[SPANS + 6])

@@ -14,7 +14,7 @@ from bonecast.synth.rotations import X, Z, about
 
 SHORTEST = 20  # frames
 _STRETCH, _TAKEN = 180, 0.35  # the most frames in a stretch, and the share that become examples
-_TRACKED_SHARE, _DEGRADED_SHARE = 0.22, 0.62
+_DEGRADED_SHARE = 0.62
 _MIRROR = mirror_order(JOINTS)
 _PARENTS = np.array([0, *(parent for parent, _ in sorted(BONES, key=lambda bone: bone[1]))])
 _KINDS = [joint.split("_")[-1] for joint in JOINTS]
@@ -54,10 +54,12 @@ def unbroken_runs(stream: Stream) -> list[np.ndarray]:
 class ExampleMaker:
     """Draws from `captures`, which get a tracker's faults added, and from `tracked` motion."""
 
-    def __init__(self, captures: list[np.ndarray], tracked: list[np.ndarray], seed: int) -> None:
+    def __init__(
+        self, captures: list[np.ndarray], tracked: list[np.ndarray], seed: int, tracked_share: float
+    ) -> None:
         self._rng = np.random.default_rng(seed)
         self._captures, self._tracked = captures, tracked
-        self._tracked_share = _TRACKED_SHARE if captures and tracked else float(bool(tracked))
+        self._tracked_share = tracked_share if captures and tracked else float(bool(tracked))
 
     def draw(self, count: int) -> Examples:
         """`count` examples in random order."""

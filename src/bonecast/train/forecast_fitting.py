@@ -1,6 +1,7 @@
 """Fit a forecaster."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,8 +11,14 @@ from bonecast.motion.forecaster import KNOTS, Forecaster
 from bonecast.skeleton import JOINT_COUNT
 from bonecast.train.forecast_examples import ExampleMaker, Examples
 from bonecast.train.forecast_network import ForecastNetwork, by_rows, loss
-from bonecast.train.optimiser import Optimiser
+from bonecast.train.forecast_optimiser import ForecastOptimiser
 
+MEMBERS = ((0.22, 0.12), (0.3, 0.3))
+"""For each network, its share of tracked motion and its dropout.
+
+Real trackers' recordings are few, and a network learns them by heart. Two unlike ones do so in
+different ways, which their mean partly cancels.
+"""
 _BATCH, _PIECE = 768, 256  # a batch is worked through in pieces that fit the processor's cache
 _BATCHES_A_DRAW = 16
 _COUPLING_EXAMPLES = 8000
@@ -26,10 +33,29 @@ def fit_forecaster(
     report: Callable[[str, int, int], None],
 ) -> Forecaster:
     """Learn from runs of clean motion capture and of real trackers' output, at 30 fps."""
+    networks = []
+    for member, (tracked_share, dropout) in enumerate(MEMBERS):
+        maker = ExampleMaker(captures, tracked, seed + member, tracked_share)
+        stage = partial(report, f"Training network {member + 1} of {len(MEMBERS)}")
+        networks.append(fit_network(maker, dropout, steps, seed + member, stage))
+        if member == 0:
+            coupling = _coupling(networks[0], maker.draw(min(_COUPLING_EXAMPLES, steps * _BATCH)))
+    recipe = {
+        "steps": steps,
+        "seed": seed,
+        "capture_frames": sum(map(len, captures)),
+        "tracked_frames": sum(map(len, tracked)),
+    }
+    return Forecaster(tuple(network.arrays() for network in networks), coupling, recipe)
+
+
+def fit_network(
+    maker: ExampleMaker, dropout: float, steps: int, seed: int, report: Callable[[int, int], None]
+) -> ForecastNetwork:
     torch.set_num_threads(1)  # the result then does not depend on the number of cores
     torch.manual_seed(seed)
-    maker, network = ExampleMaker(captures, tracked, seed), ForecastNetwork()
-    optimiser = Optimiser(network, torch.float32)
+    network = ForecastNetwork(dropout)
+    optimiser = ForecastOptimiser(network)
     for step in range(steps):
         if step % _BATCHES_A_DRAW == 0:
             drawn = maker.draw(_BATCH * min(_BATCHES_A_DRAW, steps - step))
@@ -38,16 +64,8 @@ def fit_forecaster(
             *features, moves, weights = next(pieces)
             loss(network(*features), moves, weights).backward()
         optimiser.step(0.6 * min((step + 1) / 30, 1, 1.3 * (1 - step / steps)))
-        report("Training the forecaster", step + 1, steps)
-    network.eval()
-    recipe = {
-        "steps": steps,
-        "seed": seed,
-        "capture_frames": sum(map(len, captures)),
-        "tracked_frames": sum(map(len, tracked)),
-    }
-    examples = maker.draw(min(_COUPLING_EXAMPLES, steps * _BATCH))
-    return Forecaster(network.arrays(), _coupling(network, examples), recipe)
+        report(step + 1, steps)
+    return network.eval()
 
 
 def _coupling(network: ForecastNetwork, examples: Examples) -> np.ndarray:

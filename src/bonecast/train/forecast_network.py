@@ -14,12 +14,12 @@ _GAINS = {"guesses": 0.03, "first_out": 0.3, "second_out": 0.3}
 _KNOT_WEIGHTS = torch.tensor([0.3, 1.1, 1.3, 1.5, 0.6, 0.2, 0.2])
 _SPREAD_WEIGHT = 0.015
 _SHARPNESS = 8.0
-_DROPOUT = 0.12  # real trackers' recordings are few, and the trunk would learn them by heart
 
 
 class ForecastNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, dropout: float = 0.0) -> None:
         super().__init__()
+        self._dropout = dropout
         self.layers = nn.ModuleDict()
         for name, (inputs, outputs) in LAYER_SIZES.items():
             self.layers[name] = layer = nn.Linear(inputs, outputs)
@@ -35,10 +35,10 @@ class ForecastNetwork(nn.Module):
         With that axis last, every step of the loss runs along long rows.
         """
         layers = self.layers
-        trunk = layers["from_body"](functional.dropout(body, _DROPOUT, self.training))
+        trunk = layers["from_body"](functional.dropout(body, self._dropout, self.training))
         for block in ("first", "second"):
             trunk = trunk + layers[f"{block}_out"](layers[f"{block}_in"](trunk).relu())
-        trunk = functional.dropout(trunk.relu(), _DROPOUT, self.training)
+        trunk = functional.dropout(trunk.relu(), self._dropout, self.training)
         context = layers["context"](trunk).view(len(body) * JOINT_COUNT, -1)
         hidden = layers["from_joint"](torch.cat([joints.flatten(0, 1), context], dim=1))
         hidden = hidden + layers["mix"](hidden.relu()).relu()
