@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.forest import search
+from bonecast.forest.features import MAX_DEPTH
 from bonecast.forest.search import Samples
 from bonecast.forest.trees import Forest
 from bonecast.pose import evidence
@@ -34,17 +35,28 @@ class Survey(NamedTuple):
     samples: Samples
     candidates: Candidates
     crops: np.ndarray  # one for each candidate
+    modes: np.ndarray | None = None  # likewise, where a GPU has found them already
 
     def evidence(self, candidate: int) -> Evidence:
         leaves, (_, points, reached, foreground) = self.forest.leaves, self.samples
         chests, owners, summaries = self.candidates
-        chest, own = chests[candidate], (owners == candidate).nonzero()[0]
+        chest = chests[candidate]
+        if self.modes is None:
+            own = (owners == candidate).nonzero()[0]
+            modes = evidence.joint_modes(leaves, points, reached, foreground, own, chest)
+        else:
+            modes = self.modes[candidate]
         return Evidence(
             summaries[candidate],
-            evidence.joint_modes(leaves, points, reached, foreground, own, chest),
+            modes,
             self.crops[candidate],
             evidence.part_grid(leaves, points, reached, owners, candidate, chest),
         )
+
+
+def farthest_depth(far: float) -> int:
+    """How far the coarse pass looks, in millimetres, for chests up to `far` metres."""
+    return min(int(1000 * (far + _BEHIND_CHEST)), MAX_DEPTH)
 
 
 def survey(
@@ -57,7 +69,7 @@ def survey(
 ) -> Survey:
     """Search a working image, whose principal point is `centre`, for chests up to `far`."""
     sift = partial(search.sift, *forest, image, centre)
-    coarse = search.coarse_pixels(image, int(1000 * (far + _BEHIND_CHEST)))
+    coarse = search.coarse_pixels(image, farthest_depth(far))
     fine = search.fine_pixels(image, sift(coarse, search.COARSE_GATES)[0])
     lap("coarse forest")
     count = min(crew.size, len(fine) // _LEAST_SHARE)

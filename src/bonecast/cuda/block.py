@@ -1,0 +1,64 @@
+"""How GPU kernels are compiled, and what the threads of a block do together.
+
+Every thread of the block must call `places` and `add_up`, and none leaves before all have come.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import config, cuda, types
+
+THREADS = 4 if config.ENABLE_CUDASIM else 128
+"""In a block; a power of two. The simulator spends a Python thread on each."""
+
+# Shared memory is sized at launch: these 4-byte words come first, then a kernel's own.
+RESERVED = 4 * THREADS
+
+gpu_kernel: Any = cuda.jit(cache=True)
+on_gpu: Any = cuda.jit(device=True)
+
+
+def shared_bytes(own_words: int = 0) -> int:
+    return 4 * (RESERVED + own_words)
+
+
+@on_gpu
+def stretch(count: int) -> tuple[int, int]:
+    """This thread's start and end among `count` items, so that thread order is item order."""
+    length = (count + THREADS - 1) // THREADS
+    start = cuda.threadIdx.x * length
+    return start, min(start + length, count)
+
+
+@on_gpu
+def places(count: int) -> tuple[int, int]:
+    """The sum of `count` over the threads before this one, and over all of them."""
+    counts, thread = cuda.shared.array(0, types.int32), cuda.threadIdx.x
+    counts[thread] = count
+    cuda.syncthreads()
+    before = total = 0
+    for other in range(THREADS):
+        if other == thread:
+            before = total
+        total += counts[other]
+    cuda.syncthreads()
+    return before, total
+
+
+@on_gpu
+def add_up(x: Any, y: Any, z: Any, weight: Any) -> tuple[Any, Any, Any, Any]:
+    """Four `float32` sums over the block. Every thread and every run gets the same bits."""
+    sums, thread = cuda.shared.array(0, types.float32), cuda.threadIdx.x
+    sums[thread], sums[THREADS + thread] = x, y
+    sums[2 * THREADS + thread], sums[3 * THREADS + thread] = z, weight
+    cuda.syncthreads()
+    half = THREADS // 2
+    while half > 0:
+        if thread < half:
+            for row in range(4):
+                sums[row * THREADS + thread] += sums[row * THREADS + thread + half]
+        cuda.syncthreads()
+        half >>= 1
+    totals = sums[0], sums[THREADS], sums[2 * THREADS], sums[3 * THREADS]
+    cuda.syncthreads()
+    return totals

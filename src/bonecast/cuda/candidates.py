@@ -1,0 +1,191 @@
+"""From samples to candidates: `pose.candidates`, with a block for each frame."""
+
+import math
+
+import numpy as np
+from numba import cuda, types
+
+from bonecast.cuda.block import RESERVED, THREADS, gpu_kernel, on_gpu, places, stretch
+from bonecast.cuda.modes import find_modes
+from bonecast.cuda.search import CANDIDATES, END, FIRST, LEAVES_AT, OWNER, VOTES_USED
+from bonecast.cuda.votes import read_vote, vote_share
+from bonecast.forest.trees import LEAF_PARTS, LEAF_VOTES, PARTS_AT, PROBABILITIES_AT, VOTES_AT
+from bonecast.jit import int32, int64
+from bonecast.pose.candidates import (
+    _BODY_REACH,
+    _LEAST_GAP,
+    _LEAST_SUPPORT,
+    _LEAST_VOTE,
+    _PER_CELL,
+    _RADIUS,
+    _TABLE,
+    _VOTE_REACH,
+    SUMMARY_SIZE,
+)
+from bonecast.skeleton import PART_COUNT
+
+SHARED_WORDS = _TABLE
+"""The pool's slots. The parts' totals, which are fewer, reuse them."""
+
+
+@gpu_kernel
+def find_candidates(
+    leaves: np.ndarray,
+    spans: np.ndarray,
+    marks: np.ndarray,
+    points: np.ndarray,
+    keys: np.ndarray,
+    votes: np.ndarray,
+    chests: np.ndarray,
+    summaries: np.ndarray,
+) -> None:
+    """Fill in each frame's chests, its samples' owners and its summaries.
+
+    `keys` has room for a key, and `votes` for every vote, of each leaf that a sample reached.
+    """
+    frame, tree_count = cuda.blockIdx.x, marks.shape[1] - LEAVES_AT
+    first, end = spans[frame, FIRST], spans[frame, END]
+    own_marks, own_points = marks[first:end], points[first:end]
+    own_keys, own_chests = keys[first * tree_count : end * tree_count], chests[frame]
+    room = votes[first * tree_count * LEAF_VOTES :]
+    _cast_votes(leaves, own_marks, own_points, own_keys, room)
+    _merge_votes(own_keys, room)
+    cells = room[len(own_keys) :]
+    find_modes(cells[: _list_cells(own_keys, room, cells)], _RADIUS, own_chests)
+    if cuda.threadIdx.x == 0:
+        spans[frame, CANDIDATES], spans[frame, VOTES_USED] = _keep_distinct(own_chests), 0
+    cuda.syncthreads()
+    kept = own_chests[: spans[frame, CANDIDATES]]
+    for sample in range(cuda.threadIdx.x, len(own_marks), THREADS):
+        own_marks[sample, OWNER] = _owner(leaves, own_marks[sample], own_points[sample], kept)
+    _summarise(leaves, own_marks, kept, summaries[frame])
+
+
+@on_gpu
+def _cast_votes(
+    leaves: np.ndarray, marks: np.ndarray, points: np.ndarray, keys: np.ndarray, votes: np.ndarray
+) -> None:
+    """Tree by tree: each chest vote times its weight, and its cube's key, or -1 if it is light."""
+    tree_count = marks.shape[1] - LEAVES_AT
+    share, middle = vote_share(tree_count), np.float32(500)
+    for tree in range(tree_count):
+        for sample in range(cuda.threadIdx.x, len(marks), THREADS):
+            leaf, n = leaves[marks[sample, LEAVES_AT + tree]], tree * len(marks) + sample
+            x, y, z, weight = read_vote(leaf, VOTES_AT, points[sample], share)
+            key = 0
+            for along in (x, y, z):
+                key = key * 1021 + int(along * _PER_CELL + middle)
+            keys[n] = -1 if np.float64(weight) * tree_count < _LEAST_VOTE else key
+            votes[n, 0], votes[n, 1], votes[n, 2] = weight * x, weight * y, weight * z
+            votes[n, 3] = weight
+    cuda.syncthreads()
+
+
+@on_gpu
+def _merge_votes(keys: np.ndarray, votes: np.ndarray) -> None:
+    """Add each vote to the first of its cell. Only those first ones keep a key.
+
+    The CPU's cells depend on the order in which votes meet in a slot. So each slot belongs to one
+    thread, which takes its votes in that order.
+    """
+    slots, thread = cuda.shared.array(0, types.int32)[RESERVED:], cuda.threadIdx.x
+    for slot in range(thread, _TABLE, THREADS):
+        slots[slot] = -1
+    for n in range(len(keys)):
+        key = keys[n]
+        slot = (int64(key) * 0x9E3779B1 >> 12) & (_TABLE - 1)
+        if key < 0 or slot % THREADS != thread:
+            continue
+        first = slots[slot]
+        if first < 0 or keys[first] != key:
+            slots[slot] = n
+        else:
+            for column in range(4):
+                votes[first, column] += votes[n, column]
+            keys[n] = -1  # other threads may read either value: they skip it under both
+    cuda.syncthreads()
+
+
+@on_gpu
+def _list_cells(keys: np.ndarray, sums: np.ndarray, cells: np.ndarray) -> int:
+    start, end = stretch(len(keys))
+    count = 0
+    for n in range(start, end):
+        count += keys[n] >= 0
+    cell, total = places(count)
+    for n in range(start, end):
+        if keys[n] >= 0:
+            for axis in range(3):
+                cells[cell, axis] = sums[n, axis] / sums[n, 3]
+            cells[cell, 3] = sums[n, 3]
+            cell += 1
+    cuda.syncthreads()
+    return total
+
+
+@on_gpu
+def _keep_distinct(modes: np.ndarray) -> int:
+    """Move the modes that may be chests to the front, and give their number."""
+    count = 0
+    for rank in range(len(modes)):
+        x, y, z, support = modes[rank, 0], modes[rank, 1], modes[rank, 2], modes[rank, 3]
+        keep = support >= _LEAST_SUPPORT and z > 0.3
+        for other in range(count):
+            dx, dy, dz = x - modes[other, 0], y - modes[other, 1], z - modes[other, 2]
+            keep = keep and dx * dx + dz * dz + dy * dy / 4 > _LEAST_GAP**2
+        if keep:
+            modes[count, 0], modes[count, 1], modes[count, 2], modes[count, 3] = x, y, z, support
+            count += 1
+    return count
+
+
+@on_gpu
+def _owner(leaves: np.ndarray, mark: np.ndarray, point: np.ndarray, chests: np.ndarray) -> int:
+    share = vote_share(len(mark) - LEAVES_AT)
+    owner, best = -1, np.float32(0)
+    for candidate in range(len(chests)):
+        chest = chests[candidate]
+        if _apart(point[0], point[1], point[2], chest) >= np.float32(_BODY_REACH**2):
+            continue
+        pull = np.float32(0)
+        for field in range(LEAVES_AT, len(mark)):
+            x, y, z, weight = read_vote(leaves[mark[field]], VOTES_AT, point, share)
+            apart = _apart(x, y, z, chest)
+            if apart < np.float32(_VOTE_REACH**2):
+                pull += weight / (np.float32(0.04) + apart)
+        pull *= np.float32(math.sqrt(chest[3]))
+        if pull > best:
+            owner, best = candidate, pull
+    return owner
+
+
+@on_gpu
+def _apart(x: np.float32, y: np.float32, z: np.float32, chest: np.ndarray) -> np.float32:
+    dx, dy, dz = x - chest[0], y - chest[1], z - chest[2]
+    return dx * dx + dy * dy + dz * dz
+
+
+@on_gpu
+def _summarise(
+    leaves: np.ndarray, marks: np.ndarray, chests: np.ndarray, summaries: np.ndarray
+) -> None:
+    totals, thread = cuda.shared.array(0, types.int32)[RESERVED:], cuda.threadIdx.x
+    for n in range(thread, len(chests) * PART_COUNT, THREADS):
+        totals[n] = 0
+    cuda.syncthreads()
+    for sample in range(thread, len(marks), THREADS):
+        if marks[sample, OWNER] < 0:
+            continue
+        for field in range(LEAVES_AT, marks.shape[1]):
+            leaf = leaves[marks[sample, field]]
+            for rank in range(LEAF_PARTS):
+                at = marks[sample, OWNER] * PART_COUNT + int32(leaf[PARTS_AT + rank])
+                cuda.atomic.add(totals, at, int32(leaf[PROBABILITIES_AT + rank]))
+    cuda.syncthreads()
+    share = vote_share(marks.shape[1] - LEAVES_AT)
+    for candidate in range(thread, len(chests), THREADS):
+        summary, chest = summaries[candidate], chests[candidate]
+        for part in range(1, PART_COUNT):
+            summary[part] = 8 * math.sqrt(np.float32(totals[candidate * PART_COUNT + part]) * share)
+        summary[0] = 4 * math.sqrt(chest[3])
+        summary[SUMMARY_SIZE - 1] = 1 / math.sqrt(chest[0] ** 2 + chest[1] ** 2 + chest[2] ** 2)

@@ -1,0 +1,60 @@
+"""Surveys of any frames, made on the GPU."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+
+from numba import cuda
+
+from bonecast.camera import Camera
+from bonecast.cuda.lane import Lane
+from bonecast.forest.resample import Resampler
+from bonecast.forest.trees import Forest
+from bonecast.frame import DepthFrame
+from bonecast.pose.survey import Survey, farthest_depth
+
+_BATCH_FRAMES, _BATCH_PIXELS = 64, 1_500_000  # the most in one launch; pixels are working ones
+
+# One frame cannot fill a GPU, and Numba would say so for every kernel.
+warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-util")
+
+
+class Surveyor:
+    """Gives what `pose.survey.survey` gives, for chests up to `far`. Use it from one thread."""
+
+    def __init__(self, forest: Forest, far: float) -> None:
+        on_gpu, farthest = Forest(*map(cuda.to_device, forest)), farthest_depth(far)
+
+        @lru_cache(maxsize=4)
+        def single(camera: Camera) -> Lane:
+            return Lane(forest, on_gpu, Resampler(camera), farthest, 1)
+
+        @lru_cache(maxsize=2)
+        def pair(camera: Camera) -> tuple[int, list[Lane]]:
+            resampler = Resampler(camera)
+            pixels = resampler.working.width * resampler.working.height
+            size = min(max(_BATCH_PIXELS // pixels, 1), _BATCH_FRAMES)
+            return size, [Lane(forest, on_gpu, resampler, farthest, size) for _ in range(2)]
+
+        self._single, self._pair = single, pair
+
+    def survey(self, frame: DepthFrame) -> Survey:
+        lane = self._single(frame.camera)
+        lane.submit([frame])
+        return lane.collect()[0]
+
+    def survey_batch(self, frames: Sequence[DepthFrame]) -> Iterator[Survey]:
+        """Surveys in order. The GPU works on later frames while the caller takes earlier ones."""
+        for camera, group in groupby(frames, lambda frame: frame.camera):
+            run = list(group)
+            if len(run) == 1:  # cameras that take turns would each claim a batch's memory
+                yield self.survey(run[0])
+                continue
+            size, (busy, idle) = self._pair(camera)
+            busy.submit(run[:size])
+            for start in range(size, len(run), size):
+                idle.submit(run[start : start + size])
+                yield from busy.collect()
+                busy, idle = idle, busy
+            yield from busy.collect()
