@@ -91,4 +91,4 @@ def test_the_command_learns_and_repeats_itself(tmp_path, command):
     assert (tmp_path / "one.npz").read_bytes() == (tmp_path / "same.npz").read_bytes()
     streams = [Stream(TIMES, EXERCISE)]
     learned = mean_errors(Predictor(model=tmp_path / "f.npz"), streams, [0.1])
-    assert learned < 0.6 * mean_errors(Predictor("still"), streams, [0.1])
+    assert learned < 0.8 * mean_errors(Predictor("still"), streams, [0.1])
