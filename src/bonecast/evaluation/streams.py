@@ -16,7 +16,7 @@ from bonecast.motion.state import Y_DOWN
 from bonecast.skeleton import JOINT_COUNT, JOINTS, SIDES
 from bonecast.synth import rig
 from bonecast.synth.bvh import Bvh, read_bvh
-from bonecast.synth.mocap import _match_joints
+from bonecast.synth.mocap import match_joints
 
 MAX_BYTES = 500_000_000
 _LEG_LENGTHS = (0.3, 1.5)  # metres, from a toddler's to more than anybody's
@@ -132,7 +132,7 @@ def _check_size(positions: np.ndarray, path: Path, fix: str) -> None:
 def _skeletons(bvh: Bvh, path: Path) -> np.ndarray:
     """`JOINTS` in the file's axes and unit. A BVH's joint sits at the start of its bone."""
     points = _joint_positions(bvh)
-    joints = dict(zip(rig.SEGMENTS, _match_joints(bvh, path), strict=True))
+    joints = dict(zip(rig.SEGMENTS, match_joints(bvh, path), strict=True))
 
     def along(segment: str, share: float = 0.0) -> np.ndarray:
         joint = joints[segment]

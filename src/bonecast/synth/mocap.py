@@ -79,7 +79,7 @@ def _listed_tests(index: Path, clips: list[Path]) -> set[str]:
 def read_motion(path: Path) -> tuple[np.ndarray, float]:
     """A clip's rotations `(frames, segments, 3, 3)` relative to parents, and its frame time."""
     bvh = read_bvh(path)
-    joints = _match_joints(bvh, path)
+    joints = match_joints(bvh, path)
     heads = bvh.rest_positions()[joints]
     up = heads[rig.INDEX["head"]] - heads[rig.INDEX["left_foot"]]
     left = heads[rig.INDEX["left_thigh"]] - heads[rig.INDEX["right_thigh"]]
@@ -119,7 +119,7 @@ def face_forward(pelvis: np.ndarray) -> np.ndarray:
     return about(Y, np.degrees(np.arctan2(pelvis[..., 2, 0], pelvis[..., 0, 0])))
 
 
-def _match_joints(bvh: Bvh, path: Path) -> list[int]:
+def match_joints(bvh: Bvh, path: Path) -> list[int]:
     plain = [name.rpartition(":")[2].lower().replace("_", "") for name in bvh.names]
     joints = []
     for segment in rig.SEGMENTS:

@@ -3,7 +3,7 @@
 import torch
 
 from bonecast.train.forecast_network import ForecastNetwork
-from bonecast.train.optimiser import _orthogonalise
+from bonecast.train.optimiser import orthogonalise
 
 _MUON_RATE, _ADAM_RATE, _DECAY = 0.012, 0.002, 0.015
 _MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
@@ -27,7 +27,7 @@ class ForecastOptimiser:
             mean.lerp_(gradient, 1 - _MOMENTUM)
             if is_hidden:
                 gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
-                direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM))
+                direction = orthogonalise(gradient.lerp_(mean, _MOMENTUM))
                 weights.mul_(1 - pace * _MUON_RATE * _DECAY)
                 weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
             else:

@@ -37,7 +37,7 @@ class Optimiser:
         gradient, weights = sum(gradients[1:], gradients[0]) / len(gradients), self.state[name]
         mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - _MOMENTUM)
         if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
-            direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
+            direction = orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
             gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
             weights.mul_(1 - pace * _MUON_RATE * _DECAY)
             weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
@@ -47,10 +47,10 @@ class Optimiser:
             weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
+def orthogonalise(matrix: Tensor) -> Tensor:
     """Push the singular values towards 1 with Muon's quintic Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
+        return orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
