@@ -128,11 +128,15 @@ def test_ctrl_c_ends_a_cameras_film_whole(tmp_path):
 
 
 def test_render_writes_what_draw_gives(command, tmp_path):
-    result = command("render", DEMO, "--end", 0.2, "-o", tmp_path / "a.png", "--ahead", 0.5)
-    assert (result.code, "Rendered 6 frames" in result.err) == (0, True)
+    def third_tile(*options):
+        result = command("render", DEMO, "--end", 0.1, "-o", tmp_path / "a.png", *options)
+        assert (result.code, "Rendered 3 frames" in result.err) == (0, True)
+        return np.array(Image.open(tmp_path / "a.png"))[4:274, 812:1212]  # above its caption
+
     *_, third = map(bonecast.Tracker().update, islice(bonecast.open_depth(DEMO), 3))
-    tile = np.array(Image.open(tmp_path / "a.png"))[4:274, 812:1212]  # above its caption
-    assert (tile == np.array(draw(third, ahead=0.5, width=400))[:270]).all()
+    bare = np.array(draw(third, ahead=0, width=400))[:270]
+    assert (third_tile("--ahead", 0) == bare).all()
+    assert (third_tile("--method", "ewma") != third_tile("--method", "still")).any()
 
 
 def test_render_takes_saved_tracks(command, tmp_path):

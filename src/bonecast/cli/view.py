@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -105,10 +106,7 @@ def view(
 
 def demo(host: Host = HOST, port: Port = PORT, browser: Browser = True) -> None:
     """Watch the bundled clip, two people in a furnished room, in the browser."""
-    # Without the source options, which only the command line fills in.
-    view.__wrapped__(  # type: ignore[attr-defined]
-        str(DEMO), host=host, port=port, browser=browser, open_source=OpenSource()
-    )
+    view(source=str(DEMO), host=host, port=port, browser=browser, **asdict(OpenSource()))
 
 
 def parse_smoothing(smooth: str | None) -> float:

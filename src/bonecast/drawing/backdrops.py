@@ -40,8 +40,8 @@ def backdrop(scene: "Scene", layer: str, part: str) -> np.ndarray:
         for place, body in enumerate(scene.bodies):
             image[scene.body_index == place] = np.multiply(person_colour(body.id), 0.6)
     else:
-        strength = np.sqrt(scene.part_probabilities[..., PARTS.index(part)].clip(0, 1))
-        cover = (3 * strength[..., None]).clip(0, 1)
+        strength = scene.part_probabilities[..., PARTS.index(part)].clip(0, 1)
+        cover = (5 * strength[..., None]).clip(0, 1)
         image[:] = image * (1 - cover) + HEAT[(255 * strength).astype(np.uint8)] * cover
     return image
 

@@ -30,7 +30,7 @@ JOINT_COLOURS = np.array(
 ).reshape(len(JOINTS), 3)
 # The golden angle keeps neighbouring parts apart.
 PART_COLOURS = np.array(
-    [_bright(137.5 * part, 0.62, 0.72 + 0.1 * (part % 3)) for part in range(PART_COUNT)], np.uint8
+    [_bright(137.5 * part, 0.62, 0.55 + 0.1 * (part % 3)) for part in range(PART_COUNT)], np.uint8
 )
 
 

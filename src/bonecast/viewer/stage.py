@@ -110,7 +110,8 @@ class Stage:
         middle = np.array([x, 1.0 if self._floor else y - 0.3, z])
         camera = self._server.initial_camera
         camera.up, camera.fov = (0, 1, 0), 0.8
-        camera.position, camera.look_at = middle + np.array([1.5, 1.0, 3.7]), middle
+        rise = np.clip(world.origin[1] - 0.3, 1, 2.5)  # a high camera sees people apart from above
+        camera.position, camera.look_at = middle + np.array([1.5, rise, 3.7]), middle
         self._is_aimed = True
 
 
