@@ -4,10 +4,14 @@ DEMO := src/bonecast/data/demo
 CLIPS ?= $(DEMO)
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint peer
+.PHONY: demo track test lint peer
 
-# Track the bundled synthetic clip into demo.csv.
+# Watch the bundled synthetic clip being tracked, in the browser, until Ctrl-C.
 demo: $(VENV)/.installed
+	$(BIN)/bonecast demo $(OPTIONS)
+
+# Track it into demo.csv instead.
+track: $(VENV)/.installed
 	$(BIN)/bonecast track $(DEMO) -o demo.csv
 
 # Run the tests that need no PyTorch.

@@ -18,6 +18,7 @@ PRINTS = {
     "03": r"example\.bvh, example\.person-1\.bvh.*example\.trc",
     "04": r"had a hand up in [1-9]\d* frames",
     "05": r"Left hand at .*, -[23]\.\d\d with confidence",
+    "06": r"Wrote example\.png: a hand moves at \d+\.\d m/s",
 }
 
 

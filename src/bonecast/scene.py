@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from bonecast.motion.state import Motion, checked_horizon
 from bonecast.skeleton import BACKGROUND, JOINT_COUNT
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from bonecast.forest.resample import Resampler
     from bonecast.pose.maps import Maps
     from bonecast.pose.survey import Survey
@@ -92,6 +94,12 @@ class Scene:
     def with_bodies(self, bodies: list[Body]) -> "Scene":
         """The same frame with other skeletons."""
         return Scene(self.frame, bodies, self._found, self._resampler, self._floors)
+
+    def draw(self, **options: Any) -> "Image":
+        """The camera's view with skeletons and predictions. See `bonecast.drawing.draw`."""
+        from bonecast.drawing import draw
+
+        return draw(self, **options)
 
     @cached_property
     def floor(self) -> Floor | None:

@@ -11,11 +11,13 @@ from bonecast.cli.info import info
 from bonecast.cli.messages import PlainErrors
 from bonecast.cli.predict import predict
 from bonecast.cli.record import record
+from bonecast.cli.render import render
 from bonecast.cli.synth import synth
 from bonecast.cli.tells import tells
 from bonecast.cli.track import track
 from bonecast.cli.train import train
 from bonecast.cli.train_forecaster import train_forecaster
+from bonecast.cli.view import demo, view
 
 app = typer.Typer(
     cls=PlainErrors,
@@ -25,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (track, predict, convert, info, record):
+for command in (demo, track, view, render, predict, convert, info, record):
     app.command()(command)
 for command in (evaluate, bench, synth, train, train_forecaster):
     app.command()(command)

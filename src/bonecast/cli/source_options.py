@@ -59,7 +59,9 @@ class OpenSource:
     def __call__(self, source: str | Path) -> "Recording":
         from bonecast.sources import open_depth
 
-        return open_depth(source, **asdict(self) | {"resolution": _parse_size(self.resolution)})
+        options = asdict(self)
+        options["resolution"] = _parse_size(self.resolution)
+        return open_depth(source, **options)
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
