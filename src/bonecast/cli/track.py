@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from bonecast.cli import output_options as out
+from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.messages import say
-from bonecast.cli.options import ModelFile, Source, Threads
+from bonecast.cli.options import ModelFile, Threads
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
@@ -17,8 +18,23 @@ from bonecast.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
 
 @with_source_options
 def track(
-    source: Source,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="Recordings (.mkv, .bag, .db3, .mcap, .oni), depth images or arrays, or one "
+            "camera: realsense, kinect1, kinect2, openni, azure, orbbec or oak.",
+        ),
+    ],
     files: out.Files = None,
+    output_folder: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Track many recordings side by side into DIR, in each --format (by default CSV). "
+            "Those already finished are skipped.",
+        ),
+    ] = None,
     formats: out.Formats = None,
     space: out.SpaceName = None,
     floor: out.FloorPlace = None,
@@ -65,10 +81,12 @@ def track(
         int, typer.Option(metavar="N", help=f"The most people in a frame, 1 to {MAX_PEOPLE}.")
     ] = Limits.max_people,
     threads: Threads = 1,
+    cores: Cores = None,
+    scheduler: Scheduler = None,
     *,
     open_source: OpenSource,
 ) -> None:
-    """Find the skeletons in a depth recording or a live camera, and save or send them.
+    """Find the skeletons in depth recordings or a live camera, and save or send them.
 
     A camera is tracked until Ctrl-C or --end.
     """
@@ -86,10 +104,20 @@ def track(
         with_orientations=with_orientations,
         paced=paced,
     )
-    destinations.check()
     limits = Limits(near, far, None if zone is None else _parse_zone(zone), max_people)
     settings = Settings.parse(smooth, model=model, threads=threads, limits=limits, ahead=ahead)
-    with open_source(source) as recording:
+    if output_folder is not None:
+        from bonecast.cli.batch.jobs import Task
+        from bonecast.cli.batch.run import track_batch
+
+        task = Task(settings, destinations, open_source)
+        return track_batch(sources, output_folder, task, cores=cores, scheduler=scheduler)
+    if len(sources) > 1 or cores or scheduler is not None:
+        raise BonecastError(
+            "several recordings, --cores and --scheduler are for a batch; give --output-folder DIR"
+        )
+    destinations.check()
+    with open_source(sources[0]) as recording:
         destinations.check(lambda path: recording.owns(path) or _is_same(path, model))
         details = describe(recording, settings, open_source) if destinations.want_details else {}
         about = About(fps=recording.fps, ahead=ahead, details=details)

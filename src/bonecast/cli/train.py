@@ -1,12 +1,14 @@
 """`bonecast train`."""
 
-import os
+from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.messages import say
 from bonecast.cli.options import Seed
 from bonecast.cli.progress import Progress
@@ -27,11 +29,24 @@ def train(
         Preset, typer.Option(help="'full' rebuilds the shipped model; 'smoke' is a quick trial.")
     ] = Preset.FULL,
     seed: Seed = 0,
-    cores: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Cores to use, instead of all.")
+    scale: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=16,
+            help="Grow each tree from N times the scenes. With 'full', 8 makes a million in all.",
+        ),
+    ] = 1,
+    cores: Cores = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Start a cluster of N workers on this machine."),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train a model on synthetic scenes. Run it again to resume an interrupted run."""
+    from bonecast.processes import usable_cores
     from bonecast.train import pipeline
     from bonecast.train.recipes import PRESETS
 
@@ -39,11 +54,22 @@ def train(
         raise BonecastError(
             f"cannot write the model to {output}; give a file in an existing folder"
         )
-    work = output.with_name(f"{output.name}.work")
+    if workers and scheduler is not None:
+        raise BonecastError("--workers starts a cluster and --scheduler joins one; give only one")
+    farm = None
+    if (where := workers or scheduler) is not None:
+        from bonecast.cluster.farm import cluster_farm
+
+        farm = partial(cluster_farm, where)
+    recipe = PRESETS[preset]
+    # Leaves grow with the scenes, so that the trees keep their size.
+    growth = replace(recipe.growth, least_pixels=scale * recipe.growth.least_pixels)
+    recipe = replace(recipe, tree_shards=scale * recipe.tree_shards, growth=growth)
+    work, cores = output.with_name(f"{output.name}.work"), cores or usable_cores()
     try:
         with Progress() as report:
             model = pipeline.train(
-                mocap, work, PRESETS[preset], seed=seed, cores=cores or _cores(), report=report
+                mocap, work, recipe, seed=seed, cores=cores, report=report, farm=farm
             )
     except KeyboardInterrupt as interruption:
         interruption.add_note("run the same command to resume")
@@ -51,7 +77,3 @@ def train(
     model.save(output)
     pipeline.discard_checkpoints(work)
     say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""`bonecast track` on many recordings at once."""
