@@ -9,7 +9,6 @@ from importlib.resources import files
 import numpy as np
 
 import bonecast
-from bonecast.drawing import draw
 
 source = sys.argv[1] if sys.argv[1:] else str(files("bonecast") / "data" / "demo")
 hands = [bonecast.JOINTS.index(name) for name in ("left_hand", "right_hand")]
@@ -24,7 +23,7 @@ tracker = bonecast.Tracker()
 scene = max(map(tracker.update, bonecast.open_depth(source)), key=hand_speed)
 
 # In a notebook, the image shows when it is a cell's last value.
-image = draw(scene, layer="parts", ahead=0.3, ghost=True)
+image = scene.draw(layer="parts", ahead=0.3, ghost=True)
 image.save("example.png")
 print(
     f"Wrote example.png: a hand moves at {hand_speed(scene):.1f} m/s in frame {scene.frame.index}"
