@@ -1,10 +1,11 @@
 """From depth frames to scenes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bonecast.errors import BonecastError
 from bonecast.floor import FloorWatcher
@@ -19,8 +20,11 @@ from bonecast.motion.predictor import Predictor
 from bonecast.motion.state import SMOOTHING
 from bonecast.pose.crew import Crew
 from bonecast.pose.people import find_people
-from bonecast.pose.survey import survey
+from bonecast.pose.survey import Survey, survey
 from bonecast.scene import Scene
+
+if TYPE_CHECKING:
+    from bonecast.cuda.surveyor import Surveyor
 
 MAX_THREADS = 64
 _resampler_for = lru_cache(maxsize=8)(Resampler)
@@ -42,6 +46,8 @@ class Tracker:
             averaged over far less. More is steadier, but slow movements lag. 0 turns it off.
         predictor: The method behind each body's `velocities` and `predict`, as its name or as a
             `Predictor` whose settings are used. Each person gets a state of their own.
+        device: "cuda" moves resampling, the forest and the voting to an NVIDIA GPU. It needs the
+            `cuda` extra, and has not yet run on hardware.
     """
 
     def __init__(
@@ -56,6 +62,7 @@ class Tracker:
         max_people: int = Limits.max_people,
         smoothing: float = SMOOTHING,
         predictor: Predictor | str = "learned",
+        device: str = "cpu",
     ) -> None:
         _check_threads(threads)
         self._limits = Limits(near, far, zone, max_people)
@@ -66,25 +73,38 @@ class Tracker:
         self._crew = Crew(threads)
         loaded = Model.load(SHIPPED if model is None else Path(model))
         self._forest, self._assembler = Forest.of(loaded.trees), loaded.assembler
+        self._gpu = _surveyor_on(device, self._forest, self._limits.far)
         announce_compiling()
 
     def update(self, frame: DepthFrame, *, lap: Callable[[str], None] = lambda _: None) -> Scene:
         """Track one frame. For profiling, `lap` is called with each stage's name as it ends."""
-        if not isinstance(frame, DepthFrame):
-            raise BonecastError(
-                f"update got {type(frame).__name__}, which has no intrinsics; "
-                "give it DepthFrame(depth, Camera(...))"
-            )
-        resampler = _resampler_for(frame.camera)
-        image, centre = resampler(frame.millimetres), (resampler.working.cx, resampler.working.cy)
-        lap("resample")
-        found = survey(self._forest, image, centre, self._limits.far, self._crew, lap)
-        people = find_people(
-            found, self._assembler, self._limits, refine=self._refine, crew=self._crew
-        )
-        bodies = self._follower.update(people, frame.time)
+        _check_frame(frame, "update")
+        if self._gpu is None:
+            resampler = _resampler_for(frame.camera)
+            image, working = resampler(frame.millimetres), resampler.working
+            lap("resample")
+            centre = (working.cx, working.cy)
+            found = survey(self._forest, image, centre, self._limits.far, self._crew, lap)
+        else:
+            found = self._gpu.survey(frame)
+            lap("survey")
+        scene = self._scene(frame, found)
         lap("skeletons")
-        return Scene(frame, bodies, found, resampler, self._floors)
+        return scene
+
+    def update_batch(self, frames: Iterable[DepthFrame]) -> list[Scene]:
+        """What `update` gives for each frame in turn, but a GPU takes many of them at once.
+
+        Scenes keep their frames, so give a long recording a few hundred frames at a time.
+        """
+        if not isinstance(frames, Iterable):
+            raise BonecastError(f"update_batch got {type(frames).__name__}; give a list of frames")
+        batch = list(frames)
+        for frame in batch:
+            _check_frame(frame, "update_batch")
+        if self._gpu is None:
+            return [self.update(frame) for frame in batch]
+        return list(map(self._scene, batch, self._gpu.survey_batch(batch)))
 
     def reset(self) -> None:
         """Forget every earlier frame. Call it between unrelated frames or recordings.
@@ -93,6 +113,34 @@ class Tracker:
         """
         self._follower.reset()
         self._floors = FloorWatcher()
+
+    def _scene(self, frame: DepthFrame, found: Survey) -> Scene:
+        people = find_people(
+            found, self._assembler, self._limits, refine=self._refine, crew=self._crew
+        )
+        bodies = self._follower.update(people, frame.time)
+        return Scene(frame, bodies, found, _resampler_for(frame.camera), self._floors)
+
+
+def _surveyor_on(device: object, forest: Forest, far: float) -> "Surveyor | None":
+    if device == "cpu":
+        return None
+    if device != "cuda":
+        raise BonecastError(f'device is {device!r}; give "cpu" or "cuda"')
+    from bonecast.cuda import require_gpu
+
+    require_gpu()
+    from bonecast.cuda.surveyor import Surveyor
+
+    return Surveyor(forest, far)
+
+
+def _check_frame(frame: object, method: str) -> None:
+    if not isinstance(frame, DepthFrame):
+        raise BonecastError(
+            f"{method} got {type(frame).__name__}, which has no intrinsics; "
+            "give it DepthFrame(depth, Camera(...))"
+        )
 
 
 def _check_threads(threads: object) -> None:

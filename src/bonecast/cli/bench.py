@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bonecast.cli.options import AsJson, ModelFile, Threads
 from bonecast.cli.source_options import OpenSource, with_source_options
+from bonecast.errors import BonecastError
 
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 
@@ -25,20 +26,53 @@ def bench(
     frames: Annotated[
         int, typer.Option(metavar="N", min=1, max=100_000, help="Frames to time.")
     ] = 300,
+    device: Annotated[
+        str,
+        typer.Option(
+            metavar="cpu|cuda",
+            help="With cuda, also check the GPU against the CPU and time batches.",
+        ),
+    ] = "cpu",
     as_json: AsJson = False,
     *,
     open_source: OpenSource,
 ) -> None:
     """Time each stage of tracking. Reading and decoding are not counted."""
-    from bonecast.evaluation.timing import time_stages
+    from bonecast.evaluation.timing import check_and_time_gpu, time_stages
     from bonecast.tracker import Tracker
 
     with open_source(source or DEMO) as recording:
-        figures = time_stages(Tracker(model=model, threads=threads), recording, frames)
+        if device == "cuda":
+            figures = check_and_time_gpu(model, threads, recording, frames)
+        else:
+            tracker = Tracker(model=model, threads=threads, device=device)
+            figures = time_stages(tracker, recording, frames)
     if as_json:
         print(json.dumps(figures))
-        return
+    else:
+        _print_figures(figures)
+    if not figures.get("agrees", True):
+        raise BonecastError(
+            "the GPU's results differ from the CPU's; use the device \"cpu\", "
+            "and report these figures with the output of `nvidia-smi`"
+        )
+
+
+def _print_figures(figures: dict[str, Any]) -> None:
     print(f"{'stage':<16}{'median ms':>10}{'p99 ms':>10}")
     for stage, times in figures["stages"].items():
         print(f"{stage:<16}{times['median_ms']:>10.3f}{times['p99_ms']:>10.3f}")
     print(f"{figures['fps']:.0f} frames a second, with {figures['bodies']:.2f} bodies a frame")
+    if "checks" not in figures:
+        return
+    print(
+        f"In a batch: {figures['batch_survey_fps']:.0f} frames a second for the survey, "
+        f"transfers included, and {figures['batch_fps']:.0f} with skeletons"
+    )
+    for route, check in figures["checks"].items():
+        print(
+            f"Against the CPU, {route}: of {check['frames']} frames, {check['other_leaves']} have "
+            f"other leaves and {check['other_people']} other people; "
+            f"of {check['people']} skeletons, {check['other_joints']} have a joint over 1 mm off; "
+            f"the worst is {check['worst_joint_mm']:.4f} mm"
+        )

@@ -11,7 +11,7 @@ from bonecast.pose.crew import Crew
 from bonecast.pose.people import find_people
 from bonecast.pose.survey import Survey
 
-TOLERANCE_MM = 1.0
+_TOLERANCE = 0.001  # metres
 
 
 class Agreement(NamedTuple):
@@ -19,11 +19,12 @@ class Agreement(NamedTuple):
     other_leaves: int  # frames that differ in a working pixel, a sample or a leaf
     other_people: int  # frames that differ in who was found
     people: int  # those whom both found, and whose joints were compared
+    other_joints: int  # those of them with a joint over 1 mm off
     worst_joint_mm: float
 
     @property
     def holds(self) -> bool:
-        return self.other_leaves == self.other_people == 0 and self.worst_joint_mm <= TOLERANCE_MM
+        return self.other_leaves == self.other_people == self.other_joints == 0
 
 
 def compare(pairs: Iterable[tuple[Survey, Survey]], assembler: Assembler) -> Agreement:
@@ -43,5 +44,6 @@ def compare(pairs: Iterable[tuple[Survey, Survey]], assembler: Assembler) -> Agr
         )
         other_people += one.keys() != other.keys()
         gaps += [np.linalg.norm(one[n] - other[n], axis=1).max() for n in one.keys() & other.keys()]
+    other_joints = sum(not gap <= _TOLERANCE for gap in gaps)
     worst = round(1000 * float(np.max(gaps, initial=0)), 4)
-    return Agreement(frames, other_leaves, other_people, len(gaps), worst)
+    return Agreement(frames, other_leaves, other_people, len(gaps), other_joints, worst)

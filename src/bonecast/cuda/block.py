@@ -5,7 +5,6 @@ Every thread of the block must call `places` and `add_up`, and none leaves befor
 
 from typing import Any
 
-import numpy as np
 from numba import config, cuda, types
 
 THREADS = 4 if config.ENABLE_CUDASIM else 128

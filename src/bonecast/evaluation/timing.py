@@ -1,24 +1,85 @@
 """Time the stages of tracking."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
+from pathlib import Path
 from time import perf_counter
+from timeit import repeat
 from typing import Any
 
 import numpy as np
 
+from bonecast.forest.resample import Resampler
+from bonecast.forest.trees import Forest
+from bonecast.frame import DepthFrame
+from bonecast.limits import Limits
+from bonecast.model import SHIPPED, Model
+from bonecast.pose.survey import survey
 from bonecast.sources import Recording
 from bonecast.tracker import Tracker
 
 _WARM_UP = 20
 _HELD_PIXELS = 50_000_000  # frames are decoded beforehand, as many as this allows
+_BATCH_RUNS = 5
 
 
 def time_stages(tracker: Tracker, recording: Recording, frames: int) -> dict[str, Any]:
     """Track `frames` frames, going round the start of the recording as often as needed."""
+    return _time_updates(tracker, _hold(recording, frames), frames, is_film=recording.fps > 0)
+
+
+def check_and_time_gpu(
+    model: Path | None, threads: int, recording: Recording, frames: int
+) -> dict[str, Any]:
+    """The figures of `time_stages` on the GPU, its speed in batches, and its match with the CPU."""
+    tracker = Tracker(model=model, threads=threads, device="cuda")
+    from bonecast.cuda.agreement import compare
+    from bonecast.cuda.surveyor import Surveyor
+
+    held, loaded = _hold(recording, frames), Model.load(model or SHIPPED)
+    forest, resampler = Forest.of(loaded.trees), Resampler(recording.camera)
+    surveyor, centre = Surveyor(forest, Limits.far), (resampler.working.cx, resampler.working.cy)
+    wanted = [survey(forest, resampler(frame.millimetres), centre, Limits.far) for frame in held]
+    routes = {"single frames": map(surveyor.survey, held), "batch": surveyor.survey_batch(held)}
+    checks = {
+        route: compare(zip(wanted, found, strict=True), loaded.assembler)
+        for route, found in routes.items()
+    }
+    figures = _time_updates(tracker, held, frames, is_film=recording.fps > 0)
+    batch = [
+        DepthFrame(frame.millimetres, frame.camera, time=number / (recording.fps or 1))
+        for number, frame in enumerate(islice(cycle(held), frames))
+    ]
+
+    def track_batch(batch: Sequence[DepthFrame]) -> None:
+        tracker.reset()
+        tracker.update_batch(batch)
+
+    return figures | {
+        "batch_survey_fps": _batch_rate(lambda b: deque(surveyor.survey_batch(b), 0), batch),
+        "batch_fps": _batch_rate(track_batch, batch),
+        "checks": {route: check._asdict() for route, check in checks.items()},
+        "agrees": all(check.holds for check in checks.values()),
+    }
+
+
+def _hold(recording: Recording, frames: int) -> list[DepthFrame]:
     pixels = recording.camera.width * recording.camera.height
     held = list(islice(recording, min(frames, _HELD_PIXELS // pixels)))
     recording.close()  # a camera would go on using the processor
+    return held
+
+
+def _batch_rate(job: Callable[[Sequence[DepthFrame]], object], batch: list[DepthFrame]) -> float:
+    """Frames a second in the median run, so the first one's allocations do not count."""
+    seconds = repeat(lambda: job(batch), number=1, repeat=_BATCH_RUNS)
+    return round(len(batch) / float(np.median(seconds)), 1)
+
+
+def _time_updates(
+    tracker: Tracker, held: list[DepthFrame], frames: int, *, is_film: bool
+) -> dict[str, Any]:
     times: defaultdict[str, list[float]] = defaultdict(list)
     bodies, last = [], 0.0
 
@@ -28,7 +89,7 @@ def time_stages(tracker: Tracker, recording: Recording, frames: int) -> dict[str
         times[stage].append(1000 * (last - before))
 
     for frame in islice(cycle(held), _WARM_UP + frames):
-        if recording.fps == 0 or frame is held[0]:
+        if not is_film or frame is held[0]:
             tracker.reset()
         start = last = perf_counter()
         bodies.append(len(tracker.update(frame, lap=lap).bodies))
