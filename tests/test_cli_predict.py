@@ -1,14 +1,16 @@
 """`bonecast predict`, and the files that it reads."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 from walkers import STANDING, exercising, joints, write_tracks
 
 from bonecast import Predictor, read_tracks
+from bonecast.evaluation import streams
 from bonecast.evaluation.forecasts import mean_errors
-from bonecast.evaluation.streams import Stream
+from bonecast.evaluation.streams import Stream, StreamReader
 
 EXERCISE = np.array([exercising(frame / 30) for frame in range(45)])
 WALK = STANDING + np.arange(45)[:, None, None] / 30 * np.array([1.0, 0, 0])
@@ -127,3 +129,66 @@ def test_backward_time_its_own_input_and_a_statue_are_refused(tmp_path, command)
     assert "part of the input" in command("predict", tracks, "-o", tracks).err
     np.save(tmp_path / "statue.npy", WALK * 0 + STANDING)
     assert "no movement" in command("predict", tmp_path / "statue.npy", "--compare").err
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
+@pytest.mark.parametrize("options", [[], ["--compare"]])
+def test_stills_get_no_made_up_movement(tmp_path, command, name, options):
+    stills = write_tracks(tmp_path / "stills.csv", {0: EXERCISE[:5]}, fps=1)
+    assert command("convert", stills, "-o", tmp_path / name).code == 0
+    result = command("predict", tmp_path / name, *options)
+    assert (result.code, result.out, "unrelated stills" in result.err) == (1, "", True)
+
+
+@pytest.mark.parametrize("name", ["walk.bvh", "walk.jsonl"])
+def test_csv_never_goes_into_a_file_of_another_format(tmp_path, command, name):
+    (tmp_path / name).write_text("earlier")
+    tracks = write_tracks(tmp_path / "in.csv", {0: WALK[:3]})
+    result = command("predict", tracks, "-o", tmp_path / name)
+    assert (result.code, "end it with .csv" in result.err) == (1, True)
+    assert (tmp_path / name).read_text() == "earlier"
+
+
+def test_tracks_in_order_take_no_more_memory_for_being_long(tmp_path):
+    def peak(frames):
+        tracks = write_tracks(tmp_path / "in.csv", {0: [STANDING] * frames})
+        tracemalloc.start()
+        try:
+            assert sum(1 for _ in StreamReader().frames(tracks)) == frames
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(200) < 1.5 * peak(20)
+
+
+def test_the_size_limit_is_for_what_must_be_held_whole(tmp_path, command, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_BYTES", 100)
+    tracks = write_tracks(tmp_path / "in.csv", {0: WALK[:3]})
+    assert command("predict", tracks).code == 0
+    assert "split it" in command("predict", tracks, "--compare").err
+    header, *rows = tracks.read_text().splitlines()
+    tracks.write_text("\n".join([header, *reversed(rows)]))
+    assert "sort its rows by frame" in command("predict", tracks).err
+
+
+def test_a_line_cut_short_keeps_the_frames_before_it(tmp_path, command):
+    tracks = write_tracks(tmp_path / "in.csv", {0: WALK[:5]})
+    tracks.write_text(tracks.read_text() + "5,0.16")
+    result = command("predict", tracks, "-o", tmp_path / "out.csv")
+    assert (result.code, "line 102" in result.err) == (1, True)
+    assert len(read_tracks(tmp_path / "out.csv")[0]) == 4
+
+
+def test_our_own_bvh_gives_back_the_joints_that_went_in(tmp_path, command):
+    tracks, bvh = write_tracks(tmp_path / "in.csv", {0: WALK[:5]}), tmp_path / "a.bvh"
+    assert command("convert", tracks, "-o", bvh, "--space", "camera").code == 0
+    assert command("predict", bvh, "-o", tmp_path / "out.csv").code == 0
+    np.testing.assert_allclose(read_tracks(tmp_path / "out.csv")[0].positions, WALK[:5], atol=0.005)
+
+
+def test_a_spine_that_ends_at_the_neck_still_has_a_chest_below_it(tmp_path):
+    bvh = write_bvh(tmp_path / "a.bvh")
+    bvh.write_text(bvh.read_text().replace("neck { OFFSET 0 10.0 0", "neck { OFFSET 0 0 0"))
+    (pose,) = next(StreamReader().frames(bvh)).poses
+    np.testing.assert_allclose(pose.positions[joints("chest", "neck"), 1], [1.1, 1.3])

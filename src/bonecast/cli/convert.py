@@ -78,6 +78,4 @@ def _preview(frames: "Iterable[TrackedFrame]") -> tuple[float | None, "Floor | N
             break
     if not first or not last or last.time <= first.time:
         return None, floor
-    if (first.time, last.time) == (first.index, last.index):  # as stills are timed
-        return 0.0, floor
     return float(f"{(last.index - first.index) / (last.time - first.time):.5g}"), floor

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli.messages import say
-from bonecast.cli.options import AsJson
+from bonecast.cli.options import AsJson, Method
 from bonecast.cli.progress import Progress
 from bonecast.errors import BonecastError
 
@@ -36,6 +36,16 @@ def check_output(output: Path, inputs: Iterable[Path]) -> None:
         raise BonecastError(f"{output} is part of the input; choose another output file")
 
 
+def csv_output(output: Path | None, inputs: Iterable[Path]) -> Path | None:
+    """The checked value of `CsvOutput`, or None for standard output."""
+    if output is None or output == Path("-"):
+        return None
+    check_output(output, inputs)
+    if output.suffix.lower() not in ("", ".csv", ".txt"):
+        raise BonecastError(f"cannot write {output}, as this command writes CSV; end it with .csv")
+    return output
+
+
 def predict(
     tracks: Annotated[
         Path, typer.Argument(metavar="TRACKS", help="Saved tracks, a BVH file or a .npy array.")
@@ -45,12 +55,7 @@ def predict(
         float | None,
         typer.Option(metavar="SECONDS", help="How far to look ahead, up to 5.  [default: 0.2]"),
     ] = None,
-    method: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="learned, ewma, damped, holt, one_euro, kalman or still."
-        ),
-    ] = "learned",
+    method: Method = "learned",
     decay: Annotated[
         float | None,
         typer.Option(metavar="RATE", help="How fast ewma and damped forget, per second."),
@@ -80,8 +85,7 @@ def predict(
     predictor = Predictor(method, model=model, **given)
     if ahead is not None:
         checked_horizon(ahead)
-    if output == Path("-"):
-        output = None
+    output = csv_output(output, filter(None, [tracks, model]))
     if compare:
         if output:
             raise BonecastError("--compare prints a table and writes no file; leave out --output")
@@ -90,8 +94,6 @@ def predict(
         return
     if as_json:
         raise BonecastError("--json is for the table of --compare; add that, or leave it out")
-    if output:
-        check_output(output, filter(None, [tracks, model]))
     _write(reader, tracks, predictor, 0.2 if ahead is None else ahead, output)
 
 

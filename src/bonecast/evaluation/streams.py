@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.errors import BonecastError
-from bonecast.export.saved import SavedTracks
+from bonecast.export.bvh import NODES
+from bonecast.export.saved import SAVED_SUFFIXES, SavedTracks
 from bonecast.export.tracked import Pose, Space, TrackedFrame
 from bonecast.motion.state import Y_DOWN
 from bonecast.skeleton import JOINT_COUNT, JOINTS, SIDES
@@ -19,6 +20,7 @@ from bonecast.synth.bvh import Bvh, read_bvh
 from bonecast.synth.mocap import match_joints
 
 MAX_BYTES = 500_000_000
+_BVH_SUFFIXES = (".bvh", ".bvh.gz")
 _LEG_LENGTHS = (0.3, 1.5)  # metres, from a toddler's to more than anybody's
 _LEG = [JOINTS.index(f"left_{name}") for name in ("hip", "knee", "ankle")]
 
@@ -30,7 +32,7 @@ class Stream(NamedTuple):
 
 @dataclass(frozen=True)
 class StreamReader:
-    """Reads a whole file of at most `MAX_BYTES`, since a spreadsheet may have reordered it.
+    """Reads skeletons in motion, and refuses stills. What it must hold whole has `MAX_BYTES`.
 
     Args:
         fps: The frame rate of `.npy` files, which have no times of their own.
@@ -47,9 +49,12 @@ class StreamReader:
             raise BonecastError(f"--bvh-unit is {self.bvh_unit:g}; give metres, such as 0.01")
 
     def frames(self, path: Path) -> Iterator[TrackedFrame]:
-        """The frames in order, in the file's own space. A BVH's is `world`, which has y up."""
+        """The frames in order, in the file's own space. A BVH's is `world`, which has y up.
+
+        Saved tracks are read a frame at a time, unless a spreadsheet has reordered their rows.
+        """
         if not _is_array(path):
-            return _in_order(SavedTracks(path).sorted(), path)
+            return _in_order(_saved_frames(path), path)
         space, (times, positions) = self._read_even(path)
         known = np.isfinite(positions).all(axis=2)
         poses = (
@@ -66,6 +71,7 @@ class StreamReader:
         if _is_array(path):
             space, (times, positions) = self._read_even(path)
             return {0: Stream(times, positions * Y_DOWN[space])}
+        _check_fits(path)
         people: defaultdict[int, dict[float, np.ndarray]] = defaultdict(dict)
         for frame in self.frames(path):
             for pose in frame.poses:
@@ -76,6 +82,7 @@ class StreamReader:
         }
 
     def _read_even(self, path: Path) -> tuple[Space, Stream]:
+        _check_fits(path)
         space: Space
         if path.suffix.lower() == ".npy":
             space, frame_time, positions = "camera", 1 / self.fps, _read_array(path)
@@ -89,13 +96,36 @@ class StreamReader:
         return space, Stream(np.arange(len(positions)) * frame_time, positions)
 
 
+def holds_skeletons(path: Path) -> bool:
+    """Whether it is a file for a `StreamReader`, rather than a source of depth."""
+    if path.suffix.lower() == ".npy" and path.is_file():
+        return _open_array(path).shape[-1:] == (3,)
+    return path.name.lower().endswith(SAVED_SUFFIXES + _BVH_SUFFIXES)
+
+
 def _is_array(path: Path) -> bool:
-    """Whether it is a BVH or `.npy` file rather than saved tracks. Refuses what is too large."""
+    """Whether it is a BVH or `.npy` file rather than saved tracks."""
     if not path.is_file():
         raise BonecastError(f"there is no file {path}; give saved tracks, a .bvh or a .npy file")
+    return path.name.lower().endswith((".npy", *_BVH_SUFFIXES))
+
+
+def _check_fits(path: Path, fix: str = "split it") -> None:
     if path.stat().st_size > MAX_BYTES:
-        raise BonecastError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
-    return path.name.lower().endswith((".npy", ".bvh", ".bvh.gz"))
+        raise BonecastError(f"{path} is larger than {MAX_BYTES // 10**6} MB; {fix}")
+
+
+def _saved_frames(path: Path) -> Iterator[TrackedFrame]:
+    saved = SavedTracks(path)
+    if saved.about.fps == 0:
+        raise BonecastError(
+            f"{path} holds unrelated stills, which show no movement; track them with --rate "
+            "if they are a video"
+        )
+    if saved.is_in_order():
+        return iter(saved)
+    _check_fits(path, "sort its rows by frame, or split it")
+    return saved.sorted()
 
 
 def _in_order(frames: Iterator[TrackedFrame], path: Path) -> Iterator[TrackedFrame]:
@@ -109,11 +139,15 @@ def _in_order(frames: Iterator[TrackedFrame], path: Path) -> Iterator[TrackedFra
         yield frame
 
 
-def _read_array(path: Path) -> np.ndarray:
+def _open_array(path: Path) -> np.ndarray:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError):
         raise BonecastError(f"{path} is not an array of numbers; save it with np.save") from None
+
+
+def _read_array(path: Path) -> np.ndarray:
+    array = _open_array(path)
     if array.shape[1:] != (JOINT_COUNT, 3) or array.dtype.kind != "f" or not len(array):
         raise BonecastError(
             f"{path} holds {array.dtype} of shape {array.shape}; give floats of (frames, 20, 3)"
@@ -132,7 +166,12 @@ def _check_size(positions: np.ndarray, path: Path, fix: str) -> None:
 def _skeletons(bvh: Bvh, path: Path) -> np.ndarray:
     """`JOINTS` in the file's axes and unit. A BVH's joint sits at the start of its bone."""
     points = _joint_positions(bvh)
+    if [name for name in bvh.names if name != "Site"] == [node.name for node in NODES]:  # ours
+        names = {node.joint: node.name for node in NODES}
+        return points[:, [bvh.names.index(names[joint]) for joint in range(JOINT_COUNT)]]
     joints = dict(zip(rig.SEGMENTS, match_joints(bvh, path), strict=True))
+    if bvh.parents[joints["neck"]] == joints["chest"] and not bvh.offsets[joints["neck"]].any():
+        joints["chest"] = bvh.parents[joints["chest"]]  # some rigs end the spine at the neck
 
     def along(segment: str, share: float = 0.0) -> np.ndarray:
         joint = joints[segment]

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +21,19 @@ _OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS)  # the same in all rows o
 
 
 def read_csv_about(path: Path) -> About:
-    first = next(read_rows(path, _REQUIRED, _OPTIONAL), None)
-    return About(ahead=None if first is None else _ahead(first))
+    """A CSV states no rate, but stills show by their times, which are their indices."""
+    frames = groupby(read_rows(path, _REQUIRED, _OPTIONAL), lambda row: row.whole("frame"))
+    heads = [next(rows) for _, rows in islice(frames, 2)]
+    are_stills = len(heads) == 2 and all(row.number("time") == row.whole("frame") for row in heads)
+    return About(fps=0.0 if are_stills else None, ahead=_ahead(heads[0]) if heads else None)
+
+
+def is_csv_in_order(path: Path) -> bool:
+    """Whether the rows follow their frames, up to any fault, which reading them then reports."""
+    indices = (row.whole("frame") for row in read_rows(path, ["frame"]))
+    with suppress(BonecastError):
+        return all(earlier <= later for earlier, later in pairwise(indices))
+    return True
 
 
 def read_csv_frames(path: Path, *, any_order: bool = False) -> Iterator[TrackedFrame]:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from bonecast.errors import BonecastError
 from bonecast.export.about import About
-from bonecast.export.csv_reader import read_csv_about, read_csv_frames
+from bonecast.export.csv_reader import is_csv_in_order, read_csv_about, read_csv_frames
 from bonecast.export.jsonl_reader import read_jsonl_about, read_jsonl_frames
 from bonecast.export.tracked import TrackedFrame
 from bonecast.export.writer import Destination
+
+SAVED_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 
 
 class SavedTracks:
@@ -36,6 +38,10 @@ class SavedTracks:
 
     def __iter__(self) -> Iterator[TrackedFrame]:
         return read_jsonl_frames(self.path) if self._is_json else read_csv_frames(self.path)
+
+    def is_in_order(self) -> bool:
+        """Whether iterating will do, or `sorted` is needed. It reads through a CSV."""
+        return self._is_json or is_csv_in_order(self.path)
 
     def sorted(self) -> Iterator[TrackedFrame]:
         """The frames, however a spreadsheet has ordered the rows. Holds a whole CSV."""

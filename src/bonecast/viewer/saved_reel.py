@@ -24,7 +24,7 @@ _NOBODY = -1
 _ABSENCE = 0.5  # seconds; a CSV has no rows for frames without people
 _ROW = np.dtype(
     [
-        *(("time", "f8"), ("index", "i8"), ("floor", "f8", 3), ("is_still", "?"), ("id", "i8")),
+        *(("time", "f8"), ("index", "i8"), ("floor", "f8", 3), ("id", "i8")),
         ("positions", "f4", (JOINT_COUNT, 3)),
         ("confidence", "f4", JOINT_COUNT),
         ("seen", "?", JOINT_COUNT),
@@ -67,7 +67,7 @@ class SavedReel:
                 bodies=[_body(row) for row in rows if row["id"] != _NOBODY],
                 camera=self._camera,
                 floor=None if np.isnan(floor).any() else Floor(*floor.tolist()),
-                is_still=bool(rows[0]["is_still"]),
+                is_still=self._saved.about.fps == 0,
             )
         if self._failure:
             raise self._failure
@@ -120,9 +120,7 @@ class SavedReel:
 
     def _add(self, frame: TrackedFrame, origin: float) -> None:
         floor = astuple(frame.floor) if frame.floor else np.nan
-        # Stills are timed by their numbers.
-        is_still = not self._saved.about.fps and frame.time == frame.index
-        facts = frame.time - origin, frame.index, floor, is_still
+        facts = frame.time - origin, frame.index, floor
         people: list[tuple] = [(p.id, p.positions, p.confidence, p.seen) for p in frame.poses]
         rows = np.array([(*facts, *person) for person in people or [(_NOBODY, 0, 0, 0)]], _ROW)
         with self._grown:
