@@ -74,6 +74,9 @@ def test_a_busy_port_is_one_line(command):
     [
         (["empty.csv"], "holds no frames"),
         (["empty.csv", "--start", 1], "holds tracks, not depth"),
+        (["empty.csv", "--far", 2], "holds tracks, not depth"),
+        (["empty.csv", "--smooth", 1], "holds tracks, not depth"),
+        ([DEMO, "--zone", "1,2"], "give XMIN,XMAX"),
         (["absent.mkv"], "does not exist"),
         ([DEMO, "--smooth", "offline"], "is for 'bonecast track'"),
         ([DEMO, "--threads", 0], "threads is 0"),

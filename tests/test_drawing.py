@@ -139,6 +139,16 @@ def test_render_writes_what_draw_gives(command, tmp_path):
     assert (third_tile("--method", "ewma") != third_tile("--method", "still")).any()
 
 
+def test_render_leaves_out_people_beyond_the_zone(command, tmp_path):
+    def rendered(*options):
+        assert command("render", DEMO, "--end", 0.02, "-o", tmp_path / "a.png", *options).code == 0
+        return np.array(Image.open(tmp_path / "a.png"))
+
+    nobody = rendered("--zone", "10,11,-inf,inf,-inf,inf")
+    assert (nobody != rendered()).any()
+    assert (nobody == rendered("--zone", "-inf,inf,10,11,-inf,inf")).all()
+
+
 def test_render_takes_saved_tracks(command, tmp_path):
     tracks = write_tracks(tmp_path / "a.csv", {0: [exercising(n / 30) for n in range(4)]})
     assert command("render", tracks, "-o", tmp_path / "a.gif", "--width", 160).code == 0

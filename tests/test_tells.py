@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from walkers import STANDING, exercising, joints, write_tracks
 
-from bonecast import BonecastError, Tells
+from bonecast import BonecastError, Tells, open_depth
+from bonecast.cli.view import DEMO
 from bonecast.evaluation.streams import StreamReader
 from bonecast.motion.history import History
 from bonecast.motion.smoothing import MIRROR
@@ -184,6 +185,25 @@ def test_the_commands_keep_labels_as_text(tmp_path, command):
     *_, other, last = csv.DictReader(command("tells", "run", model, tracks).out.splitlines())
     assert (last["person"], last["outcome"], other["outcome"]) == ("4", "'=1+1", HOSTILE[1])
     assert float(last["probability"]) > 0.9
+
+
+def test_run_tracks_depth_with_the_options_of_track(trained, tmp_path, command):
+    with open_depth(DEMO, end=0.05) as clip:
+        np.save(tmp_path / "stack.npy", [frame.depth for frame in clip])
+
+    def people(*options):
+        source = tmp_path / "stack.npy", "--camera", DEMO / "camera.json"
+        result = command("tells", "run", trained[0], *source, *options)
+        assert (result.code, "Read 2 frames" in result.err) == (0, True)
+        return len({row["person"] for row in csv.DictReader(result.out.splitlines())})
+
+    assert (people(), people("--max-people", 1), people("--zone", "8,9,0,1,1,5")) == (2, 1, 0)
+
+
+def test_run_refuses_options_that_tracks_would_ignore(trained, tmp_path, command):
+    tracks = write_tracks(tmp_path / "t.csv", {4: [STANDING] * 3})
+    result = command("tells", "run", trained[0], tracks, "--start", 1)
+    assert (result.code, "holds tracks, not depth" in result.err) == (1, True)
 
 
 def test_a_failed_training_leaves_earlier_files(tmp_path, command):

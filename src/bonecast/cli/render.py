@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonecast.cli import options
 from bonecast.cli import view as shared
 from bonecast.cli.messages import say
-from bonecast.cli.options import ModelFile, Threads
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
@@ -37,19 +37,20 @@ def render(
         str, typer.Option(metavar="NAME", help="The body part for --layer probability.")
     ] = "left_hand",
     ahead: shared.Ahead = shared.AHEAD,
-    method: shared.Method = "learned",
+    method: options.Method = "learned",
     ghost: Annotated[
         bool, typer.Option("--ghost", help="Add a faint skeleton where the lines end.")
     ] = False,
     width: Annotated[
         int | None, typer.Option(metavar="PIXELS", help="Of the film, or of each tile of a sheet.")
     ] = None,
-    smooth: shared.Smooth = None,
-    model: ModelFile = None,
-    near: shared.Near = Limits.near,
-    far: shared.Far = Limits.far,
-    max_people: shared.MaxPeople = Limits.max_people,
-    threads: Threads = 1,
+    smooth: options.LiveSmooth = None,
+    model: options.ModelFile = None,
+    near: options.Near = Limits.near,
+    far: options.Far = Limits.far,
+    zone: options.ZoneBox = None,
+    max_people: options.MaxPeople = Limits.max_people,
+    threads: options.Threads = 1,
     *,
     open_source: OpenSource,
 ) -> None:
@@ -66,21 +67,18 @@ def render(
     if width is None and output.suffix.lower() == ".png":
         width = _TILE_WIDTH
     look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
-    foresight, smoothing = Foresight(Predictor(method)), shared.parse_smoothing(smooth)
-    tracking = {"model": model, "near": near, "far": far, "max_people": max_people}
-    done = 0
+    limits = Limits(near, far, options.parse_zone(zone), max_people)
+    settings = shared.live_settings(smooth, model, threads, limits)
+    foresight, done = Foresight(Predictor(method)), 0
 
     def shots() -> Iterator["Shot"]:
         nonlocal done
-        for moment in map(foresight.update, reel.moments(0, smoothing)):
+        for moment in map(foresight.update, reel.moments(0, settings.smoothing)):
             yield moment.time, partial(picture, moment.bodies, moment.camera, moment.scene, look)
             done += 1
             report("Rendering", done, reel.count)
 
-    with (
-        shared.open_reel(source, open_source, threads=threads, **tracking) as reel,
-        Progress() as report,
-    ):
+    with shared.open_reel(source, open_source, settings) as reel, Progress() as report:
         if reel.owns(output):
             raise BonecastError(f"{output} is part of the input; choose another output file")
         if layer != "depth" and not reel.has_depth:

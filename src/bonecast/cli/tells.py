@@ -1,7 +1,7 @@
 """`bonecast tells train` and `bonecast tells run`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonecast.cli import options
 from bonecast.cli.messages import say
-from bonecast.cli.options import AsJson
-from bonecast.cli.predict import BvhUnit, CsvOutput, Fps, check_output
+from bonecast.cli.predict import BvhUnit, CsvOutput, Fps, check_output, csv_output
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
+from bonecast.cli.view import live_settings, refuse_depth_options
 from bonecast.errors import BonecastError
+from bonecast.limits import Limits
 
 if TYPE_CHECKING:
-    from bonecast.export.tracked import TrackedFrame
+    from bonecast.cli.tracking import Settings
+    from bonecast.evaluation.streams import StreamReader
     from bonecast.tells.fitting import Report
-
-_SKELETON_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".bvh", ".bvh.gz", ".npy")
+    from bonecast.tells.live import Tells
 
 tells = typer.Typer(
     help="Learn which outcome is coming, and call it live.",
@@ -54,7 +56,7 @@ def train(
     mirror: Annotated[
         bool, typer.Option(help="Learn outcomes named left and right from mirror images too.")
     ] = True,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
     fps: Fps = 30.0,
     bvh_unit: BvhUnit = 0.01,
 ) -> None:
@@ -88,8 +90,8 @@ def train(
 @tells.command()
 @with_source_options
 def run(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A file from 'bonecast tells train'.")
+    tell: Annotated[
+        Path, typer.Argument(metavar="TELL", help="A file from 'bonecast tells train'.")
     ],
     source: Annotated[
         str,
@@ -101,35 +103,59 @@ def run(
     output: CsvOutput = None,
     fps: Fps = 30.0,
     bvh_unit: BvhUnit = 0.01,
+    smooth: options.LiveSmooth = None,
+    model: options.ModelFile = None,
+    near: options.Near = Limits.near,
+    far: options.Far = Limits.far,
+    zone: options.ZoneBox = None,
+    max_people: options.MaxPeople = Limits.max_people,
+    threads: options.Threads = 1,
     *,
     open_source: OpenSource,
 ) -> None:
-    """Write each person's chance of each outcome, frame by frame, as CSV."""
-    from bonecast.evaluation.streams import StreamReader
-    from bonecast.tells.chances import ChanceWriter
+    """Write each person's chance of each outcome, frame by frame, as CSV.
+
+    A camera is read until Ctrl-C or --end.
+    """
+    from bonecast.evaluation.streams import StreamReader, holds_skeletons
     from bonecast.tells.live import Tells
 
-    reading = Tells(model)
-    if output == Path("-"):
-        output = None
-    if output:
-        check_output(output, [model, Path(source)])
-    if source.lower().endswith(_SKELETON_FILES):
-        frames = StreamReader(fps, bvh_unit).frames(Path(source))
+    limits = Limits(near, far, options.parse_zone(zone), max_people)
+    settings, reading = live_settings(smooth, model, threads, limits), Tells(tell)
+    output = csv_output(output, filter(None, [tell, model, Path(source)]))
+    if holds_skeletons(Path(source)):
+        refuse_depth_options(source, open_source, settings)
+        done = _run_on_skeletons(reading, StreamReader(fps, bvh_unit), Path(source), output)
     else:
-        frames = _tracked(open_source, source, output)
+        done = _run_on_depth(reading, open_source, settings, source, output)
+    say(f"Read {done} frames" + (f". Wrote {output}" if output else ""))
+
+
+def _run_on_skeletons(
+    reading: "Tells", reader: "StreamReader", path: Path, output: Path | None
+) -> int:
+    from bonecast.tells.chances import ChanceWriter
+
+    frames = reader.frames(path)
     first, done = list(islice(frames, 1)), 0
     space = first[0].space if first else "camera"
     with ChanceWriter(output, reading, space) as writer, Progress(plain=not output) as report:
         for done, frame in enumerate(chain(first, frames), start=1):
             writer.add(frame)
             report("Reading tells", done, None)
-    say(f"Read {done} frames" + (f". Wrote {output}" if output else ""))
+    return done
 
 
-def _tracked(open_source: OpenSource, source: str, output: Path | None) -> Iterator["TrackedFrame"]:
-    from bonecast.export.tracked import Pose, TrackedFrame
-    from bonecast.tracker import Tracker
+def _run_on_depth(
+    reading: "Tells",
+    open_source: OpenSource,
+    settings: "Settings",
+    source: str,
+    output: Path | None,
+) -> int:
+    from bonecast.cli.tracking import track_recording
+    from bonecast.export.outputs import Outputs
+    from bonecast.tells.chances import ChanceWriter
 
     with open_source(source) as recording:
         if recording.fps == 0:
@@ -138,11 +164,17 @@ def _tracked(open_source: OpenSource, source: str, output: Path | None) -> Itera
             )
         if output and recording.owns(output):
             raise BonecastError(f"{output} is part of the input; choose another output file")
-        tracker = Tracker()
-        for position, frame in enumerate(recording):
-            poses = [Pose.of(body) for body in tracker.update(frame).bodies]
-            index = position if frame.index is None else frame.index
-            yield TrackedFrame(index=index, time=frame.time, poses=poses)
+        with (
+            Outputs([ChanceWriter(output, reading)]) as outputs,
+            Progress(plain=not output) as report,
+        ):
+            return track_recording(
+                recording,
+                settings.tracker(),
+                settings,
+                outputs,
+                on_scene=lambda _, done: report("Reading tells", done, recording.count),
+            ).frames
 
 
 def _tables(report: "Report") -> str:

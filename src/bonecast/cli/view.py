@@ -5,26 +5,25 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonecast.cli import options
 from bonecast.cli.messages import say
-from bonecast.cli.options import ModelFile, Threads
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
-from bonecast.limits import MAX_PEOPLE, Limits
+from bonecast.limits import Limits
 
 if TYPE_CHECKING:
+    from bonecast.cli.tracking import Settings
     from bonecast.viewer.reel import Reel
 
 HOST, PORT = "127.0.0.1", 8642
 AHEAD = 0.3
 DEMO = Path(__file__).parents[1] / "data" / "demo"
-_SAVED = (".csv", ".jsonl")
 
 Playable = Annotated[
     str,
@@ -36,16 +35,6 @@ Playable = Annotated[
 Ahead = Annotated[
     float, typer.Option(metavar="SECONDS", help="How far the lines predict, up to 5; 0 for none.")
 ]
-Method = Annotated[
-    str,
-    typer.Option(metavar="NAME", help="learned, ewma, damped, holt, one_euro, kalman or still."),
-]
-Smooth = Annotated[
-    str | None, typer.Option(metavar="SECONDS|off", help="How long a still joint is averaged.")
-]
-Near = Annotated[float, typer.Option(metavar="METRES", help="Ignore people who are nearer.")]
-Far = Annotated[float, typer.Option(metavar="METRES", help="Ignore people who are farther.")]
-MaxPeople = Annotated[int, typer.Option(metavar="N", help=f"Keep the nearest 1 to {MAX_PEOPLE}.")]
 Host = Annotated[
     str,
     typer.Option(
@@ -60,8 +49,8 @@ Browser = Annotated[bool, typer.Option(help="Open the page in a browser.")]
 def view(
     source: Playable,
     ahead: Ahead = AHEAD,
-    method: Method = "learned",
-    smooth: Smooth = None,
+    method: options.Method = "learned",
+    smooth: options.LiveSmooth = None,
     tells: Annotated[
         Path | None,
         typer.Option(metavar="MODEL", help="Show the chances by a 'bonecast tells train' model."),
@@ -70,11 +59,12 @@ def view(
     host: Host = HOST,
     port: Port = PORT,
     browser: Browser = True,
-    model: ModelFile = None,
-    near: Near = Limits.near,
-    far: Far = Limits.far,
-    max_people: MaxPeople = Limits.max_people,
-    threads: Threads = 1,
+    model: options.ModelFile = None,
+    near: options.Near = Limits.near,
+    far: options.Far = Limits.far,
+    zone: options.ZoneBox = None,
+    max_people: options.MaxPeople = Limits.max_people,
+    threads: options.Threads = 1,
     *,
     open_source: OpenSource,
 ) -> None:
@@ -86,10 +76,11 @@ def view(
     from bonecast.viewer.player import Player
 
     checked_horizon(ahead)
-    predictor, smoothing = Predictor(method), parse_smoothing(smooth)
+    limits = Limits(near, far, options.parse_zone(zone), max_people)
+    settings = live_settings(smooth, model, threads, limits)
+    predictor, smoothing = Predictor(method), settings.smoothing
     reader = None if tells is None else Tells(tells)
-    tracking = {"model": model, "near": near, "far": far, "max_people": max_people}
-    with open_reel(source, open_source, threads=threads, **tracking) as reel:
+    with open_reel(source, open_source, settings) as reel:
         player = Player(reel, predictor, smoothing=smoothing, tells=reader, playing=not paused)
         with Viewer(player, host=host, port=port, ahead=ahead) as viewer, player:
             viewer.start()
@@ -109,32 +100,43 @@ def demo(host: Host = HOST, port: Port = PORT, browser: Browser = True) -> None:
     view(source=str(DEMO), host=host, port=port, browser=browser, **asdict(OpenSource()))
 
 
-def parse_smoothing(smooth: str | None) -> float:
+def live_settings(
+    smooth: str | None, model: Path | None, threads: int, limits: Limits
+) -> "Settings":
+    """How to track for a command that may not wait for later frames."""
     from bonecast.cli.tracking import Settings
 
-    settings = Settings.parse(smooth)
+    settings = Settings.parse(smooth, model=model, threads=threads, limits=limits)
     if settings.offline:
         raise BonecastError(
             "--smooth offline is for 'bonecast track'; give the tracks that it saves, or seconds"
         )
-    return settings.smoothing
+    return settings
+
+
+def refuse_depth_options(tracks: str, open_source: OpenSource, settings: "Settings") -> None:
+    """Skeletons in a file are taken as they are, so these options would be ignored."""
+    from bonecast.cli.tracking import Settings
+
+    if (open_source, settings) != (OpenSource(), Settings()):
+        raise BonecastError(
+            f"{tracks} holds tracks, not depth; leave out --start, --camera, --smooth, --zone "
+            "and the like, or give them to 'bonecast track'"
+        )
 
 
 @contextmanager
-def open_reel(source: str, open_source: OpenSource, **tracking: Any) -> Iterator["Reel"]:
-    """Saved tracks as they are, or else depth with a `Tracker` of these settings."""
-    from bonecast.tracker import Tracker
+def open_reel(source: str, open_source: OpenSource, settings: "Settings") -> Iterator["Reel"]:
+    """Saved tracks as they are, or else depth that is tracked with these settings."""
+    from bonecast.export.saved import SAVED_SUFFIXES
     from bonecast.viewer.reel import TrackedReel
     from bonecast.viewer.saved_reel import SavedReel
 
-    if Path(source).suffix.lower() not in _SAVED:
+    if Path(source).suffix.lower() not in SAVED_SUFFIXES:
         with open_source(source) as recording:
-            yield TrackedReel(recording, partial(Tracker, **tracking))
+            yield TrackedReel(recording, lambda **change: replace(settings, **change).tracker())
         return
-    if open_source != OpenSource():
-        raise BonecastError(
-            f"{source} holds tracks, not depth; leave out --start, --camera and the like"
-        )
+    refuse_depth_options(source, open_source, settings)
     with SavedReel(Path(source)) as reel:
         yield reel
 
