@@ -3,7 +3,8 @@ import pytest
 
 from bonecast.errors import BonecastError
 from bonecast.skeleton import CHEST, JOINTS
-from bonecast.sources import find_clips, read_joint_labels, read_people_counts
+from bonecast.sources import find_clips, open_depth, read_joint_labels, read_people_counts
+from bonecast.sources.labels import read_part_labels
 
 HEADER = "frame,person,joint,x,y,z\n"
 
@@ -59,3 +60,11 @@ def test_real_labels_are_read(real_data):
     assert read_people_counts(real_data / "depth/scenes/five_people") == {0: 5}
     for clip in find_clips(real_data / "depth"):
         assert clip.parent.name == "busy" or read_joint_labels(clip) or read_people_counts(clip)
+
+
+def test_a_damaged_part_map_says_what_to_give(write_clip):
+    clip = write_clip({0: 2000})
+    (clip / "parts").mkdir()
+    (clip / "parts/000000.png").write_text("unreadable")
+    with pytest.raises(BonecastError, match="is no part map; give an 8-bit image"):
+        read_part_labels(clip, next(iter(open_depth(clip))))

@@ -76,3 +76,24 @@ def test_a_missing_time_is_named(tmp_path):
     (tmp_path / "times.csv").write_text("frame,time\n")
     with pytest.raises(BonecastError, match=r"times\.csv .*no line for 4"):
         open_depth(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\ufeff"Time";"Frame";"Note"\r\n0,75;1;b\r\n\r\n0,5;0;a\r\n',  # from a spreadsheet
+        "frame,time\n0,0.5\n1,0.75\n2",  # from a full disk
+    ],
+)
+def test_times_are_read_as_they_get_saved(write_clip, text):
+    clip = write_clip({0: 2000, 1: 2000})
+    (clip / "times.csv").write_bytes(text.encode())
+    assert [frame.time for frame in open_depth(clip)] == [0.5, 0.75]
+
+
+@pytest.mark.parametrize("rows", ["0,1\n1,nan\n", "0,1\n0,2\n1,3\n"])
+def test_an_empty_or_second_time_names_its_line(write_clip, rows):
+    clip = write_clip({0: 2000, 1: 2000})
+    (clip / "times.csv").write_text("frame,time\n" + rows)
+    with pytest.raises(BonecastError, match=r"times\.csv, line 3: .*exactly one time"):
+        open_depth(clip)

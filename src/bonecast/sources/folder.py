@@ -1,7 +1,8 @@
 """One depth image, or a folder of them."""
 
+import math
 import os
-import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
 from bonecast.sources.pgm import read_pgm
 from bonecast.sources.reader import Frames, Stored, is_among, one_line
 from bonecast.sources.series import Series, list_series
+from bonecast.table import read_rows
 
 TIMES_FILE = "times.csv"
 
@@ -59,27 +61,31 @@ class ImageReader(LooseReader):
 
     def _read_times(self) -> None:
         ours, tum = self.home / TIMES_FILE, self.home / _TUM_LIST
-        try:
-            if self.path.is_dir() and ours.exists() and (self.home / CAMERA_FILE).exists():
-                self._sidecars.append(listing := ours)
-                self._times = self._our_times(ours)
-            elif tum.exists():
-                self._sidecars.append(listing := tum)
+        if self.path.is_dir() and ours.exists() and (self.home / CAMERA_FILE).exists():
+            self._sidecars.append(ours)
+            self._times = self._our_times(ours)
+        elif tum.exists():
+            self._sidecars.append(tum)
+            try:
                 self._read_tum(tum)
-        except (ValueError, KeyError) as error:
-            cause = f"no line for {error}" if isinstance(error, KeyError) else one_line(error)
-            raise BonecastError(
-                f"{listing} does not give every frame's time ({cause}); restore it, or delete it"
-            ) from None
+            except KeyError as error:
+                raise _lacks_times(tum, f"no line for {error}") from None
+            except ValueError as error:
+                raise _lacks_times(tum, one_line(error)) from None
 
     def _our_times(self, file: Path) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):  # about an empty file
-            rows = np.loadtxt(file, "i8,f8", delimiter=",", skiprows=1, ndmin=1, encoding="utf-8")
-        rows.sort()
-        numbers = self._numbers.astype(np.int64)
-        if missing := np.setdiff1d(numbers, rows["f0"]).tolist():
-            raise KeyError(missing[0])
-        return rows["f1"][np.searchsorted(rows["f0"], numbers)]
+        numbers = self._numbers.data
+        times, left = np.full(len(numbers), np.nan), len(numbers)
+        for row in read_rows(file, ("frame", "time")):
+            number, time = row.whole("frame"), row.number("time")
+            if (at := bisect_left(numbers, number)) == len(numbers) or numbers[at] != number:
+                continue
+            if math.isnan(time) or not math.isnan(times[at]):
+                raise row.error(f"frame {number} needs exactly one time; give it in seconds")
+            times[at], left = time, left - 1
+            if not left:  # a full disk can leave a broken line for a frame that was never saved
+                return times
+        raise _lacks_times(file, f"no line for {numbers[int(np.isnan(times).argmax())]}")
 
     def _read_tum(self, file: Path) -> None:
         lines = file.read_text(encoding="utf-8-sig").strip().splitlines()
@@ -90,6 +96,12 @@ class ImageReader(LooseReader):
             rows = (line.split(maxsplit=1) for line in lines if line.strip() and line[0] != "#")
             times = {Path(name.strip()).name: float(time) for time, name in rows}
             self._times = np.array([times[self._files[at].name] for at in range(len(self._files))])
+
+
+def _lacks_times(listing: Path, cause: str) -> BonecastError:
+    return BonecastError(
+        f"{listing} does not give every frame's time ({cause}); restore it, or delete it"
+    )
 
 
 def _depth_series(folder: Path) -> Series:

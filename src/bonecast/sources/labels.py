@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,7 @@ def read_part_labels(clip: Path, frame: DepthFrame) -> np.ndarray | None:
     path = clip / PARTS_FOLDER / f"{frame.index:06d}.png"
     if not path.exists():
         return None
-    with Image.open(path) as image:
+    with suppress(OSError), Image.open(path) as image:
         if image.mode == "L" and image.size == (frame.camera.width, frame.camera.height):
             parts = np.array(image)
             if parts.max() < PART_COUNT:
