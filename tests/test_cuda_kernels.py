@@ -105,7 +105,7 @@ def test_votes_that_collide_in_a_slot_pool_as_on_the_cpu():
     from bonecast.cuda.candidates import SHARED_WORDS, _merge_votes
 
     keys = np.arange(1_000_000)
-    rivals = keys[(keys * 0x9E3779B1 >> 12) % candidates._TABLE == 0][:2]
+    rivals = keys[(keys * candidates.HASH_FACTOR >> 12) % candidates.HASH_SLOTS == 0][:2]
     keys = cuda.to_device(np.int32([*rivals[[0, 0, 1, 0]], -1, rivals[0]]))
     votes = cuda.to_device(np.ones((6, 4), np.float32))
     merge = cuda.jit(lambda keys, votes: _merge_votes(keys, votes))

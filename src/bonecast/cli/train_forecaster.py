@@ -47,7 +47,9 @@ def train_forecaster(
     paths = [*clips, *sorted(tracks or ())]
     check_output(output, paths)
     if not find_spec("torch"):
-        raise BonecastError("training needs PyTorch; install it with pip install 'bonecast[train]'")
+        raise BonecastError(
+            'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
+        )
     captures: list[np.ndarray] = []
     tracked: list[np.ndarray] = []
     frames = 0

@@ -12,19 +12,24 @@ from bonecast.cuda.votes import read_vote, vote_share
 from bonecast.forest.trees import LEAF_PARTS, LEAF_VOTES, PARTS_AT, PROBABILITIES_AT, VOTES_AT
 from bonecast.jit import int32, int64
 from bonecast.pose.candidates import (
-    _BODY_REACH,
-    _LEAST_GAP,
-    _LEAST_SUPPORT,
-    _LEAST_VOTE,
-    _PER_CELL,
-    _RADIUS,
-    _TABLE,
-    _VOTE_REACH,
+    BODY_REACH,
+    CELLS_A_SIDE,
+    CHEST_RADIUS,
+    HASH_FACTOR,
+    HASH_SLOTS,
+    LEAST_GAP,
+    LEAST_SUPPORT,
+    LEAST_VOTE,
+    MIDDLE_CELL,
+    NEAREST_CHEST,
+    PER_CELL,
+    SOFTENING,
     SUMMARY_SIZE,
+    VOTE_REACH,
 )
 from bonecast.skeleton import PART_COUNT
 
-SHARED_WORDS = _TABLE
+SHARED_WORDS = HASH_SLOTS
 """The pool's slots. The parts' totals, which are fewer, reuse them."""
 
 
@@ -51,7 +56,7 @@ def find_candidates(
     _cast_votes(leaves, own_marks, own_points, own_keys, room)
     _merge_votes(own_keys, room)
     cells = room[len(own_keys) :]
-    find_modes(cells[: _list_cells(own_keys, room, cells)], _RADIUS, own_chests)
+    find_modes(cells[: _list_cells(own_keys, room, cells)], CHEST_RADIUS, own_chests)
     if cuda.threadIdx.x == 0:
         spans[frame, CANDIDATES], spans[frame, VOTES_USED] = _keep_distinct(own_chests), 0
     cuda.syncthreads()
@@ -67,15 +72,15 @@ def _cast_votes(
 ) -> None:
     """Tree by tree: each chest vote times its weight, and its cube's key, or -1 if it is light."""
     tree_count = marks.shape[1] - LEAVES_AT
-    share, middle = vote_share(tree_count), np.float32(500)
+    share = vote_share(tree_count)
     for tree in range(tree_count):
         for sample in range(cuda.threadIdx.x, len(marks), THREADS):
             leaf, n = leaves[marks[sample, LEAVES_AT + tree]], tree * len(marks) + sample
             x, y, z, weight = read_vote(leaf, VOTES_AT, points[sample], share)
             key = 0
             for along in (x, y, z):
-                key = key * 1021 + int(along * _PER_CELL + middle)
-            keys[n] = -1 if np.float64(weight) * tree_count < _LEAST_VOTE else key
+                key = key * CELLS_A_SIDE + int(along * PER_CELL + MIDDLE_CELL)
+            keys[n] = -1 if np.float64(weight) * tree_count < LEAST_VOTE else key
             votes[n, 0], votes[n, 1], votes[n, 2] = weight * x, weight * y, weight * z
             votes[n, 3] = weight
     cuda.syncthreads()
@@ -89,11 +94,11 @@ def _merge_votes(keys: np.ndarray, votes: np.ndarray) -> None:
     thread, which takes its votes in that order.
     """
     slots, thread = cuda.shared.array(0, types.int32)[RESERVED:], cuda.threadIdx.x
-    for slot in range(thread, _TABLE, THREADS):
+    for slot in range(thread, HASH_SLOTS, THREADS):
         slots[slot] = -1
     for n in range(len(keys)):
         key = keys[n]
-        slot = (int64(key) * 0x9E3779B1 >> 12) & (_TABLE - 1)
+        slot = (int64(key) * HASH_FACTOR >> 12) & (HASH_SLOTS - 1)
         if key < 0 or slot % THREADS != thread:
             continue
         first = slots[slot]
@@ -129,10 +134,10 @@ def _keep_distinct(modes: np.ndarray) -> int:
     count = 0
     for rank in range(len(modes)):
         x, y, z, support = modes[rank, 0], modes[rank, 1], modes[rank, 2], modes[rank, 3]
-        keep = support >= _LEAST_SUPPORT and z > 0.3
+        keep = support >= LEAST_SUPPORT and z > NEAREST_CHEST
         for other in range(count):
             dx, dy, dz = x - modes[other, 0], y - modes[other, 1], z - modes[other, 2]
-            keep = keep and dx * dx + dz * dz + dy * dy / 4 > _LEAST_GAP**2
+            keep = keep and dx * dx + dz * dz + dy * dy / 4 > LEAST_GAP**2
         if keep:
             modes[count, 0], modes[count, 1], modes[count, 2], modes[count, 3] = x, y, z, support
             count += 1
@@ -145,14 +150,14 @@ def _owner(leaves: np.ndarray, mark: np.ndarray, point: np.ndarray, chests: np.n
     owner, best = -1, np.float32(0)
     for candidate in range(len(chests)):
         chest = chests[candidate]
-        if _apart(point[0], point[1], point[2], chest) >= np.float32(_BODY_REACH**2):
+        if _apart(point[0], point[1], point[2], chest) >= np.float32(BODY_REACH**2):
             continue
         pull = np.float32(0)
         for field in range(LEAVES_AT, len(mark)):
             x, y, z, weight = read_vote(leaves[mark[field]], VOTES_AT, point, share)
             apart = _apart(x, y, z, chest)
-            if apart < np.float32(_VOTE_REACH**2):
-                pull += weight / (np.float32(0.04) + apart)
+            if apart < np.float32(VOTE_REACH**2):
+                pull += weight / (np.float32(SOFTENING) + apart)
         pull *= np.float32(math.sqrt(chest[3]))
         if pull > best:
             owner, best = candidate, pull

@@ -9,7 +9,7 @@ from numba import cuda
 from bonecast.cuda import candidates, joints, search
 from bonecast.cuda.block import THREADS, shared_bytes
 from bonecast.forest.resample import Resampler
-from bonecast.forest.search import _COARSE, _FINE, TILE, Samples
+from bonecast.forest.search import COARSE_DITHER, FINE_DITHER, TILE, Samples
 from bonecast.forest.trees import LEAF_VOTES, Forest
 from bonecast.frame import DepthFrame
 from bonecast.pose.candidates import MAX_CANDIDATES, SUMMARY_SIZE, Candidates
@@ -54,8 +54,8 @@ class Lane:
         self._stream = stream = cuda.stream()
         self._count = 0
 
-        self._sources = cuda.to_device(resampler._sources)
-        self._coarse, self._fine = cuda.to_device(_COARSE), cuda.to_device(_FINE)
+        self._sources = cuda.to_device(resampler.sources)
+        self._coarse, self._fine = cuda.to_device(COARSE_DITHER), cuda.to_device(FINE_DITHER)
         self._everywhere = cuda.to_device(np.full((across, 2), (0, farthest), np.int32))
         self._tiles = cuda.device_array((size, strips, across, 2), np.int32)
         self._queues = cuda.device_array((size, strips, TILE * working.width, fields), np.int32)

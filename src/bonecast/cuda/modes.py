@@ -6,7 +6,7 @@ import numpy as np
 from numba import cuda
 
 from bonecast.cuda.block import THREADS, add_up, on_gpu
-from bonecast.pose.modes import _SEEDS, _STEPS
+from bonecast.pose.modes import SEEDS, STEPS
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -27,7 +27,7 @@ def find_modes(votes: np.ndarray, radius: float, modes: np.ndarray) -> None:
         best = _best_seed(votes, sharpness)
         if best[3] <= 0:
             break
-        for _ in range(_STEPS):
+        for _ in range(STEPS):
             best = _shift(votes, best[0], best[1], best[2], sharpness)
         for n in range(thread, len(votes), THREADS):
             dx, dy, dz = votes[n, 0] - best[0], votes[n, 1] - best[1], votes[n, 2] - best[2]
@@ -44,7 +44,7 @@ def _best_seed(votes: np.ndarray, sharpness: Any) -> tuple[Any, Any, Any, Any]:
     own = _ZERO
     for n in range(cuda.threadIdx.x, len(votes), THREADS):
         own += votes[n, 3]
-    stride = add_up(_ZERO, _ZERO, _ZERO, own)[3] / np.float32(_SEEDS)
+    stride = add_up(_ZERO, _ZERO, _ZERO, own)[3] / np.float32(SEEDS)
     due = stride / np.float32(2)
     best = (_ZERO, _ZERO, _ZERO, _ZERO)
     for n in range(len(votes)):

@@ -13,14 +13,14 @@ from bonecast.cuda.block import THREADS, gpu_kernel, on_gpu, places, stretch
 from bonecast.forest.features import MAX_DEPTH, feature, probe_index, probe_scale
 from bonecast.forest.resample import FOCAL, HOLE, OUTSIDE
 from bonecast.forest.search import (
-    _DEPTH_REACH,
-    _PERIOD,
-    _REACH,
     COARSE_GATES,
+    DEPTH_REACH,
     FINE_GATES,
+    PERIOD,
+    REACH,
     TILE,
 )
-from bonecast.forest.trees import _THRESHOLD_BITS, FOREGROUND_AT
+from bonecast.forest.trees import FOREGROUND_AT, THRESHOLD_BITS
 from bonecast.jit import int8, int32, int64
 
 # A pixel's row in `queues` and in `marks`. Its leaves come last, one for each tree.
@@ -30,7 +30,7 @@ OWNER = 2  # in `marks`
 # A frame's row in `spans`: where its samples lie in the batch's, and what `votes` counts.
 FIRST, END, CANDIDATES, VOTES_USED = range(4)
 
-_REACH_AT_ONE_MILLIMETRE = int(FOCAL * _REACH)
+_REACH_AT_ONE_MILLIMETRE = int(FOCAL * REACH)
 
 
 @gpu_kernel
@@ -72,8 +72,8 @@ def coarse_forest(
         reach = _REACH_AT_ONE_MILLIMETRE // depth
         for down in range(max(y - reach, 0) // TILE, min(y + reach, height - 1) // TILE + 1):
             for across in range(max(x - reach, 0) // TILE, min(x + reach, width - 1) // TILE + 1):
-                cuda.atomic.min(tiles, (frame, down, across, 0), int32(depth - _DEPTH_REACH))
-                cuda.atomic.max(tiles, (frame, down, across, 1), int32(depth + _DEPTH_REACH))
+                cuda.atomic.min(tiles, (frame, down, across, 0), int32(depth - DEPTH_REACH))
+                cuda.atomic.max(tiles, (frame, down, across, 1), int32(depth + DEPTH_REACH))
 
 
 @gpu_kernel
@@ -170,7 +170,7 @@ def _is_wanted(image: np.ndarray, least_depths: np.ndarray, bounds: np.ndarray, 
     column, row = _pixel_at(index)
     if row >= image.shape[0] or column >= image.shape[1]:
         return False
-    depth, least = int32(image[row, column]), int32(least_depths[row % _PERIOD, column % _PERIOD])
+    depth, least = int32(image[row, column]), int32(least_depths[row % PERIOD, column % PERIOD])
     return max(least, bounds[column // TILE, 0]) <= depth <= bounds[column // TILE, 1]
 
 
@@ -204,7 +204,7 @@ def _walk(nodes: np.ndarray, root: int, image: np.ndarray, x: int, y: int) -> in
     while node >= 0:
         u = probe_index(width, height, x, y, scale, int8(node), int8(node >> 8))
         v = probe_index(width, height, x, y, scale, int8(node >> 16), int8(node >> 24))
-        threshold = node << 32 - _THRESHOLD_BITS >> 64 - _THRESHOLD_BITS
+        threshold = node << 32 - THRESHOLD_BITS >> 64 - THRESHOLD_BITS
         second = feature(depth, flat[u], flat[v]) > threshold
-        node = nodes[root + (node >> 32 + _THRESHOLD_BITS) + int64(second)]
-    return ~(node >> 32 + _THRESHOLD_BITS)
+        node = nodes[root + (node >> 32 + THRESHOLD_BITS) + int64(second)]
+    return ~(node >> 32 + THRESHOLD_BITS)

@@ -24,6 +24,7 @@ class Resampler:
 
     Attributes:
         working: The working image's camera, rim included.
+        sources: For each working pixel, its index in the flattened frame, or -1.
     """
 
     def __init__(self, camera: Camera) -> None:
@@ -39,10 +40,10 @@ class Resampler:
             returns = np.abs(camera.rays(pixels) - rays).max(axis=2) < 1e-3
             sources[~returns] = -1
         sources[[0, -1]] = sources[:, [0, -1]] = -1
-        self._sources = sources
+        self.sources = sources
 
     def __call__(self, millimetres: np.ndarray) -> np.ndarray:
-        return _gather(millimetres.reshape(-1), self._sources)
+        return _gather(millimetres.reshape(-1), self.sources)
 
     def to_input(self, image: np.ndarray) -> np.ndarray:
         """Any image in working pixels, in the camera's own pixels."""

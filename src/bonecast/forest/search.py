@@ -16,8 +16,8 @@ from bonecast.jit import kernel
 COARSE_SPACING, FINE_SPACING = 0.095, 0.04  # metres between samples
 SAMPLE_AREA = FINE_SPACING**2
 TILE = 8  # pixels a side of the squares in which the fine pass is switched on
-_REACH, _DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads
-_PERIOD = 32
+REACH, DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads
+PERIOD = 32
 # A pixel is dropped as soon as its mean foreground probability falls under these.
 COARSE_GATES, FINE_GATES = (0.25, 0.5), (0.1, 0.3)  # after the first tree, and after later ones
 
@@ -34,13 +34,13 @@ class Samples(NamedTuple):
 def _least_depths(spacing: float) -> np.ndarray:
     """An ordered-dither tile: the depth from which each pixel is one of the samples."""
     rank = np.zeros((1, 1))
-    while len(rank) < _PERIOD:
+    while len(rank) < PERIOD:
         rank = np.block([[4 * rank, 4 * rank + 2], [4 * rank + 3, 4 * rank + 1]])
     depths = 1000 * FOCAL * spacing * np.sqrt((rank + 0.5) / rank.size)
     return depths.clip(MIN_DEPTH).astype(np.uint16)
 
 
-_COARSE, _FINE = _least_depths(COARSE_SPACING), _least_depths(FINE_SPACING)
+COARSE_DITHER, FINE_DITHER = _least_depths(COARSE_SPACING), _least_depths(FINE_SPACING)
 
 
 @kernel
@@ -49,11 +49,11 @@ def coarse_pixels(image: np.ndarray, farthest: int) -> np.ndarray:
     count = np.uint64(0)
     farthest = min(farthest, MAX_DEPTH)
     for row in range(image.shape[0]):
-        depths, least = image[row], _COARSE[row % _PERIOD]
+        depths, least = image[row], COARSE_DITHER[row % PERIOD]
         for column in range(len(depths)):
             packed[count] = row << 16 | column
             depth = depths[column]
-            count += np.uint64((depth >= least[column & (_PERIOD - 1)]) & (depth <= farthest))
+            count += np.uint64((depth >= least[column & (PERIOD - 1)]) & (depth <= farthest))
     return _unpack(packed[:count])
 
 
@@ -66,11 +66,11 @@ def fine_pixels(image: np.ndarray, hits: np.ndarray) -> np.ndarray:
     for hit in range(len(hits)):
         x, y = hits[hit, 0], hits[hit, 1]
         depth = np.int32(image[y, x])
-        reach = int(FOCAL * _REACH / depth)
+        reach = int(FOCAL * REACH / depth)
         for down in range(max(y - reach, 0) // TILE, min(y + reach, height - 1) // TILE + 1):
             for across in range(max(x - reach, 0) // TILE, min(x + reach, width - 1) // TILE + 1):
-                nearest[down, across] = min(nearest[down, across], depth - _DEPTH_REACH)
-                farthest[down, across] = max(farthest[down, across], depth + _DEPTH_REACH)
+                nearest[down, across] = min(nearest[down, across], depth - DEPTH_REACH)
+                farthest[down, across] = max(farthest[down, across], depth + DEPTH_REACH)
     packed = np.empty(image.size + 1, dtype=np.int32)
     count = np.uint64(0)
     for down in range(tiles[0]):
@@ -82,7 +82,7 @@ def fine_pixels(image: np.ndarray, hits: np.ndarray) -> np.ndarray:
                 last = np.uint64(min(across * TILE + TILE, width))
                 for column in range(np.uint64(across * TILE), last):
                     depth = np.int32(image[row, column])
-                    least = _FINE[row % np.uint64(_PERIOD), column % np.uint64(_PERIOD)]
+                    least = FINE_DITHER[row % np.uint64(PERIOD), column % np.uint64(PERIOD)]
                     packed[count] = row << 16 | column
                     count += np.uint64((depth >= least) & (depth >= low) & (depth <= high))
     return _unpack(packed[:count])

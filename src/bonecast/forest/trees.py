@@ -22,8 +22,8 @@ OFFSET_ZERO = 128
 METRES = ((np.arange(256) - OFFSET_ZERO) / 100).astype(np.float32)  # for each offset
 
 _BATCH = 512
-_THRESHOLD_BITS = 11
-MAX_NODES = 1 << (31 - _THRESHOLD_BITS)
+THRESHOLD_BITS = 11
+MAX_NODES = 1 << (31 - THRESHOLD_BITS)
 
 
 class Tree(NamedTuple):
@@ -74,10 +74,10 @@ class Forest(NamedTuple):
         for tree in trees:
             words = np.zeros((len(tree.is_split), 2), dtype="<i4")
             children = 1 + 2 * np.arange(len(tree.thresholds))
-            thresholds = tree.thresholds.astype(int) % (1 << _THRESHOLD_BITS)
+            thresholds = tree.thresholds.astype(int) % (1 << THRESHOLD_BITS)
             words[tree.is_split, 0] = np.ascontiguousarray(tree.probes).view("<i4")[:, 0]
-            words[tree.is_split, 1] = children << _THRESHOLD_BITS | thresholds
-            words[~tree.is_split, 1] = ~np.arange(len(tree.leaves)) << _THRESHOLD_BITS
+            words[tree.is_split, 1] = children << THRESHOLD_BITS | thresholds
+            words[~tree.is_split, 1] = ~np.arange(len(tree.leaves)) << THRESHOLD_BITS
             nodes.append(words.view("<i8")[:, 0])
         sizes = [(0, 0)] + [(len(tree.is_split), len(tree.leaves)) for tree in trees[:-1]]
         leaves = np.concatenate([tree.leaves for tree in trees])
@@ -119,15 +119,15 @@ def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndar
                 us[n], vs[n] = flat[np.uint32(us[n])], flat[np.uint32(vs[n])]
             arrived = 0
             for n in range(count):
-                threshold = int32(links[n] << 32 - _THRESHOLD_BITS) >> 32 - _THRESHOLD_BITS
+                threshold = int32(links[n] << 32 - THRESHOLD_BITS) >> 32 - THRESHOLD_BITS
                 second = feature(depths[n], us[n], vs[n]) > threshold
-                at[n] = at[n] if links[n] < 0 else (links[n] >> _THRESHOLD_BITS) + second
+                at[n] = at[n] if links[n] < 0 else (links[n] >> THRESHOLD_BITS) + second
                 arrived += links[n] < 0
             if 4 * arrived >= count:  # those in a leaf tread water until enough have gathered
                 break
         kept = np.uint64(0)
         for n in range(count):
-            leaves[np.uint32(which[n])] = root[1] + ~(links[n] >> _THRESHOLD_BITS)
+            leaves[np.uint32(which[n])] = root[1] + ~(links[n] >> THRESHOLD_BITS)
             us[kept] = n
             kept += np.uint64(links[n] >= 0)
         count = int64(kept)

@@ -12,13 +12,17 @@ from bonecast.skeleton import PART_COUNT
 
 MAX_CANDIDATES = 14
 SUMMARY_SIZE = PART_COUNT + 1
-_RADIUS = 0.27  # metres within which votes are for the same chest
-_LEAST_SUPPORT = 0.009  # square metres of agreeing votes
-_PER_CELL = np.float32(1 / 0.15)
-_LEAST_VOTE = 0.08 * SAMPLE_AREA  # lighter ones are scattered, and find no chest
-_TABLE = 1 << 13
-_LEAST_GAP = 0.3
-_VOTE_REACH, _BODY_REACH = 0.55, 1.45  # from a chest to a vote for it, and to its farthest pixel
+CHEST_RADIUS = 0.27  # metres within which votes are for the same chest
+LEAST_SUPPORT = 0.009  # square metres of agreeing votes
+PER_CELL = np.float32(1 / 0.15)
+LEAST_VOTE = 0.08 * SAMPLE_AREA  # lighter ones are scattered, and find no chest
+CELLS_A_SIDE = 1021  # of the cube around the camera in which cells have keys of their own
+MIDDLE_CELL = np.float32(500)
+HASH_SLOTS, HASH_FACTOR = 1 << 13, 0x9E3779B1
+NEAREST_CHEST = 0.3
+SOFTENING = 0.04  # square metres; votes nearer than its root pull about equally
+LEAST_GAP = 0.3
+VOTE_REACH, BODY_REACH = 0.55, 1.45  # from a chest to a vote for it, and to its farthest pixel
 
 
 class Candidates(NamedTuple):
@@ -35,14 +39,14 @@ def find_candidates(
     votes = chest_votes(leaves, points, reached, foreground)
     cells = _pool(votes)
     modes = np.empty((MAX_CANDIDATES, 4), dtype=np.float32)
-    find_modes(cells, cells.shape[1] - SPARE, _RADIUS, modes)
+    find_modes(cells, cells.shape[1] - SPARE, CHEST_RADIUS, modes)
     count = 0
     for mode in modes:
         nearest = np.inf
         for other in modes[:count]:
             level = (mode[0] - other[0]) ** 2 + (mode[2] - other[2]) ** 2
             nearest = min(nearest, level + (mode[1] - other[1]) ** 2 / 4)  # people stand upright
-        if mode[3] >= _LEAST_SUPPORT and mode[2] > 0.3 and nearest > _LEAST_GAP**2:
+        if mode[3] >= LEAST_SUPPORT and mode[2] > NEAREST_CHEST and nearest > LEAST_GAP**2:
             modes[count] = mode
             count += 1
     chests = modes[:count]
@@ -72,19 +76,19 @@ def chest_votes(
 @kernel
 def _pool(votes: np.ndarray) -> np.ndarray:
     """Merge the votes within each small cube into one at their mean: `(4, cells + SPARE)`."""
-    slots = np.full(_TABLE, -1, dtype=np.int32)
+    slots = np.full(HASH_SLOTS, -1, dtype=np.int32)
     most = votes.shape[0] * votes.shape[2]
     keys, sums = np.empty(most, dtype=np.int64), np.zeros((most, 4), dtype=np.float32)
     count = 0
     for tree in range(len(votes)):
         for sample in range(votes.shape[2]):
             weight = votes[tree, 3, sample]
-            if weight * len(votes) < _LEAST_VOTE:
+            if weight * len(votes) < LEAST_VOTE:
                 continue
             key = 0
             for axis in range(3):
-                key = key * 1021 + int(votes[tree, axis, sample] * _PER_CELL + np.float32(500))
-            slot = (key * 0x9E3779B1 >> 12) & (_TABLE - 1)
+                key = key * CELLS_A_SIDE + int(votes[tree, axis, sample] * PER_CELL + MIDDLE_CELL)
+            slot = (key * HASH_FACTOR >> 12) & (HASH_SLOTS - 1)
             if slots[slot] < 0 or keys[slots[slot]] != key:  # a collision only starts a new cell
                 slots[slot], keys[count] = count, key
                 count += 1
@@ -113,12 +117,12 @@ def _assign(votes: np.ndarray, points: np.ndarray, chests: np.ndarray) -> np.nda
             for n in range(count):
                 dx, dy, dz = votes[tree, 0, n] - x, votes[tree, 1, n] - y, votes[tree, 2, n] - z
                 apart = dx * dx + dy * dy + dz * dz
-                near = votes[tree, 3, n] / (np.float32(0.04) + apart)
-                pull[n] += near if apart < np.float32(_VOTE_REACH**2) else np.float32(0)
+                near = votes[tree, 3, n] / (np.float32(SOFTENING) + apart)
+                pull[n] += near if apart < np.float32(VOTE_REACH**2) else np.float32(0)
         favour = np.sqrt(support)
         for n in range(count):
             apart = (points[n, 0] - x) ** 2 + (points[n, 1] - y) ** 2 + (points[n, 2] - z) ** 2
-            if (pull[n] * favour > best[n]) & (apart < np.float32(_BODY_REACH**2)):
+            if (pull[n] * favour > best[n]) & (apart < np.float32(BODY_REACH**2)):
                 best[n], owners[n] = pull[n] * favour, candidate
     return owners
 

@@ -7,8 +7,8 @@ from bonecast.jit import inline, int64, kernel
 SPARE = 32
 """Loops over votes are padded to a multiple of this, which spares them a slow scalar tail."""
 
-_SEEDS = 6
-_STEPS = 3
+SEEDS = 6
+STEPS = 3
 
 
 @kernel
@@ -31,7 +31,7 @@ def find_modes(votes: np.ndarray, count: int, radius: float, modes: np.ndarray) 
         for n in range(padded):
             total += weights[n]
         # Seeds are spread evenly over the remaining weight, so a heavy cluster gets at least one.
-        stride = total / np.float32(_SEEDS)
+        stride = total / np.float32(SEEDS)
         due = stride / np.float32(2)
         best = (zero, zero, zero, zero)
         for n in range(count):
@@ -43,7 +43,7 @@ def find_modes(votes: np.ndarray, count: int, radius: float, modes: np.ndarray) 
                     best = found
         if best[3] <= 0:
             break
-        for _ in range(_STEPS):
+        for _ in range(STEPS):
             best = _shift(x, y, z, weights, best[0], best[1], best[2], sharpness)
         kept = np.uint64(0)
         for n in range(count if rank + 1 < len(modes) else 0):

@@ -58,7 +58,7 @@ def read_bvh(path: Path) -> Bvh:
 
 
 def parse_bvh(text: str) -> Bvh:
-    words = iter(text.split())
+    words = (word for line in text.splitlines() for word in line.split())
     try:
         _expect(words, "hierarchy")
         names, parents, offsets, channels = _parse_hierarchy(words)
