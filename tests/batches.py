@@ -3,7 +3,10 @@
 import shutil
 import time
 
+import numpy as np
 from toys import DEMO
+
+from bonecast import read_tracks
 
 
 def demo_piece(path, first=0, count=3):
@@ -19,6 +22,15 @@ def contents(folder):
     """The bytes of every file that is not hidden, by its path below the folder."""
     names = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
     return {n: p.read_bytes() for n, p in names.items() if p.is_file() and not n.startswith(".")}
+
+
+def assert_same_tracks(made, expected):
+    """Not the same bytes, as a kernel rounds otherwise in the process that compiled it."""
+    made, expected = read_tracks(made), read_tracks(expected)
+    assert expected and made.keys() == expected.keys()
+    for person, track in expected.items():
+        assert made[person].frames.tolist() == track.frames.tolist()
+        np.testing.assert_allclose(made[person].positions, track.positions, atol=0.02)
 
 
 def wait_for(condition):

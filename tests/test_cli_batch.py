@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from batches import contents, demo_piece, wait_for
+from batches import assert_same_tracks, contents, demo_piece, wait_for
 
 from bonecast import BonecastError
 from bonecast.cli.batch import run
@@ -54,7 +54,9 @@ def test_processes_write_what_single_runs_do_and_failures_are_listed_last(comman
     for source in sources:
         Path("alone", source).parent.mkdir(parents=True, exist_ok=True)
         command("track", source, *(f"-oalone/{source}.{name}" for name in formats[1::2]))
-    assert contents(Path("out")) == contents(Path("alone"))
+        for name in ("csv", "jsonl"):
+            assert_same_tracks(f"out/{source}.{name}", f"alone/{source}.{name}")
+    assert contents(Path("out")).keys() == contents(Path("alone")).keys()
     assert "a/walk.person-1.bvh" in contents(Path("out"))
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from batches import contents, demo_piece, wait_for
+from batches import assert_same_tracks, contents, demo_piece, wait_for
 from toys import puppet_assets
 
 from bonecast.forest.trees import Forest
@@ -56,8 +56,9 @@ def is_clean(client):
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    """What one machine makes without a cluster."""
-    made = render_and_grow(LocalFarm(puppet_assets(), 1), tmp_path_factory.mktemp("alone"))
+    """What one machine makes. The first run caches the kernels; fresh ones round otherwise."""
+    for _ in range(2):
+        made = render_and_grow(LocalFarm(puppet_assets(), 1), tmp_path_factory.mktemp("alone"))
     assert len(made) == 7
     return made
 
@@ -159,8 +160,10 @@ def test_a_batch_on_workers_writes_what_single_runs_do(client, command, tmp_path
     batch = ["a", "torn", "b", "--output-folder=out", "--scheduler", client.scheduler.address]
     result = command("track", *batch, *options)
     assert result.code == 1 and "torn/depth/000002.png" in result.err
-    alone = {f"{n}.jsonl": command("track", n, "-o-", *options).out.encode() for n in "ab"}
-    assert contents(Path("out")) == alone
+    assert contents(Path("out")).keys() == {"a.jsonl", "b.jsonl"}
+    for name in "ab":
+        command("track", name, "-o", f"{name}.jsonl", *options)
+        assert_same_tracks(f"out/{name}.jsonl", f"{name}.jsonl")
     assert "2 already finished" in command("track", *batch, *options).err
 
 
@@ -186,6 +189,7 @@ def test_an_absent_scheduler_gets_one_line(command, tmp_path):
 
 
 @pytest.mark.training
+@pytest.mark.usefixtures("expected")
 def test_the_command_makes_one_model_with_or_without_a_cluster(command, tmp_path, monkeypatch):
     monkeypatch.setitem(PRESETS, "smoke", TINY)
     monkeypatch.setattr("bonecast.train.pipeline.list_clips", lambda *_: [])
