@@ -56,7 +56,10 @@ def train(
     with farm(assets) if farm else nullcontext(LocalFarm(assets, cores)) as opened:
         run = Run(opened, work, recipe, seed, report)
         trees = run.grow_forest()
-        shards = run.store_examples(Forest.of(trees))
+        forest = Forest.of(trees)
+        # Kernels fresh from the compiler round differently from cached ones. This caches them.
+        make_examples(SceneMaker(assets, (seed,)), (seed,), min(recipe.shard_scenes, 50), forest)
+        shards = run.store_examples(forest)
 
     from bonecast.train.fitting import fit_assembler
 
