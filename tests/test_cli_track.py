@@ -177,3 +177,11 @@ def test_bad_arguments_get_one_line_before_any_work(track, write_clip, calls, ar
     code, out, err = track(arguments)
     assert (code, out, calls, err.count("\n")) == (1, "", [], 1)
     assert message in err
+
+
+def test_time_that_runs_backwards_is_named(calls, write_clip, capsys):
+    clip = write_clip({0: 1000, 1: 1000, 2: 1000})
+    (clip / "times.csv").write_text("frame,time\n0,0\n1,0.2\n2,0.1\n")
+    with pytest.raises(SystemExit):
+        main(["track", str(clip)])
+    assert "clip: time runs backwards at frame 2" in capsys.readouterr().err

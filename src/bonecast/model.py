@@ -40,8 +40,7 @@ class Model:
     @classmethod
     def load(cls, path: Path) -> "Model":
         """Read a model and check it fully, since kernels trust their indices."""
-        if not path.is_file():
-            raise BonecastError(f"there is no model file {path}; give one made by `bonecast train`")
+        check_present(path)
         arrays = read_arrays(path, fix=_FIX, max_bytes=_MAX_BYTES)
         version = arrays.get("bonecast_model", np.array(None)).tolist()
         if not isinstance(version, int):
@@ -59,6 +58,11 @@ class Model:
             raise BonecastError(f"{path} is damaged (it lacks {error}); {_FIX}") from None
         except ValueError as error:
             raise BonecastError(f"{path} is damaged ({error}); {_FIX}") from None
+
+
+def check_present(path: Path) -> None:
+    if not path.is_file():
+        raise BonecastError(f"there is no model file {path}; give one made by `bonecast train`")
 
 
 def _trees(arrays: dict[str, np.ndarray]) -> tuple[Tree, ...]:

@@ -1,16 +1,13 @@
 """`bonecast bench`."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from bonecast.cli.options import AsJson, ModelFile, Threads
+from bonecast.cli.options import DEMO, AsJson, ModelFile, Threads
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
-
-DEMO = Path(__file__).parents[1] / "data" / "demo"
 
 
 @with_source_options

@@ -8,6 +8,8 @@ import typer
 from bonecast.errors import BonecastError
 from bonecast.limits import MAX_FAR, MAX_PEOPLE, Zone
 
+DEMO = Path(__file__).parents[1] / "data" / "demo"
+
 Source = Annotated[
     str,
     typer.Argument(

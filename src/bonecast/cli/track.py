@@ -9,11 +9,11 @@ import typer
 from bonecast.cli import output_options as out
 from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.messages import say
-from bonecast.cli.options import ModelFile, Threads
+from bonecast.cli.options import Far, MaxPeople, ModelFile, Near, Threads, ZoneBox, parse_zone
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
-from bonecast.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
+from bonecast.limits import Limits
 
 
 @with_source_options
@@ -60,26 +60,10 @@ def track(
         ),
     ] = None,
     model: ModelFile = None,
-    near: Annotated[
-        float, typer.Option(metavar="METRES", help="Ignore people whose chest is nearer.")
-    ] = Limits.near,
-    far: Annotated[
-        float,
-        typer.Option(
-            metavar="METRES", help=f"Ignore people whose chest is farther; at most {MAX_FAR:g}."
-        ),
-    ] = Limits.far,
-    zone: Annotated[
-        str | None,
-        typer.Option(
-            metavar="XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX",
-            help="Ignore people whose chest is outside this box, in metres from the camera: "
-            "x right, y down, z forward. Use -inf or inf for an open side.",
-        ),
-    ] = None,
-    max_people: Annotated[
-        int, typer.Option(metavar="N", help=f"The most people in a frame, 1 to {MAX_PEOPLE}.")
-    ] = Limits.max_people,
+    near: Near = Limits.near,
+    far: Far = Limits.far,
+    zone: ZoneBox = None,
+    max_people: MaxPeople = Limits.max_people,
     threads: Threads = 1,
     cores: Cores = None,
     scheduler: Scheduler = None,
@@ -104,7 +88,7 @@ def track(
         with_orientations=with_orientations,
         paced=paced,
     )
-    limits = Limits(near, far, None if zone is None else _parse_zone(zone), max_people)
+    limits = Limits(near, far, parse_zone(zone), max_people)
     settings = Settings.parse(smooth, model=model, threads=threads, limits=limits, ahead=ahead)
     if output_folder is not None:
         from bonecast.cli.batch.jobs import Task
@@ -140,16 +124,6 @@ def track(
     found = f"people in {tally.occupied}, up to {tally.most} at once"
     found = found if tally.most else "nobody found"
     say(f"Tracked {frames} in {perf_counter() - start:.1f} s: {found}{out.wrote(outputs)}")
-
-
-def _parse_zone(text: str) -> Zone:
-    try:
-        xmin, xmax, ymin, ymax, zmin, zmax = map(float, text.split(","))
-    except ValueError:
-        raise BonecastError(
-            f"--zone is {text!r}; give XMIN,XMAX,YMIN,YMAX,ZMIN,ZMAX in metres, like -1,1,-2,2,1,4"
-        ) from None
-    return xmin, xmax, ymin, ymax, zmin, zmax
 
 
 def _is_same(output: Path, model: Path | None) -> bool:

@@ -15,6 +15,7 @@ from bonecast.export.pace import Pace
 from bonecast.limits import Limits
 from bonecast.motion.state import MAX_SMOOTHING, SMOOTHING, checked_horizon
 from bonecast.sources import Recording
+from bonecast.sources.recording import forwards
 
 if TYPE_CHECKING:
     from bonecast.scene import Scene
@@ -121,7 +122,7 @@ def track_recording(
 
 def _scenes(recording: Recording, tracker: "Tracker", settings: Settings) -> Iterator["Scene"]:
     def each() -> Iterator["Scene"]:
-        for position, frame in enumerate(recording):
+        for position, frame in enumerate(forwards(recording, recording)):
             if position == 0 or recording.fps == 0:
                 tracker.reset()
             yield tracker.update(frame)
@@ -135,9 +136,10 @@ def _scenes(recording: Recording, tracker: "Tracker", settings: Settings) -> Ite
 
 def describe(recording: Recording, settings: Settings, opened: OpenSource) -> dict[str, Any]:
     """The details that a saved file gives of this run. Of each path, only its last name."""
-    from bonecast.model import SHIPPED
+    from bonecast.model import SHIPPED, check_present
 
     model = settings.model or SHIPPED
+    check_present(model)
     with model.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     zone = settings.limits.zone

@@ -13,6 +13,7 @@ import typer
 
 from bonecast.cli import options
 from bonecast.cli.messages import say
+from bonecast.cli.options import DEMO
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
 from bonecast.limits import Limits
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 HOST, PORT = "127.0.0.1", 8642
 AHEAD = 0.3
-DEMO = Path(__file__).parents[1] / "data" / "demo"
 
 Playable = Annotated[
     str,

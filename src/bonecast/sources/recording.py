@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import islice
@@ -23,6 +23,8 @@ _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 
 _log = logging.getLogger("bonecast")
+
+_SAME_TIME = 1e-6  # seconds
 
 
 class Recording:
@@ -218,3 +220,16 @@ class Recording:
                 "unrelated stills; --rate makes them a video"
             )
         return 0.0
+
+
+def forwards(recording: Recording, frames: Iterable[DepthFrame]) -> Iterator[DepthFrame]:
+    """Pass on a recording's frames, and name the first whose time runs backwards."""
+    latest = -math.inf
+    for frame in frames:
+        if recording.fps and frame.time < latest - _SAME_TIME:
+            raise BonecastError(
+                f"{recording.path}: time runs backwards at frame {frame.index}, from "
+                f"{latest:.6f} s to {frame.time:.6f} s; correct the times, or split the recording"
+            )
+        latest = max(latest, frame.time)
+        yield frame

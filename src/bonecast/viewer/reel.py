@@ -12,6 +12,7 @@ from bonecast.errors import BonecastError
 from bonecast.floor import Floor
 from bonecast.scene import Body, Scene
 from bonecast.sources import Recording
+from bonecast.sources.recording import forwards
 from bonecast.tracker import Tracker
 
 
@@ -96,7 +97,7 @@ class TrackedReel:
             self._origin = first.time
         watch = _Stopwatch()
         with closing(recording.frames(seconds=0 if self.live else start)) as frames:  # type: ignore[type-var]
-            for frame in frames:
+            for frame in forwards(recording, frames):
                 watch.lap("waiting" if self.live else "reading")
                 if recording.fps == 0:
                     tracker.reset()
