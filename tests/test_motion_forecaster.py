@@ -136,9 +136,9 @@ def test_predicting_needs_no_training_code():
 @pytest.mark.parametrize(
     ("pattern", "documented"),
     [
-        ("azure/*.npy", (0.696, 0.666, 0.678, 0.747)),
-        ("kinect1/*_[78].npy", (0.642, 0.696, 0.722, 0.758)),
-        ("kinect2/*.npy", (0.597, 0.645, 0.715, 0.829)),
+        ("azure/*.npy", (0.673, 0.636, 0.644, 0.712)),
+        ("kinect1/*_[78].npy", (0.633, 0.684, 0.709, 0.746)),
+        ("kinect2/*.npy", (0.585, 0.631, 0.701, 0.817)),
     ],
 )
 def test_the_documented_errors_on_real_trackers(real_data, pattern, documented):

@@ -32,7 +32,7 @@ def train_forecaster(
     ] = None,
     steps: Annotated[
         int, typer.Option(metavar="N", min=1, help="Batches of 768 examples to learn from.")
-    ] = 2000,
+    ] = 5000,
     seed: Seed = 0,
     fps: Fps = 30.0,
     bvh_unit: BvhUnit = 0.01,

@@ -13,7 +13,7 @@ from bonecast.train.forecast_examples import ExampleMaker, Examples
 from bonecast.train.forecast_network import ForecastNetwork, by_rows, loss
 from bonecast.train.forecast_optimiser import ForecastOptimiser
 
-MEMBERS = ((0.22, 0.12), (0.3, 0.3))
+MEMBERS = ((0.14, 0.1), (0.2, 0.3))
 """For each network, its share of tracked motion and its dropout.
 
 Real trackers' recordings are few, and a network learns them by heart. Two unlike ones do so in
