@@ -51,6 +51,9 @@ def synth(
     sensor: Annotated[
         Sensor | None, typer.Option(help="One kind of noise, instead of a mix.")
     ] = None,
+    staged: Annotated[
+        bool, typer.Option("--staged", help="Stills of people who stand apart, in clear view.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Render labelled synthetic depth frames, for 'track' and 'evaluate'."""
@@ -65,7 +68,7 @@ def synth(
     with Progress() as report:
         if mocap:
             assets = load_assets(list_clips(mocap, split), split, report)
-            shots = clips.stills(assets, seed, sensor)
+            shots = clips.stills(assets, seed, sensor, staged)
         else:
             kind = sensor or Sensor.STRUCTURED_LIGHT
             bodies = load_bodies(split, report)

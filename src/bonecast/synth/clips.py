@@ -21,13 +21,13 @@ _SHARD = 250
 _UNNOTICEABLE = 0.03  # square metres
 
 
-def stills(assets: Assets, seed: int, sensor: str | None) -> Iterator[Shot]:
+def stills(assets: Assets, seed: int, sensor: str | None, staged: bool = False) -> Iterator[Shot]:
     """Endless scenes in which each person is plainly in view or all but hidden.
 
     That makes the labels complete: a tracker should find those in view and nobody else.
     """
     for shard in range(1 << 32):
-        maker = SceneMaker(assets, (seed, _STILLS, shard), sensor, CAMERA)
+        maker = SceneMaker(assets, (seed, _STILLS, shard), sensor, CAMERA, staged=staged)
         for _ in range(_SHARD):
             shot = maker.shot()
             if (shot.in_view() | (shot.visible_areas() < _UNNOTICEABLE)).all():
