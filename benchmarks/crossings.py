@@ -1,6 +1,6 @@
 """Whether people keep their ids as they walk past each other in rendered video.
 
-    python benchmarks/crossings.py MOCAP [--count 60] [--model MODEL]
+    python benchmarks/crossings.py MOCAP [--count 180] [--model MODEL]
 
 MOCAP is a folder of BVH files whose index.csv describes some test clips as "walk".
 """
@@ -8,7 +8,7 @@ MOCAP is a folder of BVH files whose index.csv describes some test clips as "wal
 import argparse
 import csv
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -82,10 +82,11 @@ def crossing(
         yield DepthFrame(depth, CAMERA, time=frame / FPS), np.array(joints)
 
 
-def kept_ids(frames: Iterable[tuple[list[Body], np.ndarray]], people: int) -> list[bool]:
-    """For each person, whether they were found both early and late, under an id of their own.
+def fates(frames: Iterable[tuple[list[Body], np.ndarray]], people: int) -> list[str]:
+    """For each person, "unfound" if they got no id before the paths meet, else "kept" or "lost".
 
-    Another id on them in one or two frames is a misplaced skeleton rather than a change of id.
+    Kept means found afterwards too, and always under one id that is nobody else's. Another id on
+    them in one or two frames is a misplaced skeleton rather than a change of id.
     """
     ids: list[Counter[int]] = [Counter() for _ in range(people)]
     found: list[list[int]] = [[] for _ in range(people)]
@@ -95,39 +96,33 @@ def kept_ids(frames: Iterable[tuple[list[Body], np.ndarray]], people: int) -> li
             found[person].append(frame)
     usual = [{id_ for id_, count in counts.items() if count > 2} for counts in ids]
     middle = SECONDS * FPS / 2
-    return [
-        len(own) == 1
-        and sum(bool(own & other) for other in usual) == 1
-        and min(when) < middle < max(when)
-        for own, when in zip(usual, found, strict=True)
-    ]
+    results = []
+    for own, when in zip(usual, found, strict=True):
+        if not when or min(when) >= middle:
+            results.append("unfound")
+        else:
+            is_theirs = len(own) == 1 and sum(bool(own & other) for other in usual) == 1
+            results.append("kept" if is_theirs and max(when) > middle else "lost")
+    return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mocap", type=Path)
-    parser.add_argument("--count", type=int, default=60)
+    parser.add_argument("--count", type=int, default=180)
     parser.add_argument("--model", type=Path)
     args = parser.parse_args()
     walks, bodies = read_walks(args.mocap), load_bodies("test", lambda *_: None)
     tracker = Tracker(model=args.model)
-    results: dict[int, list[list[bool]]] = {2: [], 3: [], 4: []}
+    results: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in range(args.count):
         people = 2 + seed // len(sensors.SENSORS) % 3
         tracker.reset()
         frames = crossing(seed, people, walks, bodies)
-        results[people].append(kept_ids(((tracker.update(f).bodies, t) for f, t in frames), people))
-    groups = {f"{n} people": runs for n, runs in results.items() if runs}
-    groups["all"] = [run for runs in results.values() for run in runs]
-    figures = {
-        name: {
-            "crossings": len(runs),
-            "people_keeping_id": round(float(np.concatenate(runs).mean()), 3),
-            "flawless_crossings": round(float(np.mean([all(run) for run in runs])), 3),
-        }
-        for name, runs in groups.items()
-    }
-    print(json.dumps(figures))
+        outcome = fates(((tracker.update(f).bodies, truth) for f, truth in frames), people)
+        for group in ("all", f"{people} people"):
+            results[group].update(outcome)
+    print(json.dumps(results))
 
 
 if __name__ == "__main__":
