@@ -1,8 +1,11 @@
 """How every kernel is compiled."""
 
 import logging
+import re
+import zlib
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,7 +26,24 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result on disk, and run without the GIL."""
     compile_ = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compile_(function))
+    # Numba names the cache after the function, and checks only the function's own file. Kernels
+    # also bake in other files' helpers and constants, which an update may change.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{sources_digest(Path(__file__).parent)}"
+    compiled = compile_(function)
+    function.__qualname__ = compiled.__qualname__ = name
+    return cast(Function, compiled)
+
+
+@cache
+def sources_digest(package: Path) -> str:
+    """A checksum of the files that hold kernels, and of those that they import from."""
+    texts = {path: path.read_bytes() for path in sorted(package.rglob("*.py"))}
+    paths = {path for path, text in texts.items() if b"bonecast.jit" in text}
+    for path in list(paths):
+        for module in re.findall(r"^from bonecast\.([\w.]+)", texts[path].decode(), re.MULTILINE):
+            paths.add(package / f"{module.replace('.', '/')}.py")
+    return f"{zlib.crc32(b''.join(text for path, text in texts.items() if path in paths)):08x}"
 
 
 def inline(function: Function) -> Function:
