@@ -105,11 +105,12 @@ def _encode(path: Path, kind: str, sample: Image.Image, shots: Iterable[Shot]) -
     with av.open(str(path), "w", format=kind, options=options) as film:
         stream = film.add_stream("gif") if is_gif else film.add_stream("h264", rate=30)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
-        stream.pix_fmt = "pal8" if is_gif else "yuv420p"
-        stream.time_base = stream.codec_context.time_base = tick
+        codec = stream.codec_context
+        codec.width, codec.height = size
+        codec.pix_fmt = "pal8" if is_gif else "yuv420p"
+        stream.time_base = codec.time_base = tick
         if not is_gif:
-            stream.options = {"crf": "20", "preset": "veryfast", "bf": "0"}
+            codec.options = {"crf": "20", "preset": "veryfast", "bf": "0"}
         due = 0
         for time, draw in shots:
             if (ticks := round(time / tick)) >= due:

@@ -33,6 +33,8 @@ class MkvReader(Reader):
                 self._describe(container)
         except av.FFmpegError as error:
             raise broken(path, 0, error.strerror) from None
+        except UnicodeDecodeError:
+            raise broken(path, 0, "its tags are not text") from None
 
     def find_camera(self, size: Size) -> Camera | None:
         try:
@@ -69,7 +71,7 @@ class MkvReader(Reader):
             raise broken(self.path, number + 1, "the file is cut short")
 
     def _open(self) -> InputContainer:
-        return av.open(f"file:{self.path}", "r", format="matroska", metadata_errors="replace")
+        return av.open(f"file:{self.path}", "r", format="matroska")
 
     def _describe(self, container: InputContainer) -> None:
         tracks = [s for s in container.streams.video if s.metadata.get("title") == "DEPTH"]
