@@ -80,8 +80,8 @@ class MkvReader(Reader):
                 f"{self.path} has no 16-bit track named DEPTH; "
                 "give a file from k4arecorder, recorded with depth on"
             )
-        stream = tracks[0]
-        self._track, self._size = stream.index, (stream.width, stream.height)
+        stream, codec = tracks[0], tracks[0].codec_context
+        self._track, self._size = stream.index, (codec.width, codec.height)
         check_size(self.path, *self._size)
         self._rate = float(stream.average_rate or stream.guessed_rate or 30)
         self.fps = round(self._rate, 2)
