@@ -1,6 +1,5 @@
 """Files of named plain arrays, for models, checkpoints and caches."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -10,23 +9,19 @@ from tokenize import TokenError
 import numpy as np
 
 from bonecast.errors import BonecastError
+from bonecast.paths import draft_of
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, TokenError)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], *, compress: bool = False) -> None:
     """Write a `.npz` whose bytes depend on the arrays alone. It appears whole or not at all."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
-    try:
-        with zipfile.ZipFile(draft, "w") as archive:
-            for name, array in arrays.items():
-                entry = zipfile.ZipInfo(f"{name}.npy")
-                entry.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-                with archive.open(entry, "w", force_zip64=True) as file:
-                    np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with draft_of(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in arrays.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+            with archive.open(entry, "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
 
 
 def read_arrays(path: Path, *, fix: str, max_bytes: float = np.inf) -> dict[str, np.ndarray]:

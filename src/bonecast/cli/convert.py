@@ -9,6 +9,7 @@ import typer
 from bonecast.cli import output_options as out
 from bonecast.cli.messages import say
 from bonecast.cli.progress import Progress
+from bonecast.paths import is_among
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -50,7 +51,7 @@ def convert(
         paced=paced,
     )
     saved = SavedTracks(tracks)
-    destinations.check(lambda path: path.exists() and path.samefile(tracks))
+    destinations.check(lambda path: is_among(path, [tracks]))
     fps, first_floor = _preview(saved)
     about = saved.about if saved.about.fps is not None else replace(saved.about, fps=fps)
     pace, done, people = Pace(), 0, set[int]()

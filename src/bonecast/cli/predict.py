@@ -13,6 +13,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import AsJson, Method
 from bonecast.cli.progress import Progress
 from bonecast.errors import BonecastError
+from bonecast.paths import is_among
 
 if TYPE_CHECKING:
     from bonecast.evaluation.streams import StreamReader
@@ -32,7 +33,7 @@ def check_output(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     if output.is_dir() or not output.parent.is_dir():
         raise BonecastError(f"cannot write {output}; give a file in an existing folder")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    if output.exists() and is_among(output, inputs):
         raise BonecastError(f"{output} is part of the input; choose another output file")
 
 

@@ -14,6 +14,7 @@ from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
 from bonecast.limits import Limits
+from bonecast.paths import is_among
 
 
 @with_source_options
@@ -127,4 +128,4 @@ def track(
 
 
 def _is_same(output: Path, model: Path | None) -> bool:
-    return bool(model and model.exists() and output.exists() and output.samefile(model))
+    return bool(model and model.exists() and is_among(output, [model]))

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.errors import BonecastError
+from bonecast.paths import is_among
 from bonecast.sources.images import IMAGE_SUFFIXES, read_image
 from bonecast.sources.intrinsics import CAMERA_FILE, TUM_UNIT
 from bonecast.sources.labels import COUNTS_FILE, JOINTS_FILE
 from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
 from bonecast.sources.pgm import read_pgm
-from bonecast.sources.reader import Frames, Stored, is_among, one_line
+from bonecast.sources.reader import Frames, Stored, one_line
 from bonecast.sources.series import Series, list_series
 from bonecast.table import read_rows
 

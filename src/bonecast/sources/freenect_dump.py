@@ -6,9 +6,10 @@ from array import array
 from functools import partial
 from pathlib import Path
 
+from bonecast.paths import is_among
 from bonecast.sources.clock import KINECT1_RATE, WrappingClock
 from bonecast.sources.images import read_image
-from bonecast.sources.reader import Frames, Reader, Stored, broken, is_among
+from bonecast.sources.reader import Frames, Reader, Stored, broken
 
 _INDEX = "INDEX.txt"
 _DEPTH_LINE = re.compile(rb"d-([0-9]{1,12}\.[0-9]{1,9})-([0-9]{1,10})\.pgm")

@@ -1,9 +1,8 @@
 """What the reader of one format offers. `Recording` turns that into `DepthFrame`s."""
 
-import os
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 
 from bonecast.camera import MAX_SIDE, Camera
 from bonecast.errors import BonecastError
+from bonecast.paths import is_among
 from bonecast.sources.units import Unit
 
 Size = tuple[int, int]
@@ -118,13 +118,3 @@ def broken(path: Path, frames: int, cause: object) -> BonecastError:
 
 def one_line(cause: object) -> str:
     return " ".join(str(cause).split())[:200]
-
-
-def is_among(path: Path, others: Iterable[Path]) -> bool:
-    """Whether a path leads to the same place as one of the others, be that place empty."""
-    return any(
-        path.samefile(other)
-        if path.exists() and other.exists()
-        else os.path.realpath(path) == os.path.realpath(other)
-        for other in others
-    )

@@ -14,9 +14,10 @@ import numpy as np
 from bonecast.camera import PRESETS, Camera
 from bonecast.errors import BonecastError
 from bonecast.frame import DepthFrame
+from bonecast.paths import is_among
 from bonecast.sources.intrinsics import Calibration, CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
-from bonecast.sources.reader import Reader, Size, Stored, is_among
+from bonecast.sources.reader import Reader, Size, Stored
 from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
 
 _SAMPLED_FRAMES = 7

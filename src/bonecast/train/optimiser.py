@@ -35,22 +35,39 @@ class Optimiser:
 
     def _update(self, pace: float, name: str, gradients: Sequence[Tensor]) -> None:
         gradient, weights = sum(gradients[1:], gradients[0]) / len(gradients), self.state[name]
-        mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - _MOMENTUM)
+        mean = self.state[f"{name}.mean"]
         if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
-            direction = orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(self._working))
-            gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
-            weights.mul_(1 - pace * _MUON_RATE * _DECAY)
-            weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
+            muon_step(weights, gradient, mean, pace, _DECAY, self._working)
         else:
-            warmth = 1 - _SQUARE_MOMENTUM ** int(self.state["steps"])
-            square = self.state[f"{name}.square"].lerp_(gradient**2, 1 - _SQUARE_MOMENTUM)
-            weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
+            square, steps = self.state[f"{name}.square"], int(self.state["steps"])
+            adam_step(weights, gradient, mean, square, pace, steps)
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
+def muon_step(
+    weights: Tensor, gradient: Tensor, mean: Tensor, pace: float, decay: float, working: torch.dtype
+) -> None:
+    """Update `weights` and their momentum `mean` in place. `gradient` is spoilt."""
+    mean.lerp_(gradient, 1 - _MOMENTUM)
+    direction = _orthogonalise(gradient.lerp_(mean, _MOMENTUM).to(working))
+    gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
+    weights.mul_(1 - pace * _MUON_RATE * decay)
+    weights.add_(direction, alpha=-pace * _MUON_RATE * gain)
+
+
+def adam_step(
+    weights: Tensor, gradient: Tensor, mean: Tensor, square: Tensor, pace: float, steps: int
+) -> None:
+    """Update `weights` and both moments in place. `steps` counts this one."""
+    mean.lerp_(gradient, 1 - _MOMENTUM)
+    square.lerp_(gradient**2, 1 - _SQUARE_MOMENTUM)
+    warmth = 1 - _SQUARE_MOMENTUM**steps
+    weights.addcdiv_(mean, (square / warmth).sqrt() + 1e-8, value=-pace * _ADAM_RATE)
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
     """Push the singular values towards 1 with Muon's quintic Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
+        return _orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T

@@ -14,6 +14,7 @@ import numpy as np
 from bonecast.errors import BonecastError
 from bonecast.forest.trees import Forest, Tree
 from bonecast.model import Model
+from bonecast.paths import draft_of
 from bonecast.storage import read_arrays, write_arrays
 from bonecast.synth.assets import Assets, fingerprint, load_assets
 from bonecast.synth.mocap import list_clips
@@ -121,10 +122,8 @@ class Run:
         job = partial(_examples_file, scenes=self.recipe.shard_scenes, forest=forest)
         rendered = self.farm.render(job, missing)
         for done, (seed, content) in enumerate(rendered, start=len(seeds) - len(missing) + 1):
-            path = _examples_path(self.work, seed)
-            draft = path.with_name(f"{path.name}.part")
-            draft.write_bytes(content)
-            draft.replace(path)
+            with draft_of(_examples_path(self.work, seed)) as draft:
+                draft.write_bytes(content)
             self.report("Running the forest on new scenes", done, len(seeds))
         return [_examples_path(self.work, seed) for seed in seeds]
 

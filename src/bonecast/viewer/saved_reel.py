@@ -16,6 +16,7 @@ from bonecast.errors import BonecastError
 from bonecast.export import SavedTracks, TrackedFrame
 from bonecast.floor import Floor
 from bonecast.motion.state import elapsed
+from bonecast.paths import is_among
 from bonecast.scene import Body
 from bonecast.skeleton import JOINT_COUNT
 from bonecast.viewer.reel import Moment, Moments
@@ -73,7 +74,7 @@ class SavedReel:
             raise self._failure
 
     def owns(self, path: Path) -> bool:
-        return path.exists() and path.samefile(self._saved.path)
+        return is_among(path, [self._saved.path])
 
     def __enter__(self) -> Self:
         return self

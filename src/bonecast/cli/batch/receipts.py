@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bonecast.errors import BonecastError
+from bonecast.paths import draft_of
 
 _RECEIPTS = ".bonecast"
 
@@ -58,9 +59,8 @@ class OutputFolder:
             folder.mkdir(parents=True, exist_ok=True)
         for name in self._own_files(output, origin) - hashes.keys():  # people who are gone
             place.with_name(name).unlink(missing_ok=True)
-        draft = receipt.with_suffix(".part")
-        draft.write_text(json.dumps({"origin": asdict(origin), "files": hashes}, indent=2))
-        draft.replace(receipt)
+        with draft_of(receipt) as draft:
+            draft.write_text(json.dumps({"origin": asdict(origin), "files": hashes}, indent=2))
         for file in files:
             file.replace(place.with_name(file.name))
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from bonecast.camera import Camera
 from bonecast.errors import BonecastError
-from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, is_among
+from bonecast.paths import is_among
+from bonecast.sources.reader import Frames, Reader, Size, Stored, broken
 from bonecast.sources.ros.bag import Bag
 from bonecast.sources.ros.messages import Picture
 from bonecast.sources.ros.realsense import RealSenseNotes
