@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bonecast.synth import rig
+from bonecast.synth import postures, rig
 from bonecast.synth.rotations import X, Y, Z, about, from_vectors, mirrored, unit
 
 POSTURES = {
@@ -15,7 +15,7 @@ POSTURES = {
 
 EVERYDAY_POSTURES = {"captured": 0.5, "standing": 0.36, "sitting": 0.05, "crouching": 0.09}
 
-_UPPER_ARM, _FOREARM = 0.27, 0.25
+_UPPER_ARM, _FOREARM, _HALF_SPAN = 0.27, 0.25, 0.17  # the last is from the spine to a shoulder
 # For a left arm: its share, the wrist relative to the shoulder, the wrist's spread, and the
 # way that the elbow points. A wrist of None goes anywhere within reach.
 _GESTURES = {
@@ -52,7 +52,7 @@ class PoseSampler:
 
     def draw(self, rng: np.random.Generator, posture: str, idle: float = 0.0) -> np.ndarray:
         """`idle` is each arm's extra chance of resting against the body."""
-        pose = self._captured(rng) if posture == "captured" else _POSTURE_MAKERS[posture](rng)
+        pose = self._captured(rng) if posture == "captured" else postures.MAKERS[posture](rng)
         arms = rng.random()
         if arms < (0.2 if posture == "captured" else 0.7):
             _gesture(rng, pose, keep_one=posture == "captured" and rng.random() < 0.4)
@@ -65,6 +65,27 @@ class PoseSampler:
                 _place_arm(rng, pose, side, wrist, rng.normal((0.15, 0, -1), 0.15))
         pose = pose @ from_vectors(rng.normal(size=(len(pose), 3)) * _JITTER)
         return shrug(pose)
+
+    def draw_lively(self, rng: np.random.Generator, posture: str) -> np.ndarray:
+        """Like `draw`, but the trunk may twist, and the hands may meet or hang straight down."""
+        pose = self.draw(rng, posture, idle=0.15 * (posture == "standing"))
+        if posture != "captured" and rng.random() < 0.5:
+            turns = rng.normal(size=3) * np.radians((4, 13, 5))
+            pose[rig.SPINE] = pose[rig.SPINE] @ from_vectors(turns[None])
+        arms = rng.random()
+        if arms < 0.09:  # on a bat, a ball or a box
+            middle = unit(rng.normal((0, -0.1, 0.8), (0.6, 0.7, 0.2))) * rng.uniform(0.25, 0.52)
+            middle[2], apart = max(middle[2], 0.17), 0.02 + rng.exponential(0.05)
+            for side, outward in enumerate((1, -1)):
+                wrist = middle * (outward, 1, 1) + rng.normal((apart - _HALF_SPAN, 0, 0), 0.025)
+                _place_arm(rng, pose, side, wrist, rng.normal((0.6, -0.8, -0.1), 0.3))
+            return shrug(pose)
+        if arms < 0.5 and posture in ("bending", "on the floor", "crouching", "lunging"):
+            down = -rig.to_global(pose)[rig.INDEX["chest"], 1]
+            for side in np.flatnonzero(rng.random(2) < 0.75).tolist():
+                wrist = rng.normal(0.49 * down * (1 - 2 * side, 1, 1) + (0.07, 0, 0.07), 0.07)
+                _place_arm(rng, pose, side, wrist, rng.normal((0.5, -0.4, -0.7), 0.25))
+        return pose
 
     def _captured(self, rng: np.random.Generator) -> np.ndarray:
         index = np.searchsorted(self._totals, rng.random() * self._totals[-1])
@@ -117,54 +138,3 @@ def _place_arm(
 ) -> None:
     arm = np.stack([np.eye(3), *reach(wrist, elbow_hint), about(X, rng.uniform(-90, 30))])
     pose[rig.ARMS[side]] = mirrored(arm) if side else arm
-
-
-def _posed(lean: float, curl: float, legs: list[tuple[float, float, float]]) -> np.ndarray:
-    """A pose from degrees of forward lean, spine curl, and each leg's lift, spread and knee."""
-    pose = np.tile(np.eye(3), (len(rig.SEGMENTS), 1, 1))
-    pose[rig.INDEX["pelvis"]] = about(X, lean)
-    pose[[rig.INDEX["abdomen"], rig.INDEX["chest"]]] = about(X, curl / 2)
-    pose[rig.INDEX["neck"]] = about(X, -0.3 * (lean + curl))
-    for side, (lift, spread, knee) in enumerate(legs):
-        thigh = about(X, -lean) @ about(Y, spread * lift / 90) @ about(Z, spread * (1 - lift / 90))
-        foot = about(X, np.clip(lift - knee, -35, 30)) @ about(Y, 8)
-        leg = np.stack([thigh @ about(X, -lift), about(X, knee), foot])
-        pose[rig.LEGS[side]] = mirrored(leg) if side else leg
-    return pose
-
-
-def _standing(rng: np.random.Generator) -> np.ndarray:
-    spread = rng.exponential(4) - 1
-    legs = [(rng.normal(2, 4), spread + rng.normal(0, 2), rng.exponential(6)) for _ in range(2)]
-    bow = rng.uniform(10, 55) if rng.random() < 0.12 else 0.0
-    return _posed(bow + rng.normal(0, 3), 0.8 * bow + rng.normal(2, 6), legs)
-
-
-def _sitting(rng: np.random.Generator) -> np.ndarray:
-    lift, knee = rng.uniform(62, 95), rng.uniform(55, 110)
-    legs = [(rng.normal(lift, 5), rng.uniform(-5, 25), rng.normal(knee, 12)) for _ in range(2)]
-    return _posed(rng.uniform(-25, 10), rng.uniform(0, 40), legs)
-
-
-def _crouching(rng: np.random.Generator) -> np.ndarray:
-    depth, spread = rng.uniform(0.3, 1), rng.uniform(0, 35)
-    legs = [(rng.normal(108 * depth, 5), spread, rng.normal(142 * depth, 5)) for _ in range(2)]
-    if rng.random() < 0.25:  # on one knee or both
-        legs[rng.integers(2)] = (rng.uniform(0, 50), spread / 3, rng.uniform(95, 140))
-    return _posed(rng.uniform(0, 40) * depth, rng.uniform(0, 60) * depth, legs)
-
-
-def _lying(rng: np.random.Generator) -> np.ndarray:
-    lifts = rng.exponential(12, size=2).clip(max=60)
-    pose = _posed(0, rng.normal(0, 8), [(lift, rng.uniform(0, 12), 2 * lift) for lift in lifts])
-    roll = rng.choice([0, 0, 90, 180, 270])
-    pose[0] = about(Y, rng.uniform(0, 360)) @ about(X, -90) @ about(Y, roll)
-    return pose
-
-
-_POSTURE_MAKERS = {
-    "standing": _standing,
-    "sitting": _sitting,
-    "crouching": _crouching,
-    "lying": _lying,
-}

@@ -12,6 +12,7 @@ _LEG = ("thigh", "shin", "foot")
 SEGMENTS = (*_TRUNK, *(f"{side}_{name}" for side in SIDES for name in _ARM + _LEG))
 INDEX = {name: index for index, name in enumerate(SEGMENTS)}
 MIRROR = mirror_order(SEGMENTS)
+SPINE = [INDEX["abdomen"], INDEX["chest"]]
 ARMS = [[INDEX[f"{side}_{name}"] for name in _ARM] for side in SIDES]
 LEGS = [[INDEX[f"{side}_{name}"] for name in _LEG] for side in SIDES]
 

@@ -1,6 +1,7 @@
 """Compose and render random rooms with people in them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -24,6 +25,11 @@ _PELVIS = JOINTS.index("pelvis")
 _CLEAR_AREA = 0.1
 
 
+class Stance(NamedTuple):
+    posture: str
+    facing: float  # degrees by which the pelvis is turned from the camera
+
+
 @dataclass(frozen=True)
 class Shot:
     """A synthetic depth frame and the truth about it."""
@@ -33,6 +39,8 @@ class Shot:
     tags: np.ndarray  # see `raster`
     joints: np.ndarray  # (people, joints, 3) in the camera's axes, hidden people too
     sensor: str
+    stances: tuple[Stance, ...] = ()  # of each person, in stills
+    height: float = np.nan  # of the camera above the floor, likewise
 
     def visible_areas(self) -> np.ndarray:
         """How many square metres of each person show."""
@@ -82,51 +90,68 @@ class SceneMaker:
 
     def shot(self) -> Shot:
         rng = self._rng
-        canvas, spots, distance = (_staged_layout if self._staged else _loose_layout)(
-            rng, self._camera
-        )
+        canvas, spots, distance = self._layout()
         count, cut_out_share = len(spots), 0.27 if self._staged else 0.15
         cut_out = count > 0 and rng.random() < cut_out_share  # as after background removal
-        joints = np.zeros((len(spots), JOINT_COUNT, 3))
+        joints, stances = np.zeros((len(spots), JOINT_COUNT, 3)), []
         for number, spot in enumerate(spots):
-            figure = self._add_person(canvas, spot, furnish=not cut_out)
+            figure, stance = self._add_person(canvas, spot, furnish=not cut_out)
             canvas.draw(figure.mesh, person_tags(number, figure.face_parts))
             joints[number] = canvas.to_camera(figure.joints)
+            stances.append(stance)
         if count == 0:
             canvas = self._still_life(canvas, distance)
         if not cut_out:
             self._furnish(canvas, spots, distance)
         _draw_room(rng, canvas, spots, distance)
 
+        sensor, nearness, tags = self._sense(canvas)
+        if cut_out:
+            nearness = _cut_out(rng, canvas, nearness, tags)
+        images = sensors.to_millimetres(*self._spoil(canvas.camera, nearness, tags, cut_out))
+        return Shot(canvas.camera, *images, joints, sensor, tuple(stances), canvas.position[1])
+
+    def _layout(self) -> tuple[Canvas, np.ndarray, float]:
+        """A view, the spots where people stand, and the distance of the first."""
+        return (_staged_layout if self._staged else _loose_layout)(self._rng, self._camera)
+
+    def _sense(self, canvas: Canvas) -> tuple[str, np.ndarray, np.ndarray]:
+        rng = self._rng
         sensor = self._sensor or pick(rng, sensors.SENSORS)
         nearness, tags = sensors.sense(rng, sensor, canvas.nearness, canvas.tags, FOCAL)
         if self._staged and rng.random() < 0.45:
             nearness, tags = sensors.smear(rng, sensor, nearness, tags)
-        if cut_out:
-            nearness = _cut_out(rng, canvas, nearness, tags)
+        return sensor, nearness, tags
+
+    def _spoil(
+        self, camera: Camera, nearness: np.ndarray, tags: np.ndarray, cut_out: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rng = self._rng
         if not cut_out or rng.random() < 0.3:
             nearness = sensors.blemish(rng, nearness, tags)
-        if rng.random() < 0.14:
-            nearness, tags = sensors.pixelate(rng, nearness, tags)
-        return Shot(canvas.camera, *sensors.to_millimetres(nearness, tags), joints, sensor)
+        return sensors.pixelate(rng, nearness, tags) if rng.random() < 0.14 else (nearness, tags)
 
-    def _add_person(self, canvas: Canvas, spot: np.ndarray, furnish: bool) -> Figure:
+    def _figure(self) -> tuple[Figure, Stance]:
         rng = self._rng
         posture = pick(rng, EVERYDAY_POSTURES if self._staged else POSTURES)
         idle = _IDLE_ARM.get(posture, 0) if self._staged else 0
         figure = Person(rng, self._bodies).posed(self._poses.draw(rng, posture, idle))
-        to_camera = np.degrees(np.arctan2(-spot[0], -spot[2]))
         frontal = rng.random() < (0.65 if self._staged else 0.55)
-        facing = rng.normal(0, 28) if frontal else rng.uniform(0, 360)
-        turn = about(Y, to_camera + facing)
-        if posture == "sitting" and furnish:
+        return figure, Stance(posture, rng.normal(0, 28) if frontal else rng.uniform(0, 360))
+
+    def _add_person(self, canvas: Canvas, spot: np.ndarray, furnish: bool) -> tuple[Figure, Stance]:
+        rng = self._rng
+        figure, stance = self._figure()
+        sitting = stance.posture == "sitting"
+        turn = about(Y, np.degrees(np.arctan2(-spot[0], -spot[2])) + stance.facing)
+        if sitting and furnish:
             height = max(figure.joints[_PELVIS, 1] - 0.19, 0.15)
             canvas.draw(furniture.seat(rng, height).moved(spot + turn[:, 2] * 0.1, turn), OBJECT)
             if rng.random() < 0.4:
                 desk = furniture.table(rng, height + 0.27)
                 canvas.draw(desk.moved(spot + turn[:, 2] * 0.7, turn), OBJECT)
-        lift = rng.uniform(0, 0.35) if posture != "sitting" and rng.random() < 0.04 else 0
-        return figure.moved(spot + np.array([0, lift, 0]), turn)
+        lift = rng.uniform(0, 0.35) if not sitting and rng.random() < 0.04 else 0
+        return figure.moved(spot + np.array([0, lift, 0]), turn), stance
 
     def _still_life(self, canvas: Canvas, distance: float) -> Canvas:
         """A view of one piece of furniture, where a person might have been."""
@@ -161,15 +186,14 @@ class SceneMaker:
 
 
 def _loose_layout(rng: Generator, camera: Camera | None) -> tuple[Canvas, np.ndarray, float]:
-    """A view, the spots where people stand, and the distance of the first."""
     count = int(rng.choice(len(_PEOPLE_SHARES), p=_PEOPLE_SHARES))
     distance = rng.choice([rng.uniform(0.8, 2), rng.uniform(1.8, 3.8), rng.uniform(2, 5.6)])
-    canvas = _random_view(rng, camera or _random_camera(rng), distance)
+    canvas = _random_view(rng, camera or random_camera(rng), distance)
     return canvas, _standing_spots(rng, canvas, count, distance), distance
 
 
 def _staged_layout(rng: Generator, camera: Camera | None) -> tuple[Canvas, np.ndarray, float]:
-    camera = camera or _random_camera(rng)
+    camera = camera or random_camera(rng)
     distance = rng.uniform(1.2, 2.2) if rng.random() < 0.17 else rng.uniform(2.2, 4.1)
     above = rng.uniform(0.6, 1.6) if rng.random() < 0.85 else rng.uniform(1.6, 2.4)
     target = np.interp(distance, (1.2, 2.4), (1.25, 0.95)) + rng.normal(0, 0.12)
@@ -184,7 +208,7 @@ def _staged_layout(rng: Generator, camera: Camera | None) -> tuple[Canvas, np.nd
     return canvas, spots, distance
 
 
-def _random_camera(rng: Generator) -> Camera:
+def random_camera(rng: Generator) -> Camera:
     width, height = int(rng.integers(170, 300)), int(rng.integers(150, 215))
     if rng.random() < 0.05:
         width, height = height, width

@@ -148,6 +148,18 @@ def _stereo(
     return (nearness + waves * rng.uniform(0.001, 0.0065)) * ~lost, tags
 
 
+def d435(
+    rng: Generator, nearness: np.ndarray, tags: np.ndarray, focal: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stereo with a 5 cm baseline and 0.1 px of error at 640x480: 46 mm at 3 m."""
+    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0.3, 0.9), rng.uniform(0, 1.5))
+    shape = nearness.shape
+    lost = (nearness == 0) | _hidden_from_right(nearness, focal * 0.05)
+    waves = (noise(rng, shape, 4) + noise(rng, shape, 1.5)) / np.float32(np.sqrt(2))
+    nearness = _soften(nearness, rng.uniform(0.8, 1.8), keep_steps=0.1)
+    return (nearness + waves * (0.1 / (390 * 0.05))) * ~lost, tags
+
+
 _MODELS = {
     "structured-light": _structured_light,
     "time-of-flight": _time_of_flight,
