@@ -1,7 +1,7 @@
 """Time Bonecast against MediaPipe Pose, taking turns on one core.
 
 MediaPipe works on colour, so it is a peer for speed only. It follows one person in a 640x480
-photo, in video mode. Bonecast runs on one thread with default settings; decoding is not timed.
+photo, in video mode. Bonecast runs on one thread with each preset; decoding is not timed.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy as np
 
 from bonecast.errors import BonecastError
 from bonecast.frame import DepthFrame
+from bonecast.presets import PRESETS
 from bonecast.sources import open_depth
 from bonecast.tracker import Tracker
 
@@ -32,18 +33,26 @@ class Clip:
     name: str
     frames: list[DepthFrame]
     is_video: bool
+    tracker: Tracker
     milliseconds: list[float] = field(default_factory=list)
     bodies: list[int] = field(default_factory=list)
 
 
-def load_clip(folder: Path, most: int) -> Clip:
+def load_clip(folder: Path, most: int) -> list[Clip]:
+    """One for each preset."""
     recording = open_depth(folder)
-    return Clip(folder.resolve().name, list(itertools.islice(recording, most)), recording.fps > 0)
+    frames = list(itertools.islice(recording, most))
+    return [
+        Clip(
+            f"{folder.resolve().name}, {preset}", frames, recording.fps > 0, Tracker(preset=preset)
+        )
+        for preset in PRESETS
+    ]
 
 
-def time_bonecast(tracker: Tracker, clip: Clip, count: int) -> None:
+def time_bonecast(clip: Clip, count: int) -> None:
     """Loop the clip. A video is reset when it starts over, and stills before every frame."""
-    looped = itertools.cycle(enumerate(clip.frames))
+    tracker, looped = clip.tracker, itertools.cycle(enumerate(clip.frames))
     for step, (position, frame) in enumerate(itertools.islice(looped, WARM_UP + count)):
         if position == 0 or not clip.is_video:
             tracker.reset()
@@ -111,18 +120,17 @@ def main() -> None:
     if args.rounds < 1 or args.frames < 1:
         parser.error("--rounds and --frames must be at least 1")
     try:
-        clips = [load_clip(folder, WARM_UP + args.frames) for folder in args.clips]
+        clips = [clip for folder in args.clips for clip in load_clip(folder, WARM_UP + args.frames)]
     except BonecastError as error:
         sys.exit(str(error))
     python = prepare_environment(args.env)
     caption = pin(args.core)
-    tracker = Tracker(threads=1)
     peer: list[float] = []
     for turn in range(args.rounds):
         print(f"Round {turn + 1} of {args.rounds}", file=sys.stderr)
         peer += time_mediapipe(python, args.frames)
         for clip in clips:
-            time_bonecast(tracker, clip, args.frames)
+            time_bonecast(clip, args.frames)
     print(f"{caption}; {args.rounds} x {args.frames} frames each")
     print_table(peer, clips)
 

@@ -12,6 +12,7 @@ from toys import random_tree
 from bonecast import Camera
 from bonecast.cuda.lane import Lane
 from bonecast.forest.resample import Resampler
+from bonecast.forest.search import DENSE
 from bonecast.forest.trees import Forest
 
 H100 = SimpleNamespace(compute_capability=(9, 0))
@@ -21,7 +22,7 @@ forest = Forest.of([random_tree(np.random.default_rng(0))])
 resampler = Resampler(Camera(width=32, height=24, fx=200, fy=200, cx=15.5, cy=11.5))
 in_host_memory = {"to_device": np.array, "device_array": np.empty, "pinned_array": np.empty}
 with mock.patch.multiple(cuda, stream=mock.Mock(), synchronize=mock.Mock(), **in_host_memory):
-    launches = Lane(forest, forest, resampler, 5000, 2).launches(2)
+    launches = Lane(forest, forest, resampler, DENSE, 5000, 2).launches(2)
 
 compiled = {}
 with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=H100):

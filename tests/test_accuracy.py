@@ -8,31 +8,37 @@ from bonecast.evaluation.clips import score_clips
 from bonecast.sources import find_clips
 
 
+@pytest.fixture(scope="module", params=["default", "fast"])
+def preset(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def score():
-    tracker = Tracker()
+def score(preset):
+    tracker = Tracker(preset=preset)
     return lambda folder, step=1: score_clips(tracker, folder, step, lambda *_: None)
 
 
 @pytest.mark.parametrize(
     ("name", "step", "aligned", "raw"),
-    [("eval", 5, 0.82, 0.63), ("utd", 5, 0.92, 0.74), ("itop", 1, 0.83, 0.55)],
+    [("eval", 5, 0.91, 0.78), ("utd", 5, 0.94, 0.875), ("itop", 1, 0.835, 0.69)],
 )
-def test_joints_lie_within_10_cm(real_data, score, name, step, aligned, raw):
+def test_joints_lie_within_10_cm(real_data, preset, score, name, step, aligned, raw):
     figures = score(real_data / "depth" / name, step)
-    assert figures["within_10cm_aligned"] >= aligned
-    assert figures["within_10cm"] >= raw
-    assert figures["ghosts_per_frame"] <= 0.02
+    allowance = 0.04 if preset == "fast" else 0
+    assert figures["within_10cm_aligned"] >= aligned - allowance
+    assert figures["within_10cm"] >= raw - allowance
+    assert figures["ghosts_per_frame"] <= 0.004
 
 
 def test_people_are_counted_right(real_data, score):
     clips = find_clips(real_data / "depth" / "scenes")
-    assert np.mean([score(clip)["right_count"] for clip in clips]) >= 0.9
+    assert np.mean([score(clip)["right_count"] for clip in clips]) >= 0.97
     assert score(real_data / "depth" / "scenes" / "five_people")["right_count"] == 1
 
 
 def test_empty_rooms_are_empty(real_data, score):
-    assert score(real_data / "depth" / "empty")["right_count"] >= 0.94
+    assert score(real_data / "depth" / "empty")["right_count"] == 1
 
 
 def test_two_threads_give_the_same_bodies_in_a_busy_room(real_data):

@@ -139,7 +139,8 @@ def test_options_reach_the_tracker(track, write_clip, calls):
     write_clip({0: 1000})
     track("clip --model m --near 1 --far 4 --zone -1,1,-2,2,0,3 --max-people 2 --threads 3")
     limits = {"near": 1, "far": 4, "zone": (-1, 1, -2, 2, 0, 3), "max_people": 2}
-    assert calls[0] == {"model": Path("m"), "threads": 3, "smoothing": SMOOTHING, **limits}
+    defaults = {"preset": "default", "smoothing": SMOOTHING}
+    assert calls[0] == {"model": Path("m"), "threads": 3, **defaults, **limits}
 
 
 @pytest.mark.parametrize(("interrupted", "code"), [(True, 130), (False, 1)])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from batches import assert_same_tracks, contents, demo_piece, wait_for
-from toys import puppet_assets
+from toys import SMALL_DESIGN, puppet_assets
 
 from bonecast.forest.trees import Forest
 from bonecast.model import SHIPPED
@@ -21,7 +21,7 @@ from bonecast.train.recipes import PRESETS, Recipe
 
 pytestmark = pytest.mark.cluster
 
-TINY = Recipe(8, 2, 1, 7, Growth(9, 40, 16), 5, 1)
+TINY = Recipe(8, 2, 1, 7, Growth(9, 40, 16), 5, 1, SMALL_DESIGN)
 TREE = "Tree 1 of 1"
 
 

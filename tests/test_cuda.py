@@ -10,7 +10,8 @@ import pytest
 from toys import demo_frame, demo_survey, shipped
 
 from bonecast import BonecastError, Tracker
-from bonecast.cuda.agreement import compare
+from bonecast.cuda.agreement import Agreement, compare
+from bonecast.presets import PRESETS
 
 
 @pytest.mark.parametrize("device", ["gpu", "CUDA", "cuda:1", None])
@@ -62,16 +63,25 @@ def test_the_comparison_notices_a_leaf_a_person_and_two_millimetres():
     found = demo_survey()
 
     def against(**changes):
-        return compare([(found, found._replace(**changes))], shipped().assembler)
+        return compare(
+            [(found, found._replace(**changes))], shipped().assembler, PRESETS["default"]
+        )
 
     assert against().holds and against().people == 2
     reached = found.samples.reached.copy()
     reached[0, 0] ^= 1
     other_leaf = against(samples=found.samples._replace(reached=reached))
     assert other_leaf.other_leaves == 1 and not other_leaf.holds
-    nobody = against(crops=found.crops[:0], candidates=[part[:0] for part in found.candidates])
+    nobody = against(candidates=found.candidates._make(part[:0] for part in found.candidates))
     assert nobody.other_people == 1 and not nobody.holds
     chests = found.candidates.chests + np.float32([0.002, 0, 0, 0])
-    modes = np.array([found.evidence(n).modes for n in range(len(chests))])
-    moved = against(candidates=found.candidates._replace(chests=chests), modes=modes)
-    assert moved.worst_joint_mm > 1 and moved.other_joints == 2 and not moved.holds
+    modes = np.array([found.modes(n) for n in range(len(chests))])
+    moved = against(candidates=found.candidates._replace(chests=chests), ready_modes=modes)
+    assert moved.other_votes == 2 and not moved.holds
+
+
+def test_only_a_rare_skeleton_may_differ_where_its_votes_agree():
+    rare = Agreement(100, 0, 0, 200, 0, 1, 6.0)
+    assert rare.holds
+    for change in ({"other_joints": 5}, {"other_votes": 1}, {"worst_joint_mm": np.nan}):
+        assert not rare._replace(**change).holds

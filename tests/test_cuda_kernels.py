@@ -15,6 +15,7 @@ from toys import demo_frame, random_tree
 from bonecast import Camera, DepthFrame, Tracker
 from bonecast.forest import trees
 from bonecast.forest.resample import Resampler
+from bonecast.forest.search import DENSE, Sampling
 from bonecast.pose import candidates
 from bonecast.pose.survey import survey
 
@@ -38,7 +39,7 @@ def brisk_threads():
 def surveyor_of():
     from bonecast.cuda.surveyor import Surveyor
 
-    return lambda forest: Surveyor(forest, FAR)
+    return lambda forest, sampling=DENSE: Surveyor(forest, FAR, sampling)
 
 
 def toy_forest(tree_count, seed=0):
@@ -64,10 +65,10 @@ def toy_frame(camera, seed):
     return DepthFrame(depth, camera)
 
 
-def assert_as_on_cpu(found, frame):
+def assert_as_on_cpu(found, frame, sampling=DENSE):
     resampler = Resampler(frame.camera)
     centre = (resampler.working.cx, resampler.working.cy)
-    wanted = survey(found.forest, resampler(frame.millimetres), centre, FAR)
+    wanted = survey(found.forest, resampler(frame.millimetres), centre, FAR, sampling)
     assert_array_equal(found.image, wanted.image, strict=True)
     for field in ("pixels", "reached"):
         assert_array_equal(getattr(found.samples, field), getattr(wanted.samples, field))
@@ -75,16 +76,23 @@ def assert_as_on_cpu(found, frame):
     close = [(*found.samples, *found.candidates), (*wanted.samples, *wanted.candidates)]
     for ours, theirs in zip(*close, strict=True):
         assert_allclose(ours, theirs, atol=1e-5, strict=True)
-    for candidate, modes in enumerate(found.modes):
-        assert_allclose(modes, wanted.evidence(candidate).modes, atol=1e-4, strict=True)
+    for candidate, modes in enumerate(found.ready_modes):
+        assert_allclose(modes, wanted.modes(candidate), atol=1e-4, strict=True)
 
 
 @pytest.mark.parametrize(("camera", "count", "chests"), [(PINHOLE, 1, 1), (DISTORTED, 3, 2)])
 def test_a_frame_gives_the_cpus_leaves_candidates_and_modes(surveyor_of, camera, count, chests):
     frame = toy_frame(camera, 1)
     found = surveyor_of(toy_forest(count)).survey(frame)
-    assert len(found.candidates.chests) == chests and (found.modes[:, :3, 1, 3] > 0).any()
+    assert len(found.candidates.chests) == chests and (found.ready_modes[:, :3, 1, 3] > 0).any()
     assert_as_on_cpu(found, frame)
+
+
+def test_sparse_sampling_gives_what_it_gives_on_the_cpu(surveyor_of):
+    frame, sampling = toy_frame(PINHOLE, 1), Sampling.every(0.13, 0.07)
+    found = surveyor_of(toy_forest(1), sampling).survey(frame)
+    assert len(found.candidates.chests) > 0 and found.area == sampling.area
+    assert_as_on_cpu(found, frame, sampling)
 
 
 def test_a_batch_spans_launches_cameras_and_empty_frames(surveyor_of, monkeypatch):
@@ -93,7 +101,9 @@ def test_a_batch_spans_launches_cameras_and_empty_frames(surveyor_of, monkeypatc
     first, second, third = (toy_frame(PINHOLE, seed) for seed in range(3))
     frames = [first, second, blank, blank, third, toy_frame(DISTORTED, 3)]
     surveys = list(surveyor_of(toy_forest(2)).survey_batch(frames))
-    assert [len(found.modes) > 0 for found in surveys] == [frame is not blank for frame in frames]
+    assert [len(found.ready_modes) > 0 for found in surveys] == [
+        frame is not blank for frame in frames
+    ]
     for found, frame in zip(surveys, frames, strict=True):
         assert_as_on_cpu(found, frame)
 

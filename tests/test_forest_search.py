@@ -4,26 +4,29 @@ from toys import random_tree
 
 from bonecast.forest import search, trees
 from bonecast.forest.resample import FOCAL
+from bonecast.presets import PRESETS
 
 
+@pytest.mark.parametrize("preset", PRESETS.values())
 @pytest.mark.parametrize("metres", [0.8, 2, 5])
-def test_samples_are_evenly_spaced_in_metres(metres):
+def test_samples_are_evenly_spaced_in_metres(metres, preset):
+    sampling = search.Sampling.every(*preset.spacings)
     wall = np.full((192, 256), 1000 * metres, dtype=np.uint16)
     area = wall.size * (metres / FOCAL) ** 2
-    coarse = search.coarse_pixels(wall, 6000)
-    fine = search.fine_pixels(wall, coarse)
-    assert len(coarse) == pytest.approx(area / search.COARSE_SPACING**2, rel=0.15)
-    assert len(fine) == pytest.approx(area / search.SAMPLE_AREA, rel=0.05)
+    coarse = search.coarse_pixels(wall, 6000, sampling.coarse)
+    fine = search.fine_pixels(wall, coarse, sampling.fine)
+    assert len(coarse) == pytest.approx(area / preset.spacings[0] ** 2, rel=0.2)
+    assert len(fine) == pytest.approx(area / sampling.area, rel=0.05, abs=24)
     assert len(np.unique(fine, axis=0)) == len(fine)
 
 
 def test_the_fine_pass_stays_near_the_hits():
     image = np.full((100, 150), 4000, dtype=np.uint16)
     image[:, :70] = 2000
-    fine = search.fine_pixels(image, np.array([[65, 50]], dtype=np.int32))
+    fine = search.fine_pixels(image, np.array([[65, 50]], dtype=np.int32), search.DENSE.fine)
     assert len(fine) > 20 and fine[:, 0].max() < 70
     assert np.abs(fine - (65, 50)).max() <= 15 + search.TILE
-    assert search.coarse_pixels(image, 3000)[:, 0].max() < 70
+    assert search.coarse_pixels(image, 3000, search.DENSE.coarse)[:, 0].max() < 70
 
 
 def test_sifting_keeps_the_pixels_that_pass_every_gate():

@@ -1,19 +1,24 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import random_tree, shipped
+from toys import SMALL_DESIGN, random_assembler, random_tree
 
 from bonecast import BonecastError
 from bonecast.model import SHIPPED, Model
-from bonecast.pose.assembler import Assembler
 from bonecast.storage import read_arrays, write_arrays
+
+
+def design(**changes):
+    return np.array(json.dumps(asdict(SMALL_DESIGN) | changes))
 
 
 @pytest.fixture(scope="module")
 def model():
-    layers = Assembler(*(np.ones_like(layer) for layer in shipped().assembler))
-    return Model((random_tree(np.random.default_rng(0)),), layers, {"seed": 3})
+    return Model((random_tree(np.random.default_rng(0)),), random_assembler(), {"seed": 3})
 
 
 @pytest.fixture
@@ -26,7 +31,8 @@ def test_a_model_comes_back_as_it_was_saved(model, path):
     loaded = Model.load(path)
     assert loaded.recipe == {"seed": 3}
     np.testing.assert_equal(loaded.trees, model.trees)
-    np.testing.assert_equal(loaded.assembler, model.assembler)
+    np.testing.assert_equal(loaded.assembler.layers, model.assembler.layers)
+    assert loaded.assembler.design == model.assembler.design
 
 
 @pytest.mark.parametrize(
@@ -36,8 +42,16 @@ def test_a_model_comes_back_as_it_was_saved(model, path):
         ("bonecast_model", None, "not a Bonecast model"),
         ("tree0.leaves", None, "lacks 'tree0.leaves'"),
         ("tree0.is_split", np.ones(601, dtype=bool), "tree is malformed"),
-        ("assembler.stem", np.zeros((3, 3), dtype=np.float16), "layer stem"),
+        ("assembler.look", np.zeros((3, 3), dtype=np.float16), "layer look"),
         ("assembler.screen_out", np.full((65, 1), np.nan, dtype=np.float16), "layer screen_out"),
+        ("design", None, "lacks 'design'"),
+        ("design", np.array("[]"), "design is malformed"),
+        ("design", design(width=40), "design is malformed"),
+        ("design", design(blocks=[4, -1]), "design is malformed"),
+        ("design", design(spacings=[0.05]), "design is malformed"),
+        ("design", design(spacings=[0.05, np.nan]), "design is malformed"),
+        ("design", design(fast_stages=3), "design is malformed"),
+        ("design", design(blocks=[1, 9]), "layer ask"),
         ("recipe", np.array("{"), "damaged"),
     ],
 )
@@ -66,7 +80,8 @@ def test_a_cut_or_a_changed_byte_is_an_error_or_harmless(model, path, where, cut
     except BonecastError as error:
         assert "\n" not in str(error) and "bonecast train" in str(error)
     else:
-        np.testing.assert_equal((loaded.trees, loaded.assembler), (model.trees, model.assembler))
+        np.testing.assert_equal(loaded.trees, model.trees)
+        np.testing.assert_equal(loaded.assembler.layers, model.assembler.layers)
 
 
 def test_the_shipped_models_fit_in_30_megabytes():

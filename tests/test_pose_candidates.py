@@ -2,7 +2,6 @@ import numpy as np
 from toys import demo_frame, demo_survey
 
 from bonecast.forest import trees
-from bonecast.forest.search import SAMPLE_AREA
 from bonecast.pose import candidates
 from bonecast.skeleton import CHEST
 
@@ -21,9 +20,11 @@ def test_chest_votes_match_the_leaves():
     found = demo_survey()
     _, points, reached, foreground = found.samples
     stored = found.forest.leaves[reached.T, trees.VOTES_AT :][..., :5].astype(float)
-    votes = candidates.chest_votes(found.forest.leaves, points, reached, foreground).swapaxes(1, 2)
+    votes = candidates.chest_votes(
+        found.forest.leaves, points, reached, foreground, found.area
+    ).swapaxes(1, 2)
     np.testing.assert_allclose(votes[..., :3], points + (stored[..., 2:] - 128) / 100, atol=1e-5)
-    weights = stored[..., 1] / 255 * foreground * SAMPLE_AREA / len(stored)
+    weights = stored[..., 1] / 255 * foreground * found.area / len(stored)
     np.testing.assert_allclose(votes[..., 3], weights, rtol=1e-5)
 
 
@@ -31,5 +32,5 @@ def test_summaries_hold_each_parts_area():
     found = demo_survey()
     _, owners, summaries = found.candidates
     own = trees.part_probabilities(found.forest.leaves, found.samples.reached)[owners == 1]
-    areas = own.sum(axis=0) * SAMPLE_AREA
+    areas = own.sum(axis=0) * found.area
     np.testing.assert_allclose(summaries[1, 1:-1], 8 * np.sqrt(areas[1:]), rtol=1e-4)

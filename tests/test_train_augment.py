@@ -1,44 +1,70 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from toys import puppet_assets, shipped
+from toys import demo_survey, puppet_assets, shipped
 
 from bonecast.forest.trees import Forest
-from bonecast.pose.assembler import assemble
+from bonecast.pose import glimpses
+from bonecast.skeleton import JOINTS, mirror_order
 from bonecast.synth.scenes import SceneMaker
-from bonecast.train.augment import mirror, shift
-from bonecast.train.examples import Examples, make_examples
+from bonecast.train import crops
+from bonecast.train.augment import random_warps, warped
+from bonecast.train.examples import make_examples
 
 
 @pytest.fixture(scope="module")
-def original():
+def examples():
     maker = SceneMaker(puppet_assets(), (0,), staged=True)
     return make_examples(maker, (0,), 20, Forest.of(shipped().trees))
 
 
-def misses(examples):
-    """From each true joint to where the shipped assembler puts it."""
-    found = []
-    for row in np.flatnonzero(examples.presence * examples.is_best == 1):
-        summary, modes, crop, grid, joints = (field[row] for field in examples[:5])
-        shown = summary.astype("f"), modes.astype("f"), crop, grid
-        found.append(assemble(shipped().assembler, *shown, 0.0)[1] - joints)
-    assert len(found) > 15
-    return np.concatenate(found)
+def seen_from_the_true_joints(examples, warp):
+    people = np.flatnonzero(examples.presence * examples.is_best == 1)
+    assert len(people) > 15
+    warps = np.tile(np.float32(warp), (len(people), 1, 1))
+    batch = warped(examples, people, warps)
+    rows = np.arange(len(people))
+    return batch, crops.looks(
+        batch.crop, warps, batch.summary, batch.modes, rows, batch.joints, 0.04
+    )
 
 
-def test_a_mirrored_example_still_agrees_with_its_answer(original):
-    examples, everything = Examples(*map(np.copy, original)), np.arange(len(original.joints))
-    mirror(examples, everything)
-    before, after = (np.median(np.linalg.norm(misses(e), axis=1)) for e in (original, examples))
-    assert after == pytest.approx(before, rel=0.25) and before < 0.15
-    assert np.abs(examples.joints - original.joints).max() > 0.5
-    mirror(examples, everything)
-    np.testing.assert_equal(examples, original)
+def test_a_crop_reads_as_the_image_that_it_came_from():
+    found = demo_survey()
+    read = partial(glimpses.read_codes, found.image, found.centre, found.candidates.chests[0])
+    crop, still = read(crops.PLACES).reshape(crops.ROWS, -1), np.eye(2, dtype=np.float32)
+    for aside in np.float32([-0.4, 0.4]) * np.float32(crops.PIXEL):
+        np.testing.assert_equal(crops.read_crop(crop, still, crops.PLACES + aside), crop.ravel())
 
 
-def test_a_shifted_example_still_agrees_with_its_answer(original):
-    examples = Examples(*map(np.copy, original))
-    shift(examples, np.arange(len(original.joints)), 1, -1)
-    assert np.abs(np.median(misses(examples) - misses(original), axis=0)).max() < 0.015
-    moved = np.median(examples.joints - original.joints, axis=(0, 1))
-    np.testing.assert_allclose(moved, (0.039, -0.039, 0), atol=0.002)
+def test_a_limb_in_a_mirror_looks_like_its_twin(examples):
+    _, before = seen_from_the_true_joints(examples, [[1, 0], [0, 1]])
+    _, after = seen_from_the_true_joints(examples, [[-1, 0], [0, 1]])
+    assert np.isclose(after[:, mirror_order(JOINTS)], before, atol=1e-4)[:, 4:].mean() > 0.99
+    assert np.isclose(after, before, atol=1e-4)[:, 4:].mean() < 0.7
+
+
+def test_turned_and_scaled_joints_stay_on_their_person(examples):
+    def depths(warp):
+        batch, _ = seen_from_the_true_joints(examples, warp)
+        rows = zip(batch.crop, batch.joints, batch.summary[:, -1], strict=True)
+        codes = [
+            crops.read_crop(crop, np.float32(warp), glimpses.glimpse_places(joints, nearness, 0.0))
+            for crop, joints, nearness in rows
+        ]
+        behind = (np.array(codes)[:, :: glimpses.POINTS] - 128.0) * glimpses.CODE_STEP
+        return behind - batch.joints[..., 2]
+
+    before, after = depths([[1, 0], [0, 1]]), depths([[1.04, -0.6], [0.6, 1.04]])
+    touching = np.abs(before) < 0.2
+    assert touching.mean() > 0.7
+    assert np.isclose(after, 1.2 * before, atol=0.02)[touching].mean() > 0.9
+
+
+def test_random_warps_keep_angles_and_half_of_them_mirror():
+    warps = random_warps(np.random.default_rng(0), 1000)
+    areas = np.linalg.det(warps)
+    squares = warps @ warps.swapaxes(1, 2)
+    np.testing.assert_allclose(squares, np.abs(areas)[:, None, None] * np.eye(2), atol=1e-5)
+    assert 0.45 < np.mean(areas < 0) < 0.55 and 0.7 < np.abs(areas).min() < 0.9

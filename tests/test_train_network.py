@@ -2,35 +2,51 @@
 
 import numpy as np
 import pytest
-from toys import demo_survey, shipped
+from toys import SMALL_DESIGN, demo_survey
 
-from bonecast.pose.assembler import Assembler, assemble, screen
+from bonecast.pose.assembler import Assembler, coarsened
+from bonecast.pose.glimpses import read_codes
+from bonecast.train import crops
+from bonecast.train.examples import Examples
 
 pytestmark = pytest.mark.training
 
 
-def test_the_kernels_give_what_pytorch_gives():
+def test_the_kernels_give_what_pytorch_gives(monkeypatch):
     import torch
 
     from bonecast.train.network import Network
 
-    network, found = Network(), demo_survey()
-    for name, layer in shipped().assembler._asdict().items():
-        network.layers[name].weight.data = torch.tensor(layer[:-1].T.copy())
-        network.layers[name].bias.data = torch.tensor(layer[-1])
-    layers = Assembler(**network.export())
-    np.testing.assert_equal(layers, shipped().assembler)
-    chances = screen(layers, found.candidates.summaries, found.crops)
-    assert len(chances) >= 2
-    for candidate, chance in enumerate(chances):
-        shown = found.evidence(candidate)
-        with torch.no_grad():
-            answer = network(*(torch.tensor(field[None]) for field in shown), 1)
-        presence, joints, confidence = assemble(layers, *shown, 0.0)
-        np.testing.assert_allclose(np.log(chance), answer.screen.sigmoid().log()[0], atol=1e-3)
-        np.testing.assert_allclose(np.log(presence), answer.presence.sigmoid().log()[0], atol=1e-3)
-        np.testing.assert_allclose(joints, answer.joints[0], atol=1e-3)
-        np.testing.assert_allclose(confidence, answer.confidence[0].sigmoid(), atol=1e-3)
+    torch.manual_seed(0)
+    network, found = Network(SMALL_DESIGN), demo_survey()
+    for name, parameter in network.named_parameters():
+        parameter.data += torch.randn_like(parameter) * (0.04 if "weight" in name else 0.02)
+    assembler, (chests, _, summaries) = Assembler(SMALL_DESIGN, network.export()), found.candidates
+    modes = np.array([found.modes(candidate) for candidate in range(len(chests))])
+    rounded = map(coarsened, chests, summaries, modes)
+    chests, summaries, modes = map(np.array, zip(*rounded, strict=True))
+    found = found._replace(candidates=found.candidates._replace(chests=chests, summaries=summaries))
+    assert len(chests) >= 2
+
+    # Both read the working image here, since a stored crop is coarser.
+    monkeypatch.setattr(
+        crops, "read_crop", lambda chest, _, at: read_codes(found.image, found.centre, chest, at)
+    )
+    for name in ("glances", "looks"):
+        monkeypatch.setattr(crops, name, getattr(crops, name).py_func)
+    examples, wanted = Examples(summaries, modes, chests, *[None] * 4), np.ones(len(chests), bool)
+    with torch.no_grad():
+        screen, answers = network(examples, np.zeros(len(chests)), wanted)
+
+    np.testing.assert_allclose(assembler.screen(found), screen.sigmoid(), atol=1e-4)
+    for stages, answer in enumerate(answers, start=1):
+        ours = [assembler.run_stages(found, n, modes[n], stages, 0.0) for n in range(len(chests))]
+        theirs = (answer.presence.sigmoid(), answer.joints, answer.confidence.sigmoid())
+        for one, other in zip(zip(*ours, strict=True), theirs, strict=True):
+            gaps = np.abs(np.array(one) - other.numpy())
+            # After the first stage, rounding can move a glimpse's point to the next pixel.
+            assert np.median(gaps) < 1e-3 and gaps.max() < (5e-4 if stages == 1 else 0.03)
+    assert (answers[1].joints - answers[0].joints).abs().mean() > 0.02
 
 
 def test_platt_scaling_recovers_a_known_slope_and_offset():

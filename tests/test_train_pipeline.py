@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from toys import DEMO, puppet_bvh, shipped
+from toys import DEMO, SMALL_DESIGN, puppet_bvh, shipped
 
 from bonecast import BonecastError, read_tracks
 from bonecast.cli import main
@@ -12,7 +12,7 @@ from bonecast.train import pipeline
 from bonecast.train.grower import Growth
 from bonecast.train.recipes import PRESETS, Recipe
 
-TINY = Recipe(15, 1, 1, 3, Growth(9, 60, 16), 4, 11)
+TINY = Recipe(15, 1, 1, 3, Growth(9, 60, 16), 4, 11, SMALL_DESIGN)
 
 
 def run(*args):
@@ -23,7 +23,8 @@ def run(*args):
 
 def test_the_full_preset_is_the_shipped_models_recipe():
     recipe = shipped().recipe
-    assert recipe == {"seed": 0, "mocap": recipe["mocap"], **asdict(PRESETS["full"])}
+    wanted = {"seed": 0, "mocap": recipe["mocap"], **asdict(PRESETS["full"])}
+    assert recipe == json.loads(json.dumps(wanted))
 
 
 @pytest.mark.training

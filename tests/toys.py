@@ -7,6 +7,8 @@ import numpy as np
 
 import bonecast
 from bonecast.forest import trees
+from bonecast.pose.assembler import Assembler
+from bonecast.pose.design import Design
 from bonecast.skeleton import JOINT_COUNT, PART_COUNT, PARTS
 from bonecast.sources import read_joint_labels
 from bonecast.synth import rig
@@ -15,6 +17,7 @@ from bonecast.synth.bodies import JOINT_SEGMENTS, Bodies
 from bonecast.synth.meshes import cushion, join
 
 DEMO = Path(bonecast.__file__).parent / "data" / "demo"
+SMALL_DESIGN = Design(32, (1, 2), (0.05, 0.03), 1)
 
 # For the trunk and the left side: where each segment starts, its middle, its size and its part.
 _SEGMENTS = {
@@ -108,6 +111,12 @@ def random_tree(rng, splits=300):
     leaves[:, trees.VOTES_AT :: trees.VOTE_SIZE] %= JOINT_COUNT
     probes = rng.normal(0, 15, (splits, 4)).astype(np.int8)
     return trees.Tree(is_split, probes, rng.integers(-200, 201, splits, dtype=np.int16), leaves)
+
+
+def random_assembler(spread=0.1):
+    rng, shapes = np.random.default_rng(0), SMALL_DESIGN.layer_shapes()
+    layers = {name: rng.normal(0, spread, shape).astype("e") for name, shape in shapes.items()}
+    return Assembler(SMALL_DESIGN, layers)
 
 
 @cache

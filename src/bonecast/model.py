@@ -1,18 +1,23 @@
 """Model files: the forest and the assembler, as versioned plain arrays."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bonecast.errors import BonecastError
 from bonecast.forest.trees import Tree
-from bonecast.pose.assembler import LAYER_SIZES, Assembler
+from bonecast.pose.assembler import Assembler
+from bonecast.pose.design import Design
 from bonecast.storage import read_arrays, write_arrays
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from bonecast.pose.format1.assembler import Format1Assembler
+
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "data" / "model.npz"
 _MAX_BYTES = 1e9
 _FIX = "copy it again, or make one with `bonecast train`"
@@ -21,19 +26,22 @@ _FIX = "copy it again, or make one with `bonecast train`"
 @dataclass(frozen=True)
 class Model:
     trees: tuple[Tree, ...]
-    assembler: Assembler
+    assembler: "Assembler | Format1Assembler"
     recipe: dict[str, Any]
     """The settings and seed that rebuild the model."""
 
     def save(self, path: Path) -> None:
+        design = self.assembler.design
         arrays = {
-            "bonecast_model": np.array(FORMAT_VERSION),
+            "bonecast_model": np.array(FORMAT_VERSION if design else 1),
             "recipe": np.array(json.dumps(self.recipe)),
         }
+        if design:
+            arrays["design"] = np.array(json.dumps(asdict(design)))
         for number, tree in enumerate(self.trees):
             # Column by column, like bytes lie together and compress better.
             arrays |= {f"tree{number}.{n}": np.asfortranarray(a) for n, a in tree._asdict().items()}
-        for name, layer in self.assembler._asdict().items():
+        for name, layer in self.assembler.layers.items():
             arrays[f"assembler.{name}"] = layer.astype(np.float16)
         write_arrays(path, arrays, compress=True)
 
@@ -47,13 +55,15 @@ class Model:
             raise BonecastError(
                 f"{path} is not a Bonecast model; give one made by `bonecast train`"
             )
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise BonecastError(
-                f"{path} has model format {version}, and this Bonecast reads {FORMAT_VERSION}; "
-                "upgrade Bonecast"
+                f"{path} has model format {version}, and this Bonecast reads 1 to "
+                f"{FORMAT_VERSION}; upgrade Bonecast"
             )
         try:
-            return cls(_trees(arrays), _assembler(arrays), json.loads(str(arrays["recipe"])))
+            return cls(
+                _trees(arrays), _assembler(arrays, version), json.loads(str(arrays["recipe"]))
+            )
         except KeyError as error:
             raise BonecastError(f"{path} is damaged (it lacks {error}); {_FIX}") from None
         except ValueError as error:
@@ -76,21 +86,22 @@ def _trees(arrays: dict[str, np.ndarray]) -> tuple[Tree, ...]:
     return trees
 
 
-def _assembler(arrays: dict[str, np.ndarray]) -> Assembler:
-    layers = {}
-    for name, (inputs, outputs) in LAYER_SIZES.items():
-        layer = arrays[f"assembler.{name}"]
-        well_formed = layer.shape == (inputs + 1, outputs) and layer.dtype == np.float16
-        if not (well_formed and np.isfinite(layer).all()):
+def _assembler(arrays: dict[str, np.ndarray], version: int) -> "Assembler | Format1Assembler":
+    if version == 1:
+        from bonecast.pose.format1.assembler import LAYER_SHAPES, Format1Assembler
+
+        return Format1Assembler(_layers(arrays, LAYER_SHAPES))
+    design = Design.parse(str(arrays["design"]))
+    return Assembler(design, _layers(arrays, design.layer_shapes()))
+
+
+def _layers(
+    arrays: dict[str, np.ndarray], shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, np.ndarray]:
+    layers = {name: arrays[f"assembler.{name}"] for name in shapes}
+    for name, layer in layers.items():
+        if not (
+            layer.shape == shapes[name] and layer.dtype == np.float16 and np.isfinite(layer).all()
+        ):
             raise ValueError(f"the assembler's layer {name} is malformed")
-        layers[name] = _aligned(layer)
-    return Assembler(**layers)
-
-
-def _aligned(layer: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line, so that no vector load straddles two."""
-    buffer = np.empty(layer.size + 16, dtype=np.float32)
-    start = -buffer.ctypes.data % 64 // 4
-    copy = buffer[start : start + layer.size].reshape(layer.shape)
-    copy[:] = layer
-    return copy
+    return layers

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from bonecast.errors import BonecastError
 from bonecast.floor import FloorWatcher
 from bonecast.forest.resample import Resampler
+from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
 from bonecast.frame import DepthFrame
 from bonecast.jit import announce_compiling
@@ -21,6 +22,7 @@ from bonecast.motion.state import SMOOTHING
 from bonecast.pose.crew import Crew
 from bonecast.pose.people import find_people
 from bonecast.pose.survey import Survey, survey
+from bonecast.presets import preset_named
 from bonecast.scene import Scene
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ class Tracker:
     """Finds the skeletons in each frame that it is given, and follows each person through time.
 
     Args:
+        preset: "fast" reads fewer pixels and stops the assembler early, which takes under half
+            the time and places a few joints in a hundred worse.
         model: A file from `bonecast train`, instead of the shipped model.
         refine: Let the assembler place the joints. If false, it only says who is a person, and
             each joint is the forest's strongest mode, which is less accurate and no faster.
@@ -53,6 +57,7 @@ class Tracker:
     def __init__(
         self,
         *,
+        preset: str = "default",
         model: str | os.PathLike[str] | None = None,
         refine: bool = True,
         threads: int = 1,
@@ -66,14 +71,15 @@ class Tracker:
     ) -> None:
         _check_threads(threads)
         self._limits = Limits(near, far, zone, max_people)
-        self._refine = refine
+        self._refine, self._preset = refine, preset_named(preset)
+        self._sampling = Sampling.every(*self._preset.spacings)
         method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
         self._follower = Follower(smoothing, method)
         self._floors = FloorWatcher()
         self._crew = Crew(threads)
         loaded = Model.load(SHIPPED if model is None else Path(model))
         self._forest, self._assembler = Forest.of(loaded.trees), loaded.assembler
-        self._gpu = _surveyor_on(device, self._forest, self._limits.far)
+        self._gpu = _surveyor_on(device, self._forest, self._limits.far, self._sampling)
         announce_compiling()
 
     def update(self, frame: DepthFrame, *, lap: Callable[[str], None] = lambda _: None) -> Scene:
@@ -84,7 +90,9 @@ class Tracker:
             image, working = resampler(frame.millimetres), resampler.working
             lap("resample")
             centre = (working.cx, working.cy)
-            found = survey(self._forest, image, centre, self._limits.far, self._crew, lap)
+            found = survey(
+                self._forest, image, centre, self._limits.far, self._sampling, self._crew, lap
+            )
         else:
             found = self._gpu.survey(frame)
             lap("survey")
@@ -116,13 +124,21 @@ class Tracker:
 
     def _scene(self, frame: DepthFrame, found: Survey) -> Scene:
         people = find_people(
-            found, self._assembler, self._limits, refine=self._refine, crew=self._crew
+            found,
+            self._assembler,
+            self._limits,
+            refine=self._refine,
+            preset=self._preset,
+            crew=self._crew,
+            expected=self._follower.expected(frame.time),
         )
         bodies = self._follower.update(people, frame.time)
         return Scene(frame, bodies, found, _resampler_for(frame.camera), self._floors)
 
 
-def _surveyor_on(device: object, forest: Forest, far: float) -> "Surveyor | None":
+def _surveyor_on(
+    device: object, forest: Forest, far: float, sampling: Sampling
+) -> "Surveyor | None":
     if device == "cpu":
         return None
     if device != "cuda":
@@ -132,7 +148,7 @@ def _surveyor_on(device: object, forest: Forest, far: float) -> "Surveyor | None
     require_gpu()
     from bonecast.cuda.surveyor import Surveyor
 
-    return Surveyor(forest, far)
+    return Surveyor(forest, far, sampling)
 
 
 def _check_frame(frame: object, method: str) -> None:

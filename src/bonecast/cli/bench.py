@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bonecast.cli.options import DEMO, AsJson, ModelFile, Threads
+from bonecast.cli.options import DEMO, AsJson, ModelFile, PresetName, Threads
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
 
@@ -18,6 +18,7 @@ def bench(
             metavar="[SOURCE]", help="A recording or camera, instead of the bundled synthetic clip."
         ),
     ] = None,
+    preset: PresetName = "default",
     model: ModelFile = None,
     threads: Threads = 1,
     frames: Annotated[
@@ -40,9 +41,9 @@ def bench(
 
     with open_source(source or DEMO) as recording:
         if device == "cuda":
-            figures = check_and_time_gpu(model, threads, recording, frames)
+            figures = check_and_time_gpu(preset, model, threads, recording, frames)
         else:
-            tracker = Tracker(model=model, threads=threads, device=device)
+            tracker = Tracker(preset=preset, model=model, threads=threads, device=device)
             figures = time_stages(tracker, recording, frames)
     if as_json:
         print(json.dumps(figures))
@@ -70,6 +71,7 @@ def _print_figures(figures: dict[str, Any]) -> None:
         print(
             f"Against the CPU, {route}: of {check['frames']} frames, {check['other_leaves']} have "
             f"other leaves and {check['other_people']} other people; "
-            f"of {check['people']} skeletons, {check['other_joints']} have a joint over 1 mm off; "
+            f"of {check['people']} skeletons, {check['other_votes']} have a mode and "
+            f"{check['other_joints']} a joint over 1 mm off; "
             f"the worst is {check['worst_joint_mm']:.4f} mm"
         )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bonecast.cli.options import AsJson, ModelFile
+from bonecast.cli.options import AsJson, ModelFile, PresetName
 from bonecast.cli.progress import Progress
 
 _TOTALS = {
@@ -28,6 +28,7 @@ def evaluate(
     folder: Annotated[
         Path, typer.Argument(metavar="FOLDER", help="A labelled clip, or a folder of them.")
     ],
+    preset: PresetName = "default",
     model: ModelFile = None,
     step: Annotated[int, typer.Option(metavar="N", min=1, help="Score every Nth frame.")] = 1,
     forest_only: Annotated[
@@ -39,7 +40,7 @@ def evaluate(
     from bonecast.evaluation.clips import score_clips
     from bonecast.tracker import Tracker
 
-    tracker = Tracker(model=model, refine=not forest_only)
+    tracker = Tracker(preset=preset, model=model, refine=not forest_only)
     with Progress() as report:
         figures = score_clips(tracker, folder, step, report)
     print(json.dumps(figures) if as_json else _tables(figures))

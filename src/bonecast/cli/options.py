@@ -21,6 +21,12 @@ Source = Annotated[
 ModelFile = Annotated[
     Path | None, typer.Option("--model", metavar="MODEL", help="A model from 'bonecast train'.")
 ]
+PresetName = Annotated[
+    str,
+    typer.Option(
+        "--preset", metavar="default|fast", help="'fast' gives up some accuracy for speed."
+    ),
+]
 Threads = Annotated[int, typer.Option(metavar="N", help="Threads to track with.")]
 Seed = Annotated[
     int,

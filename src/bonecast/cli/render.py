@@ -45,6 +45,7 @@ def render(
         int | None, typer.Option(metavar="PIXELS", help="Of the film, or of each tile of a sheet.")
     ] = None,
     smooth: options.LiveSmooth = None,
+    preset: options.PresetName = "default",
     model: options.ModelFile = None,
     near: options.Near = Limits.near,
     far: options.Far = Limits.far,
@@ -68,7 +69,7 @@ def render(
         width = _TILE_WIDTH
     look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
     limits = Limits(near, far, options.parse_zone(zone), max_people)
-    settings = shared.live_settings(smooth, model, threads, limits)
+    settings = shared.live_settings(smooth, preset, model, threads, limits)
     foresight, done = Foresight(Predictor(method)), 0
 
     def shots() -> Iterator["Shot"]:

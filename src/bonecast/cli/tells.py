@@ -104,6 +104,7 @@ def run(
     fps: Fps = 30.0,
     bvh_unit: BvhUnit = 0.01,
     smooth: options.LiveSmooth = None,
+    preset: options.PresetName = "default",
     model: options.ModelFile = None,
     near: options.Near = Limits.near,
     far: options.Far = Limits.far,
@@ -121,7 +122,7 @@ def run(
     from bonecast.tells.live import Tells
 
     limits = Limits(near, far, options.parse_zone(zone), max_people)
-    settings, reading = live_settings(smooth, model, threads, limits), Tells(tell)
+    settings, reading = live_settings(smooth, preset, model, threads, limits), Tells(tell)
     output = csv_output(output, filter(None, [tell, model, Path(source)]))
     if holds_skeletons(Path(source)):
         refuse_depth_options(source, open_source, settings)

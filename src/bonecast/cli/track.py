@@ -9,7 +9,16 @@ import typer
 from bonecast.cli import output_options as out
 from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.messages import say
-from bonecast.cli.options import Far, MaxPeople, ModelFile, Near, Threads, ZoneBox, parse_zone
+from bonecast.cli.options import (
+    Far,
+    MaxPeople,
+    ModelFile,
+    Near,
+    PresetName,
+    Threads,
+    ZoneBox,
+    parse_zone,
+)
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.errors import BonecastError
@@ -60,6 +69,7 @@ def track(
             "ways and adds no lag, for recordings.",
         ),
     ] = None,
+    preset: PresetName = "default",
     model: ModelFile = None,
     near: Near = Limits.near,
     far: Far = Limits.far,
@@ -90,7 +100,9 @@ def track(
         paced=paced,
     )
     limits = Limits(near, far, parse_zone(zone), max_people)
-    settings = Settings.parse(smooth, model=model, threads=threads, limits=limits, ahead=ahead)
+    settings = Settings.parse(
+        smooth, preset=preset, model=model, threads=threads, limits=limits, ahead=ahead
+    )
     if output_folder is not None:
         from bonecast.cli.batch.jobs import Task
         from bonecast.cli.batch.run import track_batch

@@ -14,6 +14,7 @@ from bonecast.export.outputs import Outputs
 from bonecast.export.pace import Pace
 from bonecast.limits import Limits
 from bonecast.motion.state import MAX_SMOOTHING, SMOOTHING, checked_horizon
+from bonecast.presets import preset_named
 from bonecast.sources import Recording
 from bonecast.sources.recording import forwards
 
@@ -32,6 +33,7 @@ class Settings:
         ahead: Seconds to predict, if any.
     """
 
+    preset: str = "default"
     model: Path | None = None
     threads: int = 1
     limits: Limits = field(default_factory=Limits)
@@ -40,6 +42,7 @@ class Settings:
     ahead: float | None = None
 
     def __post_init__(self) -> None:
+        preset_named(self.preset)
         if self.ahead is not None:
             checked_horizon(self.ahead)
 
@@ -66,6 +69,7 @@ class Settings:
         from bonecast.tracker import Tracker
 
         return Tracker(
+            preset=self.preset,
             model=self.model,
             threads=self.threads,
             smoothing=0 if self.offline else self.smoothing,
@@ -148,6 +152,7 @@ def describe(recording: Recording, settings: Settings, opened: OpenSource) -> di
         "camera": asdict(recording.camera),
         "model": {"name": model.name if settings.model else "shipped", "sha256": digest},
         "settings": {
+            "preset": settings.preset,
             **asdict(settings.limits),
             "zone": zone and [side if math.isfinite(side) else None for side in zone],
             "smoothing": settings.smoothing,

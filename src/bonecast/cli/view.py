@@ -59,6 +59,7 @@ def view(
     host: Host = HOST,
     port: Port = PORT,
     browser: Browser = True,
+    preset: options.PresetName = "default",
     model: options.ModelFile = None,
     near: options.Near = Limits.near,
     far: options.Far = Limits.far,
@@ -77,7 +78,7 @@ def view(
 
     checked_horizon(ahead)
     limits = Limits(near, far, options.parse_zone(zone), max_people)
-    settings = live_settings(smooth, model, threads, limits)
+    settings = live_settings(smooth, preset, model, threads, limits)
     predictor, smoothing = Predictor(method), settings.smoothing
     reader = None if tells is None else Tells(tells)
     with open_reel(source, open_source, settings) as reel:
@@ -101,12 +102,12 @@ def demo(host: Host = HOST, port: Port = PORT, browser: Browser = True) -> None:
 
 
 def live_settings(
-    smooth: str | None, model: Path | None, threads: int, limits: Limits
+    smooth: str | None, preset: str, model: Path | None, threads: int, limits: Limits
 ) -> "Settings":
     """How to track for a command that may not wait for later frames."""
     from bonecast.cli.tracking import Settings
 
-    settings = Settings.parse(smooth, model=model, threads=threads, limits=limits)
+    settings = Settings.parse(smooth, preset=preset, model=model, threads=threads, limits=limits)
     if settings.offline:
         raise BonecastError(
             "--smooth offline is for 'bonecast track'; give the tracks that it saves, or seconds"

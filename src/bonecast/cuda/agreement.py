@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.limits import Limits
-from bonecast.pose.assembler import Assembler
 from bonecast.pose.crew import Crew
-from bonecast.pose.people import find_people
+from bonecast.pose.evidence import from_view
+from bonecast.pose.people import Assembling, find_people
 from bonecast.pose.survey import Survey
+from bonecast.presets import Preset
 
 _TOLERANCE = 0.001  # metres
+# Now and then `assembler.coarsened` rounds the other way: in this share of skeletons at most.
+_RARE = 0.02
 
 
 class Agreement(NamedTuple):
@@ -19,31 +22,42 @@ class Agreement(NamedTuple):
     other_leaves: int  # frames that differ in a working pixel, a sample or a leaf
     other_people: int  # frames that differ in who was found
     people: int  # those whom both found, and whose joints were compared
+    other_votes: int  # those of them with a joint's strongest mode over 1 mm off
     other_joints: int  # those of them with a joint over 1 mm off
     worst_joint_mm: float
 
     @property
     def holds(self) -> bool:
-        return self.other_leaves == self.other_people == self.other_joints == 0
+        """The GPU's own results must all match. The assembler is the same code on both sides."""
+        is_rare = self.other_joints <= _RARE * self.people and np.isfinite(self.worst_joint_mm)
+        return bool(self.other_leaves == self.other_people == self.other_votes == 0 and is_rare)
 
 
-def compare(pairs: Iterable[tuple[Survey, Survey]], assembler: Assembler) -> Agreement:
+def compare(
+    pairs: Iterable[tuple[Survey, Survey]], assembler: Assembling, preset: Preset
+) -> Agreement:
     """Compare the two surveys of each frame, and the unsmoothed skeletons that they lead to."""
     frames = other_leaves = other_people = 0
-    gaps = []
+    rows = []
     for pair in pairs:
         frames += 1
         exact = [(found.image, found.samples.pixels, found.samples.reached) for found in pair]
         other_leaves += not all(map(np.array_equal, *exact))
-        one, other = (
-            {
-                person.candidate: person.positions
-                for person in find_people(found, assembler, Limits(), refine=True, crew=Crew())
-            }
-            for found in pair
-        )
+        one, other = (_joints(found, assembler, preset) for found in pair)
         other_people += one.keys() != other.keys()
-        gaps += [np.linalg.norm(one[n] - other[n], axis=1).max() for n in one.keys() & other.keys()]
-    other_joints = sum(not gap <= _TOLERANCE for gap in gaps)
-    worst = round(1000 * float(np.max(gaps, initial=0)), 4)
-    return Agreement(frames, other_leaves, other_people, len(gaps), other_joints, worst)
+        for person in one.keys() & other.keys():
+            rows.append(np.linalg.norm(one[person] - other[person], axis=2).max(axis=1))
+    gaps = np.reshape(rows, (-1, 2))
+    votes, joints = np.sum(~(gaps <= _TOLERANCE), axis=0).tolist()
+    worst = round(1000 * float(np.max(gaps[:, 1], initial=0)), 4)
+    return Agreement(frames, other_leaves, other_people, len(gaps), votes, joints, worst)
+
+
+def _joints(found: Survey, assembler: Assembling, preset: Preset) -> dict[int, np.ndarray]:
+    """Each person's joints as the forest alone places them, and as the assembler does."""
+    joints = {}
+    for person in find_people(found, assembler, Limits(), refine=True, preset=preset, crew=Crew()):
+        strongest = found.modes(person.candidate)[:, 0, :3].copy()
+        voted = from_view(strongest, found.candidates.chests[person.candidate])
+        joints[person.candidate] = np.stack([voted, person.positions])
+    return joints

@@ -43,6 +43,7 @@ def find_candidates(
     votes: np.ndarray,
     chests: np.ndarray,
     summaries: np.ndarray,
+    area: float,
 ) -> None:
     """Fill in each frame's chests, its samples' owners and its summaries.
 
@@ -53,7 +54,8 @@ def find_candidates(
     own_marks, own_points = marks[first:end], points[first:end]
     own_keys, own_chests = keys[first * tree_count : end * tree_count], chests[frame]
     room = votes[first * tree_count * LEAF_VOTES :]
-    _cast_votes(leaves, own_marks, own_points, own_keys, room)
+    share = vote_share(area, tree_count)
+    _cast_votes(leaves, own_marks, own_points, own_keys, room, share)
     _merge_votes(own_keys, room)
     cells = room[len(own_keys) :]
     find_modes(cells[: _list_cells(own_keys, room, cells)], CHEST_RADIUS, own_chests)
@@ -62,17 +64,23 @@ def find_candidates(
     cuda.syncthreads()
     kept = own_chests[: spans[frame, CANDIDATES]]
     for sample in range(cuda.threadIdx.x, len(own_marks), THREADS):
-        own_marks[sample, OWNER] = _owner(leaves, own_marks[sample], own_points[sample], kept)
-    _summarise(leaves, own_marks, kept, summaries[frame])
+        own_marks[sample, OWNER] = _owner(
+            leaves, own_marks[sample], own_points[sample], kept, share
+        )
+    _summarise(leaves, own_marks, kept, summaries[frame], share)
 
 
 @on_gpu
 def _cast_votes(
-    leaves: np.ndarray, marks: np.ndarray, points: np.ndarray, keys: np.ndarray, votes: np.ndarray
+    leaves: np.ndarray,
+    marks: np.ndarray,
+    points: np.ndarray,
+    keys: np.ndarray,
+    votes: np.ndarray,
+    share: float,
 ) -> None:
     """Tree by tree: each chest vote times its weight, and its cube's key, or -1 if it is light."""
     tree_count = marks.shape[1] - LEAVES_AT
-    share = vote_share(tree_count)
     for tree in range(tree_count):
         for sample in range(cuda.threadIdx.x, len(marks), THREADS):
             leaf, n = leaves[marks[sample, LEAVES_AT + tree]], tree * len(marks) + sample
@@ -145,8 +153,9 @@ def _keep_distinct(modes: np.ndarray) -> int:
 
 
 @on_gpu
-def _owner(leaves: np.ndarray, mark: np.ndarray, point: np.ndarray, chests: np.ndarray) -> int:
-    share = vote_share(len(mark) - LEAVES_AT)
+def _owner(
+    leaves: np.ndarray, mark: np.ndarray, point: np.ndarray, chests: np.ndarray, share: float
+) -> int:
     owner, best = -1, np.float32(0)
     for candidate in range(len(chests)):
         chest = chests[candidate]
@@ -172,7 +181,7 @@ def _apart(x: np.float32, y: np.float32, z: np.float32, chest: np.ndarray) -> np
 
 @on_gpu
 def _summarise(
-    leaves: np.ndarray, marks: np.ndarray, chests: np.ndarray, summaries: np.ndarray
+    leaves: np.ndarray, marks: np.ndarray, chests: np.ndarray, summaries: np.ndarray, share: float
 ) -> None:
     totals, thread = cuda.shared.array(0, types.int32)[RESERVED:], cuda.threadIdx.x
     for n in range(thread, len(chests) * PART_COUNT, THREADS):
@@ -187,7 +196,6 @@ def _summarise(
                 at = marks[sample, OWNER] * PART_COUNT + int32(leaf[PARTS_AT + rank])
                 cuda.atomic.add(totals, at, int32(leaf[PROBABILITIES_AT + rank]))
     cuda.syncthreads()
-    share = vote_share(marks.shape[1] - LEAVES_AT)
     for candidate in range(thread, len(chests), THREADS):
         summary, chest = summaries[candidate], chests[candidate]
         for part in range(1, PART_COUNT):

@@ -29,6 +29,7 @@ def joint_modes(
     votes: np.ndarray,
     chests: np.ndarray,
     modes: np.ndarray,
+    area: float,
 ) -> None:
     """Fill in `modes` `(frames, candidates, joints, MODES, 4)`, in each candidate's view."""
     joint, candidate, frame = cuda.blockIdx.x, cuda.blockIdx.y, cuda.blockIdx.z
@@ -40,14 +41,15 @@ def joint_modes(
         points[first:end],
         marks.shape[1] - LEAVES_AT,
     )
-    cast, reached = _gather(leaves, own_marks, own_points, votes[:0], 0)
+    share = vote_share(area, tree_count)
+    cast, reached = _gather(leaves, own_marks, own_points, votes[:0], 0, share)
     place, total = places(cast)
     count = min(total, places(reached)[1])  # the CPU has room for one vote a leaf
     # No vote is for two joints or two candidates, so a frame's blocks fit in its room together.
     claimed = cuda.atomic.add(spans, (frame, VOTES_USED), count) if cuda.threadIdx.x == 0 else 0
     start = first * tree_count * LEAF_VOTES + places(claimed)[1]
     own_votes, own_modes = votes[start : start + count], modes[frame, candidate, joint]
-    _gather(leaves, own_marks, own_points, own_votes, place)
+    _gather(leaves, own_marks, own_points, own_votes, place, share)
     cuda.syncthreads()
     find_modes(own_votes, MODE_RADIUS, own_modes)
     for rank in range(cuda.threadIdx.x, MODES, THREADS):
@@ -57,14 +59,19 @@ def joint_modes(
 
 @on_gpu
 def _gather(
-    leaves: np.ndarray, marks: np.ndarray, points: np.ndarray, votes: np.ndarray, place: int
+    leaves: np.ndarray,
+    marks: np.ndarray,
+    points: np.ndarray,
+    votes: np.ndarray,
+    place: int,
+    share: float,
 ) -> tuple[int, int]:
     """Write this thread's votes from `place` on, as far as they fit.
 
     Gives the place after its last vote, and the number of leaves that it read.
     """
     joint, candidate = cuda.blockIdx.x, cuda.blockIdx.y
-    share, reached = vote_share(marks.shape[1] - LEAVES_AT), 0
+    reached = 0
     start, end = stretch(len(marks))
     for sample in range(start, end):
         if marks[sample, OWNER] != candidate:

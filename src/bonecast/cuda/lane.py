@@ -9,11 +9,11 @@ from numba import cuda
 from bonecast.cuda import candidates, joints, search
 from bonecast.cuda.block import THREADS, shared_bytes
 from bonecast.forest.resample import Resampler
-from bonecast.forest.search import COARSE_DITHER, FINE_DITHER, TILE, Samples
+from bonecast.forest.search import TILE, Samples, Sampling
 from bonecast.forest.trees import LEAF_VOTES, Forest
 from bonecast.frame import DepthFrame
 from bonecast.pose.candidates import MAX_CANDIDATES, SUMMARY_SIZE, Candidates
-from bonecast.pose.evidence import MODES, depth_crops
+from bonecast.pose.evidence import MODES
 from bonecast.pose.survey import Survey
 from bonecast.skeleton import JOINT_COUNT
 
@@ -43,7 +43,13 @@ class Lane:
     """
 
     def __init__(
-        self, forest: Forest, on_gpu: Forest, resampler: Resampler, farthest: int, size: int
+        self,
+        forest: Forest,
+        on_gpu: Forest,
+        resampler: Resampler,
+        sampling: Sampling,
+        farthest: int,
+        size: int,
     ) -> None:
         camera, working = resampler.camera, resampler.working
         strips, across = -(-working.height // TILE), -(-working.width // TILE)
@@ -52,10 +58,10 @@ class Lane:
         self._forest, self._on_gpu, self._strips = forest, on_gpu, strips
         self._centre = (float(working.cx), float(working.cy))
         self._stream = stream = cuda.stream()
-        self._count = 0
+        self._count, self._area = 0, sampling.area
 
         self._sources = cuda.to_device(resampler.sources)
-        self._coarse, self._fine = cuda.to_device(COARSE_DITHER), cuda.to_device(FINE_DITHER)
+        self._coarse, self._fine = cuda.to_device(sampling.coarse), cuda.to_device(sampling.fine)
         self._everywhere = cuda.to_device(np.full((across, 2), (0, farthest), np.int32))
         self._tiles = cuda.device_array((size, strips, across, 2), np.int32)
         self._queues = cuda.device_array((size, strips, TILE * working.width, fields), np.int32)
@@ -91,8 +97,8 @@ class Lane:
         coarse = (*forest, self._coarse, self._everywhere, images, queues, tiles)
         fine = (*forest, self._fine, tiles, images, queues, self._tallies)
         packing = (images, *self._centre, queues, self._tallies, *samples)
-        people = (forest.leaves, *samples, self._keys, *chests, self._summaries.gpu)
-        limbs = (forest.leaves, *samples, *chests, self._modes.gpu)
+        people = (forest.leaves, *samples, self._keys, *chests, self._summaries.gpu, self._area)
+        limbs = (forest.leaves, *samples, *chests, self._modes.gpu, self._area)
         return [
             (search.resample, strips, 0, (self._frames.gpu, self._sources, images, tiles)),
             (search.coarse_forest, strips, 0, coarse),
@@ -127,5 +133,4 @@ class Lane:
         )
         found = Candidates(chests, marks[:, search.OWNER].astype(np.int8), summaries)
         image = self._images.host[frame].copy()
-        crops = depth_crops(image, self._centre, chests)
-        return Survey(self._forest, image, self._centre, samples, found, crops, modes)
+        return Survey(self._forest, image, self._centre, samples, found, self._area, modes)

@@ -10,6 +10,7 @@ from numba import cuda
 from bonecast.camera import Camera
 from bonecast.cuda.lane import Lane
 from bonecast.forest.resample import Resampler
+from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
 from bonecast.frame import DepthFrame
 from bonecast.pose.survey import Survey, farthest_depth
@@ -23,19 +24,21 @@ warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in 
 class Surveyor:
     """Gives what `pose.survey.survey` gives, for chests up to `far`. Use it from one thread."""
 
-    def __init__(self, forest: Forest, far: float) -> None:
+    def __init__(self, forest: Forest, far: float, sampling: Sampling) -> None:
         on_gpu, farthest = Forest(*map(cuda.to_device, forest)), farthest_depth(far)
 
         @lru_cache(maxsize=4)
         def single(camera: Camera) -> Lane:
-            return Lane(forest, on_gpu, Resampler(camera), farthest, 1)
+            return Lane(forest, on_gpu, Resampler(camera), sampling, farthest, 1)
 
         @lru_cache(maxsize=2)
         def pair(camera: Camera) -> tuple[int, list[Lane]]:
             resampler = Resampler(camera)
             pixels = resampler.working.width * resampler.working.height
             size = min(max(_BATCH_PIXELS // pixels, 1), _BATCH_FRAMES)
-            return size, [Lane(forest, on_gpu, resampler, farthest, size) for _ in range(2)]
+            return size, [
+                Lane(forest, on_gpu, resampler, sampling, farthest, size) for _ in range(2)
+            ]
 
         self._single, self._pair = single, pair
 

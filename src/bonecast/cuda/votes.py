@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from bonecast.cuda.block import on_gpu
-from bonecast.forest.search import SAMPLE_AREA
 from bonecast.forest.trees import OFFSET_ZERO, VOTE_OFFSET, VOTE_WEIGHT
 
 
 @on_gpu
-def vote_share(tree_count: int) -> Any:
+def vote_share(area: float, tree_count: int) -> Any:
     """The square metres in one unit of a vote's weight, for a pixel that is surely a person's."""
-    return np.float32(SAMPLE_AREA / (255 * tree_count))
+    return np.float32(area / (255 * tree_count))
 
 
 @on_gpu

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from bonecast.forest.resample import Resampler
+from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
 from bonecast.frame import DepthFrame
 from bonecast.limits import Limits
 from bonecast.model import SHIPPED, Model
 from bonecast.pose.survey import survey
+from bonecast.presets import PRESETS
 from bonecast.sources import Recording
 from bonecast.tracker import Tracker
 
@@ -30,20 +32,24 @@ def time_stages(tracker: Tracker, recording: Recording, frames: int) -> dict[str
 
 
 def check_and_time_gpu(
-    model: Path | None, threads: int, recording: Recording, frames: int
+    preset: str, model: Path | None, threads: int, recording: Recording, frames: int
 ) -> dict[str, Any]:
     """The figures of `time_stages` on the GPU, its speed in batches, and its match with the CPU."""
-    tracker = Tracker(model=model, threads=threads, device="cuda")
+    tracker = Tracker(preset=preset, model=model, threads=threads, device="cuda")
     from bonecast.cuda.agreement import compare
     from bonecast.cuda.surveyor import Surveyor
 
     held, loaded = _hold(recording, frames), Model.load(model or SHIPPED)
     forest, resampler = Forest.of(loaded.trees), Resampler(recording.camera)
-    surveyor, centre = Surveyor(forest, Limits.far), (resampler.working.cx, resampler.working.cy)
-    wanted = [survey(forest, resampler(frame.millimetres), centre, Limits.far) for frame in held]
+    sampling = Sampling.every(*PRESETS[preset].spacings)
+    surveyor = Surveyor(forest, Limits.far, sampling)
+    centre = (resampler.working.cx, resampler.working.cy)
+    wanted = [
+        survey(forest, resampler(frame.millimetres), centre, Limits.far, sampling) for frame in held
+    ]
     routes = {"single frames": map(surveyor.survey, held), "batch": surveyor.survey_batch(held)}
     checks = {
-        route: compare(zip(wanted, found, strict=True), loaded.assembler)
+        route: compare(zip(wanted, found, strict=True), loaded.assembler, PRESETS[preset])
         for route, found in routes.items()
     }
     figures = _time_updates(tracker, held, frames, is_film=recording.fps > 0)

@@ -12,9 +12,8 @@ from bonecast.forest.features import MAX_DEPTH, MIN_DEPTH
 from bonecast.forest.resample import FOCAL
 from bonecast.forest.trees import FOREGROUND_AT, walk
 from bonecast.jit import kernel
+from bonecast.presets import PRESETS
 
-COARSE_SPACING, FINE_SPACING = 0.095, 0.04  # metres between samples
-SAMPLE_AREA = FINE_SPACING**2
 TILE = 8  # pixels a side of the squares in which the fine pass is switched on
 REACH, DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads
 PERIOD = 32
@@ -31,25 +30,34 @@ class Samples(NamedTuple):
     foreground: np.ndarray  # (samples,): probability
 
 
-def _least_depths(spacing: float) -> np.ndarray:
-    """An ordered-dither tile: the depth from which each pixel is one of the samples."""
-    rank = np.zeros((1, 1))
-    while len(rank) < PERIOD:
-        rank = np.block([[4 * rank, 4 * rank + 2], [4 * rank + 3, 4 * rank + 1]])
-    depths = 1000 * FOCAL * spacing * np.sqrt((rank + 0.5) / rank.size)
-    return depths.clip(MIN_DEPTH).astype(np.uint16)
+class Sampling(NamedTuple):
+    """Ordered-dither tiles, which hold the depth from which each pixel is one of the samples."""
+
+    coarse: np.ndarray
+    fine: np.ndarray
+    area: float  # square metres that each fine sample stands for
+
+    @classmethod
+    def every(cls, coarse: float, fine: float) -> "Sampling":
+        """With so many metres between samples."""
+        rank = np.zeros((1, 1))
+        while len(rank) < PERIOD:
+            rank = np.block([[4 * rank, 4 * rank + 2], [4 * rank + 3, 4 * rank + 1]])
+        tiles = (1000 * FOCAL * gap * np.sqrt((rank + 0.5) / rank.size) for gap in (coarse, fine))
+        coarse_tile, fine_tile = (tile.clip(MIN_DEPTH).astype(np.uint16) for tile in tiles)
+        return cls(coarse_tile, fine_tile, fine**2)
 
 
-COARSE_DITHER, FINE_DITHER = _least_depths(COARSE_SPACING), _least_depths(FINE_SPACING)
+DENSE = Sampling.every(*PRESETS["default"].spacings)
 
 
 @kernel
-def coarse_pixels(image: np.ndarray, farthest: int) -> np.ndarray:
+def coarse_pixels(image: np.ndarray, farthest: int, dither: np.ndarray) -> np.ndarray:
     packed = np.empty(image.size + 1, dtype=np.int32)
     count = np.uint64(0)
     farthest = min(farthest, MAX_DEPTH)
     for row in range(image.shape[0]):
-        depths, least = image[row], COARSE_DITHER[row % PERIOD]
+        depths, least = image[row], dither[row % PERIOD]
         for column in range(len(depths)):
             packed[count] = row << 16 | column
             depth = depths[column]
@@ -58,7 +66,7 @@ def coarse_pixels(image: np.ndarray, farthest: int) -> np.ndarray:
 
 
 @kernel
-def fine_pixels(image: np.ndarray, hits: np.ndarray) -> np.ndarray:
+def fine_pixels(image: np.ndarray, hits: np.ndarray, dither: np.ndarray) -> np.ndarray:
     """The fine samples that lie near any of the coarse `hits`."""
     height, width = image.shape
     tiles = (-(-height // TILE), -(-width // TILE))
@@ -82,7 +90,7 @@ def fine_pixels(image: np.ndarray, hits: np.ndarray) -> np.ndarray:
                 last = np.uint64(min(across * TILE + TILE, width))
                 for column in range(np.uint64(across * TILE), last):
                     depth = np.int32(image[row, column])
-                    least = FINE_DITHER[row % np.uint64(PERIOD), column % np.uint64(PERIOD)]
+                    least = dither[row % np.uint64(PERIOD), column % np.uint64(PERIOD)]
                     packed[count] = row << 16 | column
                     count += np.uint64((depth >= least) & (depth >= low) & (depth <= high))
     return _unpack(packed[:count])

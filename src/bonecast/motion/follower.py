@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bonecast.motion.identity import MEMORY, NEW, SHOWN, follow, no_courses
+from bonecast.motion.identity import MEMORY, NEW, SHOWN, expected_trunks, follow, no_courses
 from bonecast.motion.predictor import Predictor
 from bonecast.motion.schemes import check_option
 from bonecast.motion.smoothing import MIRROR, no_memory, steady
@@ -39,6 +39,12 @@ class Follower:
         self._courses = no_courses()
         self._people: dict[int, _Person] = {}
         self._time, self._next_id = -math.inf, 0
+
+    def expected(self, time: float) -> np.ndarray:
+        """`(people, 3)`: where the trunks of those who have an id should be in the next frame."""
+        if not 0 < elapsed(self._time, time) <= MEMORY:
+            return np.zeros((0, 3))
+        return expected_trunks(self._courses, float(time))
 
     def update(self, skeletons: Sequence["Skeleton"], time: float) -> list[Body]:
         """The bodies to show, in the order of `skeletons`."""

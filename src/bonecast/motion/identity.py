@@ -20,7 +20,7 @@ _PP, _PV, _VV, _SIZE, _TIME, _SIGHTINGS, _IS_HIDDEN, _IS_SHOWN = range(6, 14)
 _PROOF = 3  # frames in a row that a doubtful newcomer must be seen in
 _NOISE, _AGILITY, _FIRST_SPEED = 0.04, 0.55, 1.0  # metres, and metres a second
 _SIZE_NOISE = 0.05  # as a share
-_GATE, _GATE_GROWTH = 0.7, 1.2  # metres from where a person is expected, and more each second
+_GATE, _GATE_GROWTH = 0.45, 0.9  # metres from where a person is expected, and more each second
 _PLAIN_PRESENCE, _PLAIN_CONFIDENCE = 0.98, 0.6
 _CROWDED, _OVERLAPPING = 0.7, 0.4  # metres between two trunks, of which one may be a double
 _FAINT = 0.6  # a double has less than this share of its neighbour's confidence
@@ -31,6 +31,19 @@ _LONG_BONES = np.array([b for b in BONES if not JOINTS[b[1]].endswith(("hand", "
 
 def no_courses() -> np.ndarray:
     return np.zeros((SLOTS, _IS_SHOWN + 1))
+
+
+@kernel
+def expected_trunks(courses: np.ndarray, time: float) -> np.ndarray:
+    """`(people, 3)`: where the middle of each remembered person's trunk should now be."""
+    spots, count = np.zeros((SLOTS, 3)), 0
+    for course in courses:
+        step = time - course[_TIME]
+        if course[_SIGHTINGS] and course[_IS_SHOWN] and step <= MEMORY:
+            for axis in range(3):
+                spots[count, axis] = course[_POSITION + axis] + course[_VELOCITY + axis] * step
+            count += 1
+    return spots[:count]
 
 
 @kernel

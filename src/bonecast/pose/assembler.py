@@ -1,205 +1,190 @@
-"""The assembler: a small network that makes one skeleton from a candidate's evidence.
+"""The assembler: a small transformer that walks a skeleton from the forest's modes onto the depth.
 
-Convolutions read the depth crop and the part grid. A trunk joins their result with the modes and
-says whether this is a person. Each joint is then a weighted mean of its modes and of a guess from
-every cell of the crop, which is how hidden joints are filled in.
+Each joint has a state. In every stage it takes a glimpse of the depth around where it now is,
+hears from the other joints, and steps to a better place. A stage also says whether this is a
+person, so most candidates that are not cost one stage at most.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from bonecast.jit import kernel
-from bonecast.pose import evidence
-from bonecast.pose.candidates import SUMMARY_SIZE
-from bonecast.pose.evidence import GRID_HEIGHT, GRID_WIDTH, MODES, PATCH
-from bonecast.pose.layers import accumulate, convolve, dense, rectify, rectify_and_pad
-from bonecast.skeleton import JOINT_COUNT, PART_COUNT
+from bonecast.pose import glimpses
+from bonecast.pose.attention import attend
+from bonecast.pose.design import CONFIDENCE_AT, PRESENCE_AT, STEP_SCALE, Design
+from bonecast.pose.evidence import from_view, to_view, view_of
+from bonecast.pose.joint_layers import Packed, add_layer, apply_layer, normalised, packed
+from bonecast.pose.layers import aligned, dense, rectify, sigmoid
+from bonecast.pose.survey import Survey
+from bonecast.pose.verdict import is_person, share_kept
+from bonecast.presets import Preset
+from bonecast.skeleton import JOINT_COUNT
 
-_relative = (np.arange(256) - 128) * evidence.CROP_STEP
-DEPTH_CHANNELS = np.stack(
-    [np.tanh(_relative / 0.6), np.tanh(_relative / 0.15), 1 - np.tanh((_relative / 0.55) ** 2)], 1
-).astype(np.float32)
-"""For each code of the depth crop: broad depth, fine depth, and nearness to the chest's depth."""
-DEPTH_CHANNELS[0] = (-1, 0, -1)
-DEPTH_CHANNELS -= DEPTH_CHANNELS[255].copy()  # so that empty space is zeros, like the padding
-
-CELL_ROWS, CELL_COLUMNS = GRID_HEIGHT // 2, GRID_WIDTH // 2
-_cell = 2 * PATCH * evidence.CROP_PIXEL
-ANCHORS = np.array(
-    [
-        (evidence.CROP_LEFT + (column + 0.5) * _cell, evidence.CROP_TOP + (row + 0.5) * _cell)
-        for row in range(CELL_ROWS)
-        for column in range(CELL_COLUMNS)
-    ],
-    dtype=np.float32,
-)
-OFFSET_SCALE = 0.3  # metres per unit of a cell's output
-MODE_BONUS = 2.0  # so that three modes start out weighing about as much as 48 cells
-
-_PATCH_SIZE = PATCH * PATCH * 3
-_FINE, _MIDDLE, _COARSE, _TRUNK, _HIDDEN = 32, 64, 96, 256, 384
-_COARSE_CELLS = CELL_ROWS * CELL_COLUMNS // 4
-LAYER_SIZES = {
-    "screen_in": (SUMMARY_SIZE + 2 * GRID_HEIGHT * GRID_WIDTH, 96),
-    "screen_hidden": (96, 64),
-    "screen_out": (64, 1),
-    "stem": (_PATCH_SIZE + PART_COUNT, _FINE),
-    "fine": (9 * _FINE, _FINE),
-    "to_middle": (9 * _FINE, _MIDDLE),
-    "middle": (9 * _MIDDLE, _MIDDLE),
-    "to_coarse": (9 * _MIDDLE, _COARSE),
-    "from_image": (_COARSE_CELLS * _COARSE, _TRUNK),
-    "from_modes": (JOINT_COUNT * MODES * 4, _TRUNK),
-    "from_summary": (SUMMARY_SIZE, _TRUNK),
-    "first_in": (_TRUNK, _HIDDEN),
-    "first_out": (_HIDDEN, _TRUNK),
-    "second_in": (_TRUNK, _HIDDEN),
-    "second_out": (_HIDDEN, _TRUNK),
-    "verdict": (_TRUNK, 1 + JOINT_COUNT * (1 + MODES)),  # person, confidences, mode scores
-    "context": (_TRUNK, _COARSE_CELLS * _MIDDLE),
-    "informed": (9 * _MIDDLE, _MIDDLE),
-    "guesses": (_MIDDLE, 128),  # for every joint: score, x, y, z, confidence; then padding
-}
-"""Each layer's inputs and outputs."""
+_LEAST_EXPECTED_CHANCE = 0.02
+_PULL, _PULL_REACH = 0.4, 0.15  # a share, and metres
+Arrays = tuple[np.ndarray, ...]
 
 
-class Assembler(NamedTuple):
-    """The weights `(inputs + 1, outputs)` of the layers in `LAYER_SIZES`."""
+class Assembler:
+    """`layers` have the shapes that `design` gives."""
 
-    screen_in: np.ndarray
-    screen_hidden: np.ndarray
-    screen_out: np.ndarray
-    stem: np.ndarray
-    fine: np.ndarray
-    to_middle: np.ndarray
-    middle: np.ndarray
-    to_coarse: np.ndarray
-    from_image: np.ndarray
-    from_modes: np.ndarray
-    from_summary: np.ndarray
-    first_in: np.ndarray
-    first_out: np.ndarray
-    second_in: np.ndarray
-    second_out: np.ndarray
-    verdict: np.ndarray
-    context: np.ndarray
-    informed: np.ndarray
-    guesses: np.ndarray
+    def __init__(self, design: Design, layers: dict[str, np.ndarray]) -> None:
+        self.design, self.layers = design, layers
+        self._screen = tuple(
+            aligned(layers[name])
+            for name in ("screen_in", "screen_hidden", "screen_out", "context")
+        )
+        self._packed = tuple(
+            packed(layers[name]) for name in ("look", "answer", "ask", "hear", "expand", "contract")
+        )
+        self._affinity = aligned(layers["affinity"])
+        self._blocks, self._spacings = np.array(design.blocks), np.array(design.spacings)
+
+    def screen(self, found: Survey) -> np.ndarray:
+        """A first, cheap probability that each candidate is somebody's best, and is kept."""
+        chests, _, summaries = found.candidates
+        return _screen(self._screen, found.image, found.centre, chests, summaries)
+
+    def assemble(
+        self, found: Survey, candidate: int, modes: np.ndarray, preset: Preset, is_expected: bool
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The probability of a person, their joints in the view's axes, and each one's confidence.
+
+        There are no joints where `verdict.is_person` says that this is nobody. Less will do where
+        somebody `is_expected`.
+        """
+        stages = self.design.fast_stages if preset.stops_early else len(self._blocks)
+        support = found.candidates.chests[candidate, 3]
+        least = _LEAST_EXPECTED_CHANCE if is_expected else preset.least_chance / share_kept(support)
+        presence, joints, confidence = self.run_stages(found, candidate, modes, stages, least)
+        is_kept = presence >= least and is_person(
+            presence, joints, confidence, support, is_expected
+        )
+        return presence, drawn_to_modes(joints, modes) if is_kept else joints[:0], confidence
+
+    def run_stages(
+        self,
+        found: Survey,
+        candidate: int,
+        modes: np.ndarray,
+        stages: int,
+        least_chance: float = 0.0,
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """What the last of `stages` answers, or the first whose probability is too low."""
+        chests, _, summaries = found.candidates
+        seen = (chests[candidate], summaries[candidate], modes)
+        plan = (self._blocks[:stages], self._spacings, least_chance)
+        return _run_stages(
+            self._screen, self._packed, self._affinity, *plan, found.image, found.centre, *seen
+        )
 
 
 @kernel
-def screen(net: Assembler, summaries: np.ndarray, crops: np.ndarray) -> np.ndarray:
-    """A first, cheap probability that each candidate is a person, and that person's best."""
-    chances = np.empty(len(summaries))
-    inputs = np.empty(len(net.screen_in) - 1, dtype=np.float32)
-    for n in range(len(summaries)):
-        for entry in range(SUMMARY_SIZE):
-            inputs[entry] = summaries[n, entry]
-        for row in range(GRID_HEIGHT):
-            for column in range(GRID_WIDTH):
-                broad = near = np.float32(0)
-                for pixel in range(PATCH * PATCH):
-                    code = crops[n, row * PATCH + pixel // PATCH, column * PATCH + pixel % PATCH]
-                    broad += DEPTH_CHANNELS[code, 0]
-                    near += DEPTH_CHANNELS[code, 2]
-                at = SUMMARY_SIZE + 2 * (row * GRID_WIDTH + column)
-                inputs[at], inputs[at + 1] = broad / PATCH**2, near / PATCH**2
-        hidden = rectify(dense(rectify(dense(inputs, net.screen_in)), net.screen_hidden))
-        chances[n] = _sigmoid(dense(hidden, net.screen_out)[0])
+def drawn_to_modes(joints: np.ndarray, modes: np.ndarray) -> np.ndarray:
+    """Move each joint part of the way to its strongest mode, if that is near.
+
+    On real depth the forest and the assembler err differently, so a mean of both is better.
+    """
+    drawn = joints.copy()
+    for joint in range(JOINT_COUNT):
+        squared = 0.0
+        for axis in range(3):
+            squared += (modes[joint, 0, axis] - joints[joint, axis]) ** 2
+        share = _PULL * np.exp(-squared / _PULL_REACH**2) if modes[joint, 0, 3] > 0 else 0.0
+        for axis in range(3):
+            drawn[joint, axis] += share * (modes[joint, 0, axis] - joints[joint, axis])
+    return drawn
+
+
+@kernel
+def _screen(
+    screen: Arrays,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    chests: np.ndarray,
+    summaries: np.ndarray,
+) -> np.ndarray:
+    chances = np.empty(len(chests))
+    for n in range(len(chests)):
+        impression = _glance(screen, image, centre, chests[n], summaries[n])
+        chances[n] = sigmoid(dense(impression, screen[2])[0]) * share_kept(chests[n, 3])
     return chances
 
 
 @kernel
-def assemble(
-    net: Assembler,
+def _glance(
+    screen: Arrays,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    chest: np.ndarray,
+    summary: np.ndarray,
+) -> np.ndarray:
+    inputs = np.empty(glimpses.GLANCE_SIZE, dtype=np.float32)
+    codes = glimpses.read_codes(image, centre, chest, glimpses.GLANCE)
+    glimpses.describe_glance(summary, codes, inputs)
+    return rectify(dense(rectify(dense(inputs, screen[0])), screen[1]))
+
+
+@kernel
+def coarsened(
+    chest: np.ndarray, summary: np.ndarray, modes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The forest's findings, rounded to well within their own error.
+
+    A last bit can move a glimpse to another pixel, and so a joint by millimetres. Rounded, the
+    findings are nearly always the same on a GPU as on the CPU.
+    """
+    steps = np.float32(64)
+    chest, summary, modes = chest.copy(), summary.copy(), modes.copy()
+    for values in (chest, summary, modes.reshape(-1)):
+        for n in range(len(values)):
+            values[n] = np.rint(values[n] * steps) / steps
+    summary[-1] = 1 / view_of(chest)[1]
+    return chest, summary, modes
+
+
+@kernel
+def _run_stages(
+    screen: Arrays,
+    layers: tuple[Packed, ...],
+    affinity: np.ndarray,
+    blocks: np.ndarray,
+    spacings: np.ndarray,
+    least_chance: float,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    exact_chest: np.ndarray,
     summary: np.ndarray,
     modes: np.ndarray,
-    crop: np.ndarray,
-    grid: np.ndarray,
-    least_presence: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The probability of a person, their joints in the view's axes, and each one's confidence.
-
-    There are no joints where that probability is under `least_presence`.
-    """
-    fine = convolve(_patches(crop, grid), net.stem, 1, 1)
-    accumulate(fine, convolve(rectify_and_pad(fine), net.fine, 3, 1))
-    middle = convolve(rectify_and_pad(fine), net.to_middle, 3, 2)
-    accumulate(middle, convolve(rectify_and_pad(middle), net.middle, 3, 1))
-    coarse = convolve(rectify_and_pad(middle), net.to_coarse, 3, 2)
-
-    trunk = dense(rectify(coarse), net.from_image)
-    accumulate(trunk, dense(modes.reshape(-1), net.from_modes))
-    accumulate(trunk, dense(summary, net.from_summary))
-    accumulate(trunk, dense(rectify(dense(trunk, net.first_in)), net.first_out))
-    accumulate(trunk, dense(rectify(dense(trunk, net.second_in)), net.second_out))
-    trunk = rectify(trunk)
-    verdict = dense(trunk, net.verdict)
-    presence = _sigmoid(verdict[0])
-    if not presence >= least_presence:
-        return presence, np.empty((0, 3), dtype=np.float32), np.empty(0)
-
-    context = dense(trunk, net.context).reshape(CELL_ROWS // 2, CELL_COLUMNS // 2, _MIDDLE)
-    for row in range(CELL_ROWS):
-        for column in range(CELL_COLUMNS):
-            for channel in range(_MIDDLE):
-                middle[row, column, channel] += context[row // 2, column // 2, channel]
-    accumulate(middle, convolve(rectify_and_pad(middle), net.informed, 3, 1))
-    guesses = convolve(rectify(middle).reshape(middle.shape), net.guesses, 1, 1)
-    joints, confidence = _blend(guesses.reshape(len(ANCHORS), -1), verdict, modes, summary[-1])
-    return presence, joints, confidence
-
-
-@kernel
-def _patches(crop: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """For each cell of the grid, its depth pixels' channels and then its parts."""
-    cells = np.empty((GRID_HEIGHT, GRID_WIDTH, _PATCH_SIZE + PART_COUNT), dtype=np.float32)
-    for row in range(GRID_HEIGHT):
-        for column in range(GRID_WIDTH):
-            for pixel in range(PATCH * PATCH):
-                code = crop[row * PATCH + pixel // PATCH, column * PATCH + pixel % PATCH]
-                for channel in range(3):
-                    cells[row, column, 3 * pixel + channel] = DEPTH_CHANNELS[code, channel]
-            for part in range(PART_COUNT):
-                cells[row, column, _PATCH_SIZE + part] = grid[row, column, part] * np.float32(
-                    1 / 64
-                )
-    return cells
-
-
-@kernel
-def _blend(
-    guesses: np.ndarray, verdict: np.ndarray, modes: np.ndarray, per_distance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    joints, confidence = np.zeros((JOINT_COUNT, 3), dtype=np.float32), np.empty(JOINT_COUNT)
+    look, answer, ask, hear, expand, contract = layers
+    chest, summary, modes = coarsened(exact_chest, summary, modes)
+    context = dense(_glance(screen, image, centre, chest, summary), screen[3])
+    state = np.empty((JOINT_COUNT, len(context)), dtype=np.float32)
+    joints, confidence = modes[:, 0, :3].copy(), np.empty(JOINT_COUNT)
     for joint in range(JOINT_COUNT):
-        scores = 1 + JOINT_COUNT + joint * MODES
-        top = guesses[:, joint].max()
-        total = x = y = z = trust = 0.0
-        for cell in range(len(guesses)):
-            weight = np.exp(guesses[cell, joint] - top)
-            across = ANCHORS[cell, 0] + OFFSET_SCALE * guesses[cell, JOINT_COUNT + joint]
-            down = ANCHORS[cell, 1] + OFFSET_SCALE * guesses[cell, 2 * JOINT_COUNT + joint]
-            behind = OFFSET_SCALE * guesses[cell, 3 * JOINT_COUNT + joint]
-            perspective = 1 + behind * per_distance
-            total += weight
-            x += weight * across * perspective
-            y += weight * down * perspective
-            z += weight * behind
-            trust += weight * guesses[cell, 4 * JOINT_COUNT + joint]
-        for mode in range(MODES):
-            if modes[joint, mode, 3] > 0:
-                weight = np.exp(min(verdict[scores + mode] + MODE_BONUS - top, 100.0))
-                total += weight
-                x += weight * modes[joint, mode, 0]
-                y += weight * modes[joint, mode, 1]
-                z += weight * modes[joint, mode, 2]
-        joints[joint, 0], joints[joint, 1], joints[joint, 2] = x / total, y / total, z / total
-        confidence[joint] = _sigmoid(verdict[1 + joint] + trust / total)
-    return joints, confidence
-
-
-@kernel
-def _sigmoid(logit: float) -> float:
-    return 1 / (1 + np.exp(-logit))
+        for n in range(len(context)):
+            state[joint, n] = context[n]
+    inputs = np.empty((JOINT_COUNT, glimpses.GLIMPSE_SIZE), dtype=np.float32)
+    block, presence = 0, 0.0
+    for stage in range(len(blocks)):
+        places = glimpses.glimpse_places(joints, summary[-1], spacings[stage])
+        codes = glimpses.read_codes(image, centre, chest, places)
+        glimpses.describe_glimpses(codes, joints, modes, summary[-1], inputs)
+        add_layer(inputs, look, stage, state)
+        for _ in range(blocks[stage]):
+            heard = attend(apply_layer(normalised(state), ask, block), affinity[block])
+            add_layer(heard, hear, block, state)
+            hidden = apply_layer(normalised(state), expand, block)
+            add_layer(rectify(hidden).reshape(hidden.shape), contract, block, state)
+            block += 1
+        outputs, logit = apply_layer(normalised(state), answer, stage), 0.0
+        for joint in range(JOINT_COUNT):
+            joints[joint, 0] += STEP_SCALE * outputs[joint, 0] * glimpses.SIGNS[joint]
+            joints[joint, 1] += STEP_SCALE * outputs[joint, 1]
+            joints[joint, 2] += STEP_SCALE * outputs[joint, 2]
+            confidence[joint] = sigmoid(outputs[joint, CONFIDENCE_AT])
+            logit += outputs[joint, PRESENCE_AT] / JOINT_COUNT
+        presence = sigmoid(logit)
+        if not presence >= least_chance:
+            break
+    return presence, to_view(from_view(joints, chest), exact_chest), confidence

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.forest import trees
-from bonecast.forest.search import SAMPLE_AREA
+from bonecast.forest.search import DENSE
 from bonecast.jit import kernel
 from bonecast.pose.modes import SPARE, find_modes
 from bonecast.skeleton import PART_COUNT
@@ -15,7 +15,7 @@ SUMMARY_SIZE = PART_COUNT + 1
 CHEST_RADIUS = 0.27  # metres within which votes are for the same chest
 LEAST_SUPPORT = 0.009  # square metres of agreeing votes
 PER_CELL = np.float32(1 / 0.15)
-LEAST_VOTE = 0.08 * SAMPLE_AREA  # lighter ones are scattered, and find no chest
+LEAST_VOTE = 0.08 * DENSE.area  # at any sampling; lighter ones scatter, and find no chest
 CELLS_A_SIDE = 1021  # of the cube around the camera in which cells have keys of their own
 MIDDLE_CELL = np.float32(500)
 HASH_SLOTS, HASH_FACTOR = 1 << 13, 0x9E3779B1
@@ -33,10 +33,10 @@ class Candidates(NamedTuple):
 
 @kernel
 def find_candidates(
-    leaves: np.ndarray, points: np.ndarray, reached: np.ndarray, foreground: np.ndarray
+    leaves: np.ndarray, points: np.ndarray, reached: np.ndarray, foreground: np.ndarray, area: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of `Candidates`, from those of `Samples`."""
-    votes = chest_votes(leaves, points, reached, foreground)
+    """The fields of `Candidates`, from those of `Samples` and the `area` of each."""
+    votes = chest_votes(leaves, points, reached, foreground, area)
     cells = _pool(votes)
     modes = np.empty((MAX_CANDIDATES, 4), dtype=np.float32)
     find_modes(cells, cells.shape[1] - SPARE, CHEST_RADIUS, modes)
@@ -51,18 +51,18 @@ def find_candidates(
             count += 1
     chests = modes[:count]
     owners = _assign(votes, points, chests)
-    return chests, owners, summarise(leaves, reached, chests, owners)
+    return chests, owners, summarise(leaves, reached, chests, owners, area)
 
 
 @kernel
 def chest_votes(
-    leaves: np.ndarray, points: np.ndarray, reached: np.ndarray, foreground: np.ndarray
+    leaves: np.ndarray, points: np.ndarray, reached: np.ndarray, foreground: np.ndarray, area: float
 ) -> np.ndarray:
     """`(trees, 4, samples)`: x, y, z, and weight in square metres."""
     count, tree_count = reached.shape
     votes = np.empty((tree_count, 4, count), dtype=np.float32)
     for sample in range(count):
-        share = foreground[sample] * np.float32(SAMPLE_AREA / (255 * tree_count))
+        share = foreground[sample] * np.float32(area / (255 * tree_count))
         for tree in range(tree_count):
             leaf = np.uint32(reached[sample, tree])
             for axis in range(3):
@@ -129,7 +129,7 @@ def _assign(votes: np.ndarray, points: np.ndarray, chests: np.ndarray) -> np.nda
 
 @kernel
 def summarise(
-    leaves: np.ndarray, reached: np.ndarray, chests: np.ndarray, owners: np.ndarray
+    leaves: np.ndarray, reached: np.ndarray, chests: np.ndarray, owners: np.ndarray, area: float
 ) -> np.ndarray:
     """For each candidate: its support and each part's area, as scaled roots, then 1 / distance."""
     totals = np.zeros((1 + len(chests), PART_COUNT), dtype=np.int32)  # the first row is nobody's
@@ -141,7 +141,7 @@ def summarise(
                 probability = leaves[leaf, trees.PROBABILITIES_AT + rank]
                 totals[row, leaves[leaf, trees.PARTS_AT + rank]] += probability
     sums = np.empty((len(chests), SUMMARY_SIZE), dtype=np.float32)
-    share = SAMPLE_AREA / (255 * reached.shape[1])
+    share = area / (255 * reached.shape[1])
     for candidate in range(len(chests)):
         x, y, z, support = chests[candidate]
         for part in range(PART_COUNT):

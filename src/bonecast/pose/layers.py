@@ -99,3 +99,17 @@ def accumulate(total: np.ndarray, values: np.ndarray) -> None:
     flat, added = total.reshape(-1), values.reshape(-1)
     for n in range(len(flat)):
         flat[n] += added[n]
+
+
+@kernel
+def sigmoid(logit: float) -> float:
+    return 1 / (1 + np.exp(-logit))
+
+
+def aligned(layer: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """A 32-bit copy that starts on a cache line, so that no vector load straddles two."""
+    buffer: np.ndarray = np.empty(layer.size + 16, dtype=dtype)
+    start = -buffer.ctypes.data % 64 // 4
+    copy = buffer[start : start + layer.size].reshape(layer.shape)
+    copy[:] = layer
+    return copy

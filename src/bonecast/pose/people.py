@@ -1,27 +1,39 @@
 """Decide which candidates are people, and give each a skeleton."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from bonecast.forest.resample import FOCAL, HOLE, OUTSIDE
 from bonecast.jit import kernel
 from bonecast.limits import Limits
-from bonecast.pose.assembler import Assembler, assemble, screen
 from bonecast.pose.crew import Crew
 from bonecast.pose.evidence import from_view
 from bonecast.pose.survey import Survey
+from bonecast.presets import Preset
 from bonecast.skeleton import CHEST, JOINT_COUNT, JOINTS
 
-_LEAST_SCREEN, _LEAST_PRESENCE = 0.1, 0.7
 _SAME_PERSON = 0.25  # metres between two trunks' joints, on average
 _TRUNK = 4  # the first joints
+_IN_PLACE, _SEARCHED = 0.25, 0.8  # metres from where somebody is expected
+_NOBODY = np.zeros((0, 3))
 _LIMIT_SLACK = 0.4  # the most that the assembler is expected to move a chest
 _COVER = {"pelvis": 0.25, "chest": 0.25, "hip": 0.2, "neck": 0.17, "head": 0.17, "shoulder": 0.15}
 # How far in front of a joint its own skin and clothes may be, in metres.
 _FLESH = np.array([_COVER.get(joint.split("_")[-1], 0.11) for joint in JOINTS])
 _SLIP = 0.025  # how far beside a limb a joint may lie and still count as seen
+
+
+class Assembling(Protocol):
+    """See `assembler.Assembler`."""
+
+    def screen(self, found: Survey) -> np.ndarray: ...
+
+    def assemble(
+        self, found: Survey, candidate: int, modes: np.ndarray, preset: Preset, is_expected: bool
+    ) -> tuple[float, np.ndarray, np.ndarray]: ...
 
 
 class Skeleton(NamedTuple):
@@ -33,36 +45,74 @@ class Skeleton(NamedTuple):
 
 
 def find_people(
-    found: Survey, assembler: Assembler, limits: Limits, *, refine: bool, crew: Crew
+    found: Survey,
+    assembler: Assembling,
+    limits: Limits,
+    *,
+    refine: bool,
+    preset: Preset,
+    crew: Crew,
+    expected: np.ndarray = _NOBODY,
 ) -> list[Skeleton]:
-    """The people within `limits`, nearest first."""
-    chests, _, summaries = found.candidates
+    """The people within `limits`, nearest first.
+
+    Where a trunk is `expected` and none is found, the candidates get a second, more willing look.
+    """
+    chests = found.candidates.chests
     hopeful = [
         candidate
-        for candidate, chance in enumerate(screen(assembler, summaries, found.crops).tolist())
-        if chance >= _LEAST_SCREEN
+        for candidate, chance in enumerate(assembler.screen(found).tolist())
+        if chance >= preset.least_chance
         and limits.near - _LIMIT_SLACK <= chests[candidate, 2] <= limits.far + _LIMIT_SLACK
     ]
-    skeletons = crew.map(partial(_examine, found, assembler, refine), hopeful)
+    examine = partial(_examine, found, assembler, refine, preset)
     people: list[Skeleton] = []
+    _add_distinct(people, crew.map(partial(examine, False), hopeful))
+    if len(expected):
+        trunks = np.array([p.positions[:_TRUNK] for p in people], float).reshape(-1, _TRUNK, 3)
+        unclaimed = _near_the_missing(chests, expected, trunks).nonzero()[0].tolist()
+        _add_distinct(people, crew.map(partial(examine, True), unclaimed))
+    admitted = [person for person in people if limits.admits(person.positions[CHEST])]
+    return sorted(admitted, key=lambda person: person.positions[CHEST, 2])[: limits.max_people]
+
+
+def _add_distinct(people: list[Skeleton], skeletons: Iterable[Skeleton | None]) -> None:
     for skeleton in sorted(filter(None, skeletons), key=_merit, reverse=True):
         if all(_trunk_gap(skeleton.positions, p.positions) > _SAME_PERSON for p in people):
             people.append(skeleton)
-    admitted = [person for person in people if limits.admits(person.positions[CHEST])]
-    return sorted(admitted, key=lambda person: person.positions[CHEST, 2])[: limits.max_people]
+
+
+@kernel
+def _near_the_missing(chests: np.ndarray, expected: np.ndarray, trunks: np.ndarray) -> np.ndarray:
+    """Whether each chest is near an expected place that none of the `trunks` is near."""
+    near = np.zeros(len(chests), dtype=np.bool_)
+    for spot in expected:
+        is_missing = True
+        for trunk in trunks:
+            is_missing &= ((trunk.sum(axis=0) / _TRUNK - spot) ** 2).sum() > _IN_PLACE**2
+        for n in range(len(chests) if is_missing else 0):
+            near[n] |= ((chests[n, :3] - spot) ** 2).sum() < _SEARCHED**2
+    return near
 
 
 def _merit(skeleton: Skeleton) -> float:
     return skeleton.presence * skeleton.confidence.sum()
 
 
-def _examine(found: Survey, assembler: Assembler, refine: bool, candidate: int) -> Skeleton | None:
-    shown = found.evidence(candidate)
-    presence, joints, confidence = assemble(assembler, *shown, _LEAST_PRESENCE)
+def _examine(
+    found: Survey,
+    assembler: Assembling,
+    refine: bool,
+    preset: Preset,
+    is_expected: bool,
+    candidate: int,
+) -> Skeleton | None:
+    modes = found.modes(candidate)
+    presence, joints, confidence = assembler.assemble(found, candidate, modes, preset, is_expected)
     if not len(joints):
         return None
     if not refine:
-        strongest = np.where(shown.modes[:, 0, 3:] > 0, shown.modes[:, 0, :3], joints)
+        strongest = np.where(modes[:, 0, 3:] > 0, modes[:, 0, :3], joints)
         confidence *= np.exp(-(((strongest - joints) / 0.1) ** 2).sum(axis=1) / 2)
         joints = strongest
     positions = from_view(joints, found.candidates.chests[candidate])

@@ -8,24 +8,15 @@ import numpy as np
 
 from bonecast.forest import search
 from bonecast.forest.features import MAX_DEPTH
-from bonecast.forest.search import Samples
+from bonecast.forest.search import Samples, Sampling
 from bonecast.forest.trees import Forest
-from bonecast.pose import evidence
 from bonecast.pose.candidates import Candidates, find_candidates
 from bonecast.pose.crew import Crew
+from bonecast.pose.evidence import joint_modes
 
 _BEHIND_CHEST = 0.3  # metres
 _LEAST_SHARE = 700  # pixels that are worth waking a thread for
 _ALONE = Crew()
-
-
-class Evidence(NamedTuple):
-    """One candidate, as the assembler takes it. See `evidence`."""
-
-    summary: np.ndarray
-    modes: np.ndarray
-    crop: np.ndarray
-    grid: np.ndarray
 
 
 class Survey(NamedTuple):
@@ -34,24 +25,16 @@ class Survey(NamedTuple):
     centre: tuple[float, float]
     samples: Samples
     candidates: Candidates
-    crops: np.ndarray  # one for each candidate
-    modes: np.ndarray | None = None  # likewise, where a GPU has found them already
+    area: float  # square metres that each sample stands for
+    ready_modes: np.ndarray | None = None  # each candidate's, where a GPU has found them
 
-    def evidence(self, candidate: int) -> Evidence:
-        leaves, (_, points, reached, foreground) = self.forest.leaves, self.samples
-        chests, owners, summaries = self.candidates
-        chest = chests[candidate]
-        if self.modes is None:
-            own = (owners == candidate).nonzero()[0]
-            modes = evidence.joint_modes(leaves, points, reached, foreground, own, chest)
-        else:
-            modes = self.modes[candidate]
-        return Evidence(
-            summaries[candidate],
-            modes,
-            self.crops[candidate],
-            evidence.part_grid(leaves, points, reached, owners, candidate, chest),
-        )
+    def modes(self, candidate: int) -> np.ndarray:
+        """See `evidence.joint_modes`."""
+        if self.ready_modes is not None:
+            return self.ready_modes[candidate]
+        chests, owners, _ = self.candidates
+        own = (owners == candidate).nonzero()[0]
+        return joint_modes(self.forest.leaves, *self.samples[1:], own, chests[candidate], self.area)
 
 
 def farthest_depth(far: float) -> int:
@@ -64,13 +47,14 @@ def survey(
     image: np.ndarray,
     centre: tuple[float, float],
     far: float,
+    sampling: Sampling = search.DENSE,
     crew: Crew = _ALONE,
     lap: Callable[[str], None] = lambda _: None,
 ) -> Survey:
     """Search a working image, whose principal point is `centre`, for chests up to `far`."""
     sift = partial(search.sift, *forest, image, centre)
-    coarse = search.coarse_pixels(image, farthest_depth(far))
-    fine = search.fine_pixels(image, sift(coarse, search.COARSE_GATES)[0])
+    coarse = search.coarse_pixels(image, farthest_depth(far), sampling.coarse)
+    fine = search.fine_pixels(image, sift(coarse, search.COARSE_GATES)[0], sampling.fine)
     lap("coarse forest")
     count = min(crew.size, len(fine) // _LEAST_SHARE)
     if count < 2:
@@ -80,7 +64,6 @@ def survey(
         sifted = crew.map(lambda share: sift(share, search.FINE_GATES), shares)
         samples = Samples(*map(np.concatenate, zip(*sifted, strict=True)))
     lap("fine forest")
-    candidates = Candidates(*find_candidates(forest.leaves, *samples[1:]))
-    crops = evidence.depth_crops(image, centre, candidates.chests)
+    candidates = Candidates(*find_candidates(forest.leaves, *samples[1:], sampling.area))
     lap("candidates")
-    return Survey(forest, image, centre, samples, candidates, crops)
+    return Survey(forest, image, centre, samples, candidates, sampling.area)

@@ -27,7 +27,7 @@ _CLEAR_AREA = 0.1
 
 class Stance(NamedTuple):
     posture: str
-    facing: float  # degrees by which the pelvis is turned from the camera
+    facing: float  # degrees by which the pelvis is turned from the camera; any, if lying
 
 
 @dataclass(frozen=True)

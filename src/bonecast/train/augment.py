@@ -1,47 +1,37 @@
 """Vary the assembler's examples, so that each pass over them shows it something new."""
 
-from itertools import product
+import math
 
 import numpy as np
 
-from bonecast.pose.evidence import CROP_HEIGHT, CROP_PIXEL, CROP_WIDTH
 from bonecast.skeleton import JOINTS, PARTS, mirror_order
 from bonecast.train.examples import Examples
 
-_BLIND_SHARE = 0.08  # of examples lose each of the forest's inputs, which real frames degrade
+_ROLL, _GROWTH = np.radians(4), 0.035  # standard deviations
+_JOINT_TWINS, _SUMMARY_TWINS = mirror_order(JOINTS), [*mirror_order(PARTS), -1]
 
 
-def augment(rng: np.random.Generator, examples: Examples) -> None:
-    count = len(examples.presence)
-    mirror(examples, np.flatnonzero(rng.random(count) < 0.5))
-    steps = rng.choice([-1, 0, 0, 1], (count, 2))
-    for step in product((-1, 0, 1), repeat=2):
-        shift(examples, np.flatnonzero((steps == step).all(axis=1)), *step)
-    examples.grid[rng.random(count) < _BLIND_SHARE] = 0
-    examples.modes[rng.random(count) < _BLIND_SHARE] = 0
+def random_warps(rng: np.random.Generator, count: int) -> np.ndarray:
+    """`(count, 2, 2)`: each turns and scales a little, and half of them mirror."""
+    turns = np.exp(rng.normal(0, _GROWTH, count) + 1j * rng.normal(0, _ROLL, count))
+    warps = np.stack([turns.real, -turns.imag, turns.imag, turns.real], axis=1).reshape(-1, 2, 2)
+    warps[rng.random(count) < 0.5, 0] *= -1
+    return warps.astype(np.float32)
 
 
-def mirror(examples: Examples, rows: np.ndarray) -> None:
-    """Swap left and right in some examples."""
-    joints, parts = mirror_order(JOINTS), mirror_order(PARTS)
-    examples.summary[rows] = examples.summary[rows][:, [*parts, -1]]
-    examples.crop[rows] = examples.crop[rows, :, ::-1]
-    examples.grid[rows] = examples.grid[rows, :, ::-1].take(parts, axis=3)
-    for field in (examples.modes, examples.joints):
-        field[rows] = field[rows][:, joints]
-        field[rows, ..., 0] *= -1
-
-
-def shift(examples: Examples, rows: np.ndarray, right: int, down: int) -> None:
-    """Move some examples' contents by whole crop pixels. The part grid is too coarse to follow."""
-    from_rows = (np.arange(CROP_HEIGHT) - down).clip(0, CROP_HEIGHT - 1)
-    from_columns = (np.arange(CROP_WIDTH) - right).clip(0, CROP_WIDTH - 1)
-    examples.crop[rows] = examples.crop[rows].take(from_rows, axis=1).take(from_columns, axis=2)
-    step, per_distance = (
-        np.array([right, down]) * CROP_PIXEL,
-        examples.summary[rows, -1, None, None],
+def warped(examples: Examples, rows: np.ndarray, warps: np.ndarray) -> Examples:
+    """Some examples as float32, moved by `warps`. The crops stay, for `crops.read_crop` to warp."""
+    summary, modes, crop, joints, *answers = (
+        field[rows].astype(np.float32 if field.dtype.kind == "f" else field.dtype, copy=False)
+        for field in examples
     )
-    examples.joints[rows, :, :2] += step * (1 + examples.joints[rows, :, 2:] * per_distance)
-    modes = examples.modes[rows].astype(np.float32)
-    modes[..., :2] += step * (1 + modes[..., 2:3] * per_distance[..., None]) * (modes[..., 3:] > 0)
-    examples.modes[rows] = modes
+    areas = np.linalg.det(warps)
+    scales, mirrored = np.sqrt(np.abs(areas)), areas < 0
+    summary[mirrored] = summary[mirrored][:, _SUMMARY_TWINS]
+    summary[:, -1] /= scales
+    for field in (modes, joints):
+        field[mirrored] = field[mirrored][:, _JOINT_TWINS]
+        points = field.reshape(len(rows), math.prod(field.shape[1:-1]), field.shape[-1])
+        points[..., :2] = points[..., :2] @ warps.swapaxes(1, 2)
+        points[..., 2] *= scales[:, None]
+    return Examples(summary, modes, crop, joints, *answers)

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.forest.resample import with_rim
+from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
 from bonecast.pose.evidence import to_view
+from bonecast.pose.glimpses import read_codes
 from bonecast.pose.survey import Survey, survey
 from bonecast.skeleton import CHEST, JOINT_COUNT
 from bonecast.synth.raster import tag_people
 from bonecast.synth.scenes import SceneMaker, Shot
+from bonecast.train import crops
 
 # Square metres that show of a person who should not be reported, and of one who should.
 _GLIMPSE, _PLAIN = 0.06, 0.11
@@ -20,12 +23,11 @@ _TELLING_SUPPORT = 0.04  # ghosts with less are plentiful and easy, so only some
 
 
 class Examples(NamedTuple):
-    """The fields of `Evidence`, and the answers, with a row for each candidate."""
+    """What the assembler is shown, and the answers, with a row for each candidate."""
 
     summary: np.ndarray
     modes: np.ndarray
-    crop: np.ndarray
-    grid: np.ndarray
+    crop: np.ndarray  # see `crops`
     joints: np.ndarray  # in the candidate's view; zeros where there is no person
     presence: np.ndarray  # 1 for a person, 0 for none, and between for one barely in view
     is_best: np.ndarray  # whether this is the best of its person's candidates
@@ -39,7 +41,10 @@ def make_examples(
     rows = []
     for _ in range(scenes):
         shot = maker.shot()
-        found = survey(forest, with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1), _FAR)
+        image, centre = with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1)
+        thinning = max(rng.uniform(-1, 1), 0)  # presets differ in how densely they sample
+        spacings = (0.095 * (1 + 0.6 * thinning), 0.04 * (1 + thinning))
+        found = survey(forest, image, centre, _FAR, Sampling.every(*spacings))
         matches, areas = match_candidates(shot, found), shot.visible_areas()
         for candidate, chest in enumerate(found.candidates.chests):
             joints, presence, is_best, chance = np.zeros((JOINT_COUNT, 3)), 0.0, False, 1.0
@@ -50,7 +55,9 @@ def make_examples(
             if not is_best:
                 chance = float(np.clip((chest[3] / _TELLING_SUPPORT) ** 1.5, 0.15, 1))
             if rng.random() < chance:
-                rows.append((*found.evidence(candidate), joints, presence, is_best, 1 / chance))
+                crop = read_codes(image, centre, chest, crops.PLACES).reshape(crops.ROWS, -1)
+                shown = (found.candidates.summaries[candidate], found.modes(candidate), crop)
+                rows.append((*shown, joints, presence, is_best, 1 / chance))
     columns = (np.array(column) for column in zip(*rows, strict=True))
     return Examples(*(c if c.dtype == np.uint8 else c.astype(np.float16) for c in columns))
 

@@ -8,40 +8,40 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bonecast.pose.assembler import Assembler
-from bonecast.skeleton import BONES, JOINT_COUNT
+from bonecast.pose.design import CONFIDENCE_AT, Design
 from bonecast.storage import read_arrays, write_arrays
-from bonecast.train.augment import augment
+from bonecast.train.augment import random_warps, warped
 from bonecast.train.examples import Examples
-from bonecast.train.network import Answer, Network
+from bonecast.train.losses import HIT, loss
+from bonecast.train.network import Network
 from bonecast.train.optimiser import Optimiser
 
-HIT = 0.1  # metres; confidence is the chance of being this near
-_BATCH, _SHARES = 512, 4  # a batch's shares go to the cores, and add up in a fixed order
-_SHARDS_A_ROUND = 20
+_BATCH, _SHARES = 256, 4  # a batch's shares go to the cores, and add up in a fixed order
+_SHARDS_A_ROUND = 32
+# Each of these runs straight from one share of the fit to the next.
+_PACE = ((0, 0.01, 0.2, 1), (0.02, 1.1, 1.1, 0.01))
+_VIGILANCE = ((0, 0.5, 0.9), (0.04, 0.04, 0.2))
 _FIX = "delete it and train again"
-_PARENTS, _CHILDREN = map(list, zip(*BONES, strict=True))
 
 
 def fit_assembler(
     shards: list[Path],
     checkpoint: Path,
+    design: Design,
     *,
     epochs: int,
     seed: int,
     cores: int,
     report: Callable[[int, int], None],
 ) -> Assembler:
-    """Fit to all but a thirtieth of the shards, and calibrate the confidences on those."""
+    """Fit to all but a fiftieth of the shards, and calibrate the confidences on those."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
-    # Without hardware support, bfloat16 is many times slower than float32.
-    half = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
-    network = Network()
-    optimiser = Optimiser(network, torch.bfloat16 if half else torch.float32)
-    held_out, shards = shards[: len(shards) // 30 + 1], shards[len(shards) // 30 + 1 :]
+    network = Network(design)
+    optimiser = Optimiser(network)
+    held_out, shards = shards[: len(shards) // 50 + 1], shards[len(shards) // 50 + 1 :]
     rng = np.random.default_rng(seed)
     queue = [shards[n] for _ in range(epochs) for n in rng.permutation(len(shards))]
     rounds = -(-len(queue) // _SHARDS_A_ROUND)
@@ -51,16 +51,14 @@ def fit_assembler(
             report(number, rounds)
             rng = np.random.default_rng((seed, number))
             examples = _load(queue[number * _SHARDS_A_ROUND :][:_SHARDS_A_ROUND], executor.map)
-            augment(rng, examples)
             order = rng.permutation(len(examples.presence))
-            whole = max(len(order) // _BATCH, 1)
-            batches = np.split(order[: whole * _BATCH], whole)
-            learn = partial(_gradients, network, half, examples)
-            for step, rows in enumerate(batches):
+            warps, whole = random_warps(rng, len(order)), max(len(order) // _BATCH, 1)
+            for step, rows in enumerate(np.split(order[: whole * _BATCH], whole)):
+                progress = (number + step / whole) / rounds
+                vigilance = float(np.interp(progress, *_VIGILANCE))
+                learn = partial(_gradients, network, vigilance, examples, warps)
                 gradients = list(executor.map(learn, np.array_split(rows, _SHARES)))
-                progress = (number + step / len(batches)) / rounds
-                pace = min(progress / 0.01 + 0.01, 1, (1 - progress) / 0.75 + 0.01)
-                optimiser.step(gradients, pace, executor)
+                optimiser.step(gradients, float(np.interp(progress, *_PACE)), executor)
             state = {name: tensor.numpy() for name, tensor in optimiser.state.items()}
             write_arrays(checkpoint, state | {"rounds": np.array(number + 1)})
     report(rounds, rounds)
@@ -68,15 +66,12 @@ def fit_assembler(
 
 
 def _gradients(
-    network: Network, half: bool, examples: Examples, rows: np.ndarray
+    network: Network, vigilance: float, examples: Examples, warps: np.ndarray, rows: np.ndarray
 ) -> Sequence[Tensor]:
-    rows = rows[np.argsort(examples.presence[rows] == 0, kind="stable")]
-    # Few different sizes mean few different convolution plans.
-    people = min(np.count_nonzero(examples.presence[rows]) // 8 * 8 + 8, len(rows))
-    batch = _tensors(examples, rows)
-    with torch.autocast("cpu", torch.bfloat16, enabled=half):
-        answer = network(*batch[:4], people)
-    return torch.autograd.grad(_loss(answer, *batch[4:]), list(network.layers.parameters()))
+    batch = warped(examples, rows, warps[rows])
+    screen, answers = network(batch, warps[rows], batch.presence > 0)
+    total = loss(network.design, screen, answers, batch, vigilance)
+    return torch.autograd.grad(total, list(network.parameters()))
 
 
 def _resume(checkpoint: Path, optimiser: Optimiser) -> int:
@@ -91,43 +86,24 @@ def _load(shards: list[Path], map_: Callable[..., Iterable] = map) -> Examples:
     return Examples(*map(np.concatenate, zip(*loaded, strict=True)))
 
 
-def _tensors(examples: Examples, rows: np.ndarray) -> list[Tensor]:
-    tensors = (torch.from_numpy(field[rows]) for field in examples)
-    return [tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors]
-
-
-def _loss(
-    answer: Answer, joints: Tensor, presence: Tensor, is_best: Tensor, weight: Tensor
-) -> Tensor:
-    """The error's logarithm makes an unsure joint commit to one place, not to the mean of two."""
-    joints = joints[: len(answer.joints)]
-    misses = answer.joints - joints
-    errors = (misses.square().sum(dim=2) + 1e-4).sqrt()
-    lengths = [(p[:, _CHILDREN] - p[:, _PARENTS]).norm(dim=2) for p in (answer.joints, joints)]
-    pose = torch.log1p(errors / HIT).mean(dim=1) + 2 * (lengths[0] - lengths[1]).abs().mean(dim=1)
-    hits = (misses.norm(dim=2) < HIT).float()
-    trust = cross_entropy(answer.confidence, hits, reduction="none").mean(dim=1)
-    person = cross_entropy(answer.presence, presence, weight)
-    person = person + cross_entropy(answer.screen, presence * is_best, weight)
-    return (presence[: len(joints)] * (pose + 0.3 * trust)).sum() / len(presence) + 0.4 * person
-
-
 def _calibrated(network: Network, examples: Examples) -> Assembler:
-    """Refit a slope and an offset of the confidence on unseen examples (Platt scaling)."""
+    """Refit a slope and an offset of each stage's confidence on unseen examples (Platt scaling)."""
     people = np.flatnonzero(examples.presence * examples.is_best > 0.5)
     logits, hits = [], []
     with torch.no_grad():
         for rows in np.array_split(people, len(people) // _BATCH + 1):
-            *inputs, joints = _tensors(examples, rows)[:5]
-            answer = network(*inputs, len(rows))
-            logits.append(answer.confidence.numpy().ravel())
-            hits.append(((answer.joints - joints).norm(dim=2) < HIT).numpy().ravel())
-    slope, offset = platt_scaling(np.concatenate(logits), np.concatenate(hits))
+            still = np.tile(np.eye(2, dtype=np.float32), (len(rows), 1, 1))
+            batch = warped(examples, rows, still)
+            _, answers = network(batch, still, batch.presence > 0)
+            logits.append([answer.confidence.numpy().ravel() for answer in answers])
+            misses = np.array([answer.joints.numpy() - batch.joints for answer in answers])
+            hits.append(np.linalg.norm(misses, axis=3).reshape(len(answers), -1) < HIT)
     layers = network.export()
-    layers["verdict"][:, 1 : 1 + JOINT_COUNT] *= slope
-    layers["verdict"][-1, 1 : 1 + JOINT_COUNT] += offset
-    layers["guesses"][:, 4 * JOINT_COUNT : 5 * JOINT_COUNT] *= slope
-    return Assembler(**layers)
+    for layer, *outcomes in zip(layers["answer"], np.hstack(logits), np.hstack(hits), strict=True):
+        slope, offset = platt_scaling(*outcomes)
+        layer[:, CONFIDENCE_AT] *= slope
+        layer[network.design.width :, CONFIDENCE_AT] += offset
+    return Assembler(network.design, layers)
 
 
 def platt_scaling(logits: np.ndarray, hits: np.ndarray) -> np.ndarray:

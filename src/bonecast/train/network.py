@@ -7,95 +7,108 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonecast.pose import assembler
-from bonecast.pose.assembler import CELL_COLUMNS, CELL_ROWS, LAYER_SIZES
-from bonecast.pose.evidence import GRID_HEIGHT, GRID_WIDTH, MODES, PATCH
+from bonecast.pose import design as layout
+from bonecast.pose.design import HEAD_SIZE, HEADS, Design
+from bonecast.pose.glimpses import SIGNS
 from bonecast.skeleton import JOINT_COUNT
+from bonecast.train import crops
+from bonecast.train.examples import Examples
 
-OUTPUT_LAYERS = ("screen_out", "verdict", "guesses")
-_RESIDUAL_LAYERS = ("fine", "middle", "first_out", "second_out", "context", "informed")
+OUTPUT_LAYERS = ("screen_out", "answer")
+_GAINS = {"screen_out": 0.05, "answer": 0.05, "context": 0.3, "hear": 0.3, "contract": 0.3}
+_BIAS_GAIN, _AFFINITY_GAIN = (
+    6.0,
+    10.0,
+)  # so that Adam moves them about as fast as Muon does the rest
+_LEAST_CHANCE = 0.025
+_STEP = torch.from_numpy(np.column_stack([SIGNS, SIGNS**2, SIGNS**2])) * layout.STEP_SCALE
 
 
 class Answer(NamedTuple):
-    screen: Tensor  # logits, like presence and confidence
-    presence: Tensor
+    """One stage's, for the examples that got as far."""
+
+    rows: np.ndarray
+    presence: Tensor  # logits, like confidence
     joints: Tensor
     confidence: Tensor
 
 
-class Network(nn.Module):
-    def __init__(self) -> None:
+class _Layer(nn.Module):
+    def __init__(self, name: str, rows: int, outputs: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleDict({name: nn.Linear(*size) for name, size in LAYER_SIZES.items()})
-        for name, layer in self.layers.items():
-            gain = 0.05 if name in OUTPUT_LAYERS else 0.3 if name in _RESIDUAL_LAYERS else 1.0
-            nn.init.normal_(layer.weight, std=gain / layer.in_features**0.5)
-            nn.init.zeros_(layer.bias)
-        self._channels = torch.from_numpy(assembler.DEPTH_CHANNELS)
-        self._pooling = torch.eye(3)[:, [0, 2]].repeat(PATCH * PATCH, 1) / PATCH**2
-        self._anchors = torch.from_numpy(assembler.ANCHORS)
+        biases = 1 if name.startswith(("screen", "context")) else JOINT_COUNT
+        spread = _GAINS.get(name, 1.0) / (rows - biases) ** 0.5
+        self.weight = nn.Parameter(torch.randn(outputs, rows - biases) * spread)
+        self.bias = nn.Parameter(torch.randn(biases, outputs) * 0.05 * (name == "look"))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, self.weight).add_(_BIAS_GAIN * self.bias)
+
+    def export(self) -> Tensor:
+        return torch.cat([self.weight.T, _BIAS_GAIN * self.bias])
+
+
+class Network(nn.Module):
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design, shapes = design, design.layer_shapes()
+        self.affinity = nn.Parameter(torch.zeros(shapes.pop("affinity")))
+        self.layers = {
+            name: [_Layer(name, *shape[-2:]) for _ in range(int(np.prod(shape[:-2])))]
+            for name, shape in shapes.items()
+        }
+        for name, layers in self.layers.items():
+            self.add_module(name, nn.ModuleList(layers))
 
     def forward(
-        self, summary: Tensor, modes: Tensor, crop: Tensor, grid: Tensor, people: int
-    ) -> Answer:
-        """Only the first `people` rows get joints and confidences, which saves time."""
-        layers, count = self.layers, len(summary)
-        working = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        patches = crop.view(count, GRID_HEIGHT, PATCH, GRID_WIDTH, PATCH).transpose(2, 3).int()
-        depth = functional.embedding(patches, self._channels.to(working)).flatten(3)
-        fine = layers["stem"](torch.cat([depth, grid.to(working) / 64], dim=3))
-        glance = (depth @ self._pooling.to(working)).flatten(1)
-        screen = layers["screen_in"](torch.cat([summary, glance], dim=1))
-        screen = layers["screen_out"](layers["screen_hidden"](screen.relu()).relu()).float()
-        fine = fine + self._convolve("fine", fine)
-        middle = self._convolve("to_middle", fine, stride=2)
-        middle = middle + self._convolve("middle", middle)
-        coarse = self._convolve("to_coarse", middle, stride=2)
+        self, examples: Examples, warps: np.ndarray, wanted: np.ndarray
+    ) -> tuple[Tensor, list[Answer]]:
+        """The screen's logits and each stage's answer.
 
-        trunk = layers["from_image"](coarse.relu().flatten(1))
-        trunk = trunk + layers["from_modes"](modes.flatten(1)) + layers["from_summary"](summary)
-        trunk = trunk + layers["first_out"](layers["first_in"](trunk).relu())
-        trunk = (trunk + layers["second_out"](layers["second_in"](trunk).relu())).relu()
-        verdict = layers["verdict"](trunk).float()
-
-        blocks = (people, CELL_ROWS // 2, 2, CELL_COLUMNS // 2, 2, middle.shape[3])
-        context = layers["context"](trunk[:people]).view(*blocks[:2], 1, blocks[3], 1, blocks[5])
-        middle = (middle[:people].reshape(blocks) + context).view(people, *middle.shape[1:])
-        middle = middle + self._convolve("informed", middle)
-        guesses = layers["guesses"](middle.relu()).flatten(1, 2)
-        confidence, mode_scores = verdict[:people, 1:].tensor_split([JOINT_COUNT], dim=1)
-        joints, trust = self._blend(guesses, mode_scores, modes[:people], summary[:people, -1])
-        return Answer(screen[:, 0], verdict[:, 0], joints, confidence + trust)
+        To save time, examples that are not `wanted` drop out well below the chance at which
+        tracking would drop them.
+        """
+        layers, shown = self.layers, (examples.crop, warps, examples.summary)
+        hidden = layers["screen_in"][0](torch.from_numpy(crops.glances(*shown))).relu()
+        hidden = layers["screen_hidden"][0](hidden).relu()
+        screen = chances = layers["screen_out"][0](hidden)[:, 0]
+        state = layers["context"][0](hidden)[:, None]
+        rows, joints = np.arange(len(warps)), torch.from_numpy(examples.modes[:, :, 0, :3].copy())
+        answers, blocks = [], iter(range(len(self.affinity)))
+        for stage, spacing in enumerate(self.design.spacings):
+            kept = wanted[rows] | (chances.sigmoid() > _LEAST_CHANCE).numpy()
+            if not kept.all():
+                places = torch.from_numpy(kept.nonzero()[0])
+                rows, joints, state = rows[kept], joints[places], state.index_select(0, places)
+            inputs = crops.looks(*shown, examples.modes, rows, joints.detach().numpy(), spacing)
+            state = layers["look"][stage](torch.from_numpy(inputs)).add_(state)
+            for _ in range(self.design.blocks[stage]):
+                state = self._block(next(blocks), state)
+            outputs = layers["answer"][stage](_normalised(state))
+            joints = joints + outputs[..., :3] * _STEP
+            chances = outputs[..., layout.PRESENCE_AT].mean(dim=1)
+            answers.append(Answer(rows, chances, joints, outputs[..., layout.CONFIDENCE_AT]))
+        return screen, answers
 
     def export(self) -> dict[str, np.ndarray]:
-        """Each layer as `(inputs + 1, outputs)`, with the bias last."""
-        return {
-            name: torch.cat([layer.weight.T, layer.bias[None]]).detach().contiguous().numpy()
-            for name, layer in self.layers.items()
-        }
+        """The layers in the shapes of `Design.layer_shapes`."""
+        shapes, exported = self.design.layer_shapes(), {"affinity": _AFFINITY_GAIN * self.affinity}
+        for name, layers in self.layers.items():
+            exported[name] = torch.stack([layer.export() for layer in layers]).view(shapes[name])
+        return {name: layer.detach().numpy() for name, layer in exported.items()}
 
-    def _convolve(self, name: str, image: Tensor, stride: int = 1) -> Tensor:
-        """Rectify, then a 3x3 convolution, on `(count, height, width, channels)`."""
-        layer = self.layers[name]
-        weight = layer.weight.view(layer.out_features, 3, 3, -1).permute(0, 3, 1, 2)
-        image = image.relu().permute(0, 3, 1, 2)
-        return functional.conv2d(image, weight, layer.bias, stride, padding=1).permute(0, 2, 3, 1)
-
-    def _blend(
-        self, guesses: Tensor, mode_scores: Tensor, modes: Tensor, per_distance: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        planes = guesses.transpose(1, 2)[:, : 5 * JOINT_COUNT].float().contiguous()
-        scores, across, down, behind, trust = planes.split(JOINT_COUNT, dim=1)
-        mode_scores = mode_scores.reshape(len(modes), JOINT_COUNT, MODES) + assembler.MODE_BONUS
-        mode_scores = mode_scores.masked_fill(modes[..., 3] <= 0, -1e4)
-        weights = torch.cat([scores, mode_scores], dim=2).softmax(dim=2)
-        of_cells, of_modes = weights.split([len(self._anchors), MODES], dim=2)
-        behind = behind * assembler.OFFSET_SCALE
-        in_perspective = of_cells * (1 + behind * per_distance[:, None, None])
-        x, y = (
-            (in_perspective * (anchor + assembler.OFFSET_SCALE * offset)).sum(dim=2)
-            for anchor, offset in zip(self._anchors.T.contiguous(), (across, down), strict=True)
+    def _block(self, block: int, state: Tensor) -> Tensor:
+        """Joints attend to each other, and then each thinks on its own."""
+        ask, hear, expand, contract = (
+            self.layers[name][block] for name in ("ask", "hear", "expand", "contract")
         )
-        joints = torch.stack([x, y, (of_cells * behind).sum(dim=2)], dim=2)
-        joints = joints + (of_modes[..., None] * modes[..., :3]).sum(dim=2)
-        return joints, (of_cells.detach() * trust).sum(dim=2)
+        asked = ask(_normalised(state)).view(len(state), JOINT_COUNT, 3, HEADS, HEAD_SIZE)
+        queries, keys, values = asked.permute(2, 0, 3, 1, 4)
+        affinity = _AFFINITY_GAIN * self.affinity[block].view(HEADS, JOINT_COUNT, JOINT_COUNT)
+        heard = torch.add(affinity, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
+        state = hear(heard.transpose(1, 2).flatten(2)).add_(state)
+        return contract(expand(_normalised(state)).relu_()).add_(state)
+
+
+def _normalised(state: Tensor) -> Tensor:
+    return functional.layer_norm(state, state.shape[-1:])

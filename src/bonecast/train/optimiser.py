@@ -17,9 +17,8 @@ _MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
 
 
 class Optimiser:
-    def __init__(self, network: Network, working: torch.dtype) -> None:
-        self.parameters = dict(network.layers.named_parameters())
-        self._working = working
+    def __init__(self, network: Network) -> None:
+        self.parameters = dict(network.named_parameters())
         self.state: dict[str, Tensor] = {"steps": torch.zeros((), dtype=torch.int64)}
         """Everything that a checkpoint needs, the weights included."""
         for name, parameter in self.parameters.items():
@@ -36,8 +35,8 @@ class Optimiser:
     def _update(self, pace: float, name: str, gradients: Sequence[Tensor]) -> None:
         gradient, weights = sum(gradients[1:], gradients[0]) / len(gradients), self.state[name]
         mean = self.state[f"{name}.mean"]
-        if weights.ndim == 2 and not name.startswith(OUTPUT_LAYERS):
-            muon_step(weights, gradient, mean, pace, _DECAY, self._working)
+        if name.endswith("weight") and not name.startswith(OUTPUT_LAYERS):
+            muon_step(weights, gradient, mean, pace, _DECAY, torch.float32)
         else:
             square, steps = self.state[f"{name}.square"], int(self.state["steps"])
             adam_step(weights, gradient, mean, square, pace, steps)

@@ -16,14 +16,17 @@ from bonecast.forest.trees import Forest, Tree
 from bonecast.model import Model
 from bonecast.paths import draft_of
 from bonecast.storage import read_arrays, write_arrays
+from bonecast.synth.all_views import AllViews
 from bonecast.synth.assets import Assets, fingerprint, load_assets
 from bonecast.synth.mocap import list_clips
 from bonecast.synth.scenes import SceneMaker
+from bonecast.train import crops
+from bonecast.train.augment import random_warps, warped
 from bonecast.train.examples import make_examples
 from bonecast.train.farm import Farm, LocalFarm
 from bonecast.train.grower import Grower
 from bonecast.train.recipes import Recipe
-from bonecast.train.render_pool import Seed
+from bonecast.train.render_pool import Seed, render_all
 from bonecast.train.shards import Shard, render_shard
 
 Report = Callable[[str, int, int], None]
@@ -58,8 +61,8 @@ def train(
         run = Run(opened, work, recipe, seed, report)
         trees = run.grow_forest()
         forest = Forest.of(trees)
-        # Kernels fresh from the compiler round differently from cached ones. This caches them.
-        make_examples(SceneMaker(assets, (seed,)), (seed,), min(recipe.shard_scenes, 50), forest)
+        rehearsal = partial(_rehearse, scenes=min(recipe.shard_scenes, 50), forest=forest)
+        list(render_all(rehearsal, [(seed,)], assets, cores=1))
         shards = run.store_examples(forest)
 
     from bonecast.train.fitting import fit_assembler
@@ -67,6 +70,7 @@ def train(
     assembler = fit_assembler(
         shards,
         work / "assembler.npz",
+        recipe.design,
         epochs=recipe.epochs,
         seed=seed,
         cores=cores,
@@ -139,14 +143,28 @@ class Run:
             return Grower(team, recipe.growth, seed).grow(partial(self.report, f"{name}: growing"))
 
 
-def _maker(assets: Assets, seed: Seed) -> SceneMaker:
-    """Every second tree, the scout aside, and every second shard of examples is staged."""
-    _, stage, number, *_ = seed
-    return SceneMaker(assets, seed, staged=number % 2 == 0 and (stage, number) != (_TREES, 0))
-
-
 def _shard(assets: Assets, seed: Seed, scenes: int, earlier: Forest | None) -> Shard:
-    return render_shard(_maker(assets, seed), seed, scenes, earlier)
+    """Every second tree, the scout aside, is of staged scenes."""
+    number = seed[2]
+    maker = SceneMaker(assets, seed, staged=number > 0 and number % 2 == 0)
+    return render_shard(maker, seed, scenes, earlier)
+
+
+def _rehearse(assets: Assets, seed: Seed, scenes: int, forest: Forest) -> None:
+    """Cache the kernels, since those fresh from the compiler can round differently."""
+    examples = make_examples(SceneMaker(assets, seed), seed, scenes, forest)
+    rows = np.arange(len(examples.crop))
+    warps = random_warps(np.random.default_rng(seed), len(rows))
+    summary, modes, crop, joints, *_ = warped(examples, rows, warps)
+    crops.glances(crop, warps, summary)
+    crops.looks(crop, warps, summary, modes, rows, joints, 0.04)
+
+
+def _example_maker(assets: Assets, seed: Seed) -> SceneMaker:
+    """Of every four shards, two have all views, one is loose and one is staged."""
+    if seed[-1] % 2 == 0:
+        return AllViews(assets, seed)
+    return SceneMaker(assets, seed, staged=seed[-1] % 4 == 3)
 
 
 def _examples_path(work: Path, seed: Seed) -> Path:
@@ -155,7 +173,7 @@ def _examples_path(work: Path, seed: Seed) -> Path:
 
 def _examples_file(assets: Assets, seed: Seed, scenes: int, forest: Forest) -> bytes:
     """Compressed where it is made, which need not be where the work folder is."""
-    examples = make_examples(_maker(assets, seed), seed, scenes, forest)
+    examples = make_examples(_example_maker(assets, seed), seed, scenes, forest)
     with TemporaryDirectory() as folder:
         write_arrays(path := Path(folder, "examples.npz"), examples._asdict(), compress=True)
         return path.read_bytes()

@@ -1,0 +1,178 @@
+"""The depth that the assembler reads: a glance at a candidate, and glimpses around each joint.
+
+A place is where a ray crosses the plane through the chest, in metres across and down in the
+candidate's view. What is read there is a byte, the code: 0 outside the frame, 255 for holes and
+the far distance, and otherwise the depth in the view, with 128 at the chest.
+"""
+
+import numpy as np
+
+from bonecast.forest.resample import FOCAL, HOLE, OUTSIDE
+from bonecast.jit import inline, int64, kernel
+from bonecast.pose.candidates import SUMMARY_SIZE
+from bonecast.pose.evidence import MODES, view_of
+from bonecast.skeleton import JOINT_COUNT, JOINTS, mirror_order
+
+CODE_STEP = 0.01  # metres
+CHEST_CODE, UNSEEN, EMPTY = 128, 0, 255
+
+_glance = np.meshgrid(np.linspace(-0.7, 0.7, 13), np.linspace(-0.85, 1.15, 18))
+GLANCE = np.stack(_glance).reshape(2, -1).astype(np.float32)
+"""The places of a glance."""
+
+_square = (np.arange(25) % 5 - 2) + 1j * (np.arange(25) // 5 - 2)
+_rings = [
+    r * np.exp(2j * np.pi * (np.arange(n) + r) / n) for r, n in ((3.5, 12), (5.5, 14), (8.5, 13))
+]
+_pattern = np.concatenate([_square, *_rings])
+PATTERN = np.stack([_pattern.real, _pattern.imag]).astype(np.float32)
+"""A glimpse's places around its joint, in spacings: close together in the middle, like a retina."""
+
+_behind = np.arange(-EMPTY, EMPTY + 1) * CODE_STEP + 0.03  # skin lies in front of a joint
+CHANNELS = (
+    np.stack(
+        [
+            1 / (1 + np.exp((_behind - 0.38) / 0.1)),  # not far behind
+            np.exp(-((_behind / 0.1) ** 2)),  # level with the joint
+            10 * _behind * np.exp(-((_behind / 0.2) ** 2)),  # how far behind, if near
+            1 / (1 + np.exp((_behind + 0.19) / 0.06)),  # in front, and so may hide it
+        ],
+        axis=1,
+    )
+    .round(4)
+    .astype(np.float32)
+)
+"""What a code says of a joint, by the code minus the joint's own plus 255."""
+
+# The right side is shown as in a mirror, so that both sides learn from each other.
+SIGNS = np.array([-1 if joint.startswith("right") else 1 for joint in JOINTS], dtype=np.float32)
+_OTHERS = np.where(SIGNS[:, None] < 0, mirror_order(JOINTS), np.arange(JOINT_COUNT))
+
+POINTS = PATTERN.shape[1]
+_OTHERS_AT = 4 * POINTS
+_MODES_AT = _OTHERS_AT + 3 * JOINT_COUNT
+_OWN_AT = _MODES_AT + 4 * MODES
+GLIMPSE_SIZE = _OWN_AT + 4
+GLANCE_SIZE = SUMMARY_SIZE + 2 * GLANCE.shape[1]
+
+
+@kernel
+def read_codes(
+    image: np.ndarray, centre: tuple[float, float], chest: np.ndarray, places: np.ndarray
+) -> np.ndarray:
+    """The code at each of `places` `(2, count)` in a working image."""
+    turn, distance = view_of(chest)
+    count, single = places.shape[1], np.float32
+    indices, steps = np.empty(count, dtype=np.uint32), np.empty(count, dtype=np.float32)
+    last_column, last_row = single(image.shape[1] - 1), single(image.shape[0] - 1)
+    cx, cy, away = single(centre[0] + 0.5), single(centre[1] + 0.5), single(distance)
+    for n in range(count):
+        across, down = places[0, n], places[1, n]
+        x = turn[0, 0] * across + turn[1, 0] * down + turn[2, 0] * away
+        y = turn[0, 1] * across + turn[1, 1] * down + turn[2, 1] * away
+        z = turn[0, 2] * across + turn[1, 2] * down + turn[2, 2] * away
+        per_z = single(1) / (z if z > single(1e-3) else single(1e-3))
+        column = within(cx + single(FOCAL) * x * per_z, single(0), last_column)
+        row = within(cy + single(FOCAL) * y * per_z, single(0), last_row)
+        indices[n] = np.int32(row) * np.int32(image.shape[1]) + np.int32(column)
+        steps[n] = away * per_z * single(0.001 / CODE_STEP)
+    depths, flat = np.empty(count, dtype=np.int32), image.reshape(-1)
+    for n in range(count):
+        depths[n] = flat[indices[n]]
+    codes, zero = np.empty(count, dtype=np.uint8), single(CHEST_CODE + 0.5 - distance / CODE_STEP)
+    for n in range(count):
+        code = within(single(depths[n]) * steps[n] + zero, single(1), single(EMPTY))
+        code = single(EMPTY) if depths[n] == HOLE else code
+        codes[n] = np.int32(single(UNSEEN) if depths[n] == OUTSIDE else code)
+    return codes
+
+
+@kernel
+def describe_glance(summary: np.ndarray, codes: np.ndarray, inputs: np.ndarray) -> None:
+    """Fill `inputs` `(GLANCE_SIZE,)` from a candidate's summary and the codes at `GLANCE`."""
+    for n in range(SUMMARY_SIZE):
+        inputs[n] = summary[n]
+    for n in range(len(codes)):
+        row = _channel_row(codes[n], CHEST_CODE)
+        inputs[SUMMARY_SIZE + 2 * n] = CHANNELS[row, 0] - CHANNELS[row, 3]
+        inputs[SUMMARY_SIZE + 2 * n + 1] = CHANNELS[row, 3]
+
+
+@kernel
+def glimpse_places(joints: np.ndarray, per_distance: float, spacing: float) -> np.ndarray:
+    """`(2, joints * POINTS)`, for a chest that is 1 / `per_distance` away."""
+    places = np.empty((2, JOINT_COUNT * POINTS), dtype=np.float32)
+    for joint in range(JOINT_COUNT):
+        shrink = 1 / max(1 + joints[joint, 2] * per_distance, 0.2)
+        across, down = np.float32(joints[joint, 0] * shrink), np.float32(joints[joint, 1] * shrink)
+        step = np.float32(spacing * shrink)
+        for n in range(POINTS):
+            places[0, joint * POINTS + n] = across + SIGNS[joint] * step * PATTERN[0, n]
+            places[1, joint * POINTS + n] = down + step * PATTERN[1, n]
+    return places
+
+
+@kernel
+def describe_glimpses(
+    codes: np.ndarray,
+    joints: np.ndarray,
+    modes: np.ndarray,
+    per_distance: float,
+    inputs: np.ndarray,
+) -> None:
+    """Fill `inputs` `(joints, GLIMPSE_SIZE)` with the world as each joint sees it.
+
+    That is the `codes` at its `glimpse_places`, where the other joints and its own modes lie from
+    it, and where it is.
+    """
+    single = np.float32
+    for joint in range(JOINT_COUNT):
+        own, sign = inputs[joint], SIGNS[joint]
+        x, y, z = joints[joint, 0], joints[joint, 1], joints[joint, 2]
+        level = int(within(single(z / CODE_STEP + CHEST_CODE + 0.5), single(0), single(EMPTY)))
+        for n in range(POINTS):
+            row = _channel_row(codes[np.uint32(joint * POINTS + n)], level)
+            for channel in range(4):
+                own[np.uint32(4 * n + channel)] = CHANNELS[row, channel]
+        for n in range(JOINT_COUNT):
+            other = np.uint32(_OTHERS[joint, n])
+            dx, dy, dz = joints[other, 0] - x, joints[other, 1] - y, joints[other, 2] - z
+            _put(own, _OTHERS_AT + 3 * n, sign * dx, dy, dz, single(2.5), single(1))
+        for n in range(MODES):
+            density = modes[joint, n, 3]
+            dx, dy, dz = modes[joint, n, 0] - x, modes[joint, n, 1] - y, modes[joint, n, 2] - z
+            _put(own, _MODES_AT + 4 * n, sign * dx, dy, dz, single(6 * (density > 0)), single(3))
+            own[_MODES_AT + 4 * n + 3] = density
+        own[_OWN_AT], own[_OWN_AT + 1], own[_OWN_AT + 2] = sign * x, y, z
+        own[_OWN_AT + 3] = 2 * per_distance
+
+
+@inline
+def _channel_row(code: int, level: int) -> np.uint32:
+    """Beyond the frame reads as in front, and a hole as far behind."""
+    row = 2 * EMPTY if code == EMPTY else int64(code) - level + EMPTY
+    return np.uint32(0 if code == UNSEEN else row)
+
+
+@inline
+def _put(
+    inputs: np.ndarray,
+    at: int,
+    x: np.float32,
+    y: np.float32,
+    z: np.float32,
+    gain: np.float32,
+    damping: np.float32,
+) -> None:
+    """Store a vector, squashed so that a long one does not drown the short ones."""
+    scale = gain / (np.float32(1) + damping * np.sqrt(x * x + y * y + z * z))
+    inputs[np.uint32(at)] = scale * x
+    inputs[np.uint32(at + 1)] = scale * y
+    inputs[np.uint32(at + 2)] = scale * z
+
+
+@inline
+def within(value: np.float32, low: np.float32, high: np.float32) -> np.float32:
+    """NaN gives `low`, so that no weights can send an index astray."""
+    value = value if value > low else low
+    return value if value < high else high
