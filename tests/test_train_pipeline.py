@@ -70,6 +70,6 @@ def test_the_shipped_model_is_accurate_and_calibrated_on_unseen_people(real_data
     run("synth", "--mocap", real_data / "cmu", "--count", 400, "-o", tmp_path)
     run("evaluate", tmp_path, "--json")
     figures = json.loads(capsys.readouterr().out)
-    assert figures["within_10cm"] > 0.5 and figures["mean_average_precision"] > 0.47
+    assert figures["within_10cm"] > 0.6 and figures["mean_average_precision"] > 0.58
     assert figures["part_accuracy"] > 0.18 and figures["calibration_error"] < 0.025
     assert figures["within_10cm_seen"] > figures["within_10cm_inferred"] + 0.1

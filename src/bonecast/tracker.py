@@ -37,7 +37,7 @@ class Tracker:
 
     Args:
         preset: "fast" reads fewer pixels and stops the assembler early, which takes under half
-            the time and places a few joints in a hundred worse.
+            the time and is less accurate, most of all on people who are not upright.
         model: A file from `bonecast train`, instead of the shipped model.
         refine: Let the assembler place the joints. If false, it only says who is a person, and
             each joint is the forest's strongest mode, which is less accurate and no faster.
