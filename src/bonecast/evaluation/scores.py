@@ -49,7 +49,7 @@ class JointScores:
             return figures
         judged = ~np.isnan(errors[..., 0])
         hits = np.linalg.norm(errors, axis=2) < HIT
-        aligned = np.linalg.norm(errors - _constant_offsets(errors), axis=2) < HIT
+        aligned = np.linalg.norm(errors - constant_offsets(errors), axis=2) < HIT
         joints = {}
         for joint in np.flatnonzero(self._wanted):
             wanted, claims = self._wanted[joint], judged[:, joint] | ghost[:, joint]
@@ -131,7 +131,8 @@ def calibration(confidence: np.ndarray, hits: np.ndarray) -> dict[str, Any]:
     return {"calibration_error": _share(gaps, len(hits)), "calibration": table} if table else {}
 
 
-def _constant_offsets(errors: np.ndarray) -> np.ndarray:
+def constant_offsets(errors: np.ndarray) -> np.ndarray:
+    """`(20, 3)`: each joint's median of `(n, 20, 3)` errors, up to what is forgiven."""
     offsets = np.zeros((JOINT_COUNT, 3))
     for joint in np.flatnonzero(~np.isnan(errors[..., 0]).all(axis=0)):
         median = np.nanmedian(errors[:, joint], axis=0)
