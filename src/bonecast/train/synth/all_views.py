@@ -83,6 +83,8 @@ class AllViews(SceneMaker):
 
     def _sense(self, canvas: Canvas) -> tuple[str, np.ndarray, np.ndarray]:
         rng, device = self._rng, DEVICES[self._name]
+        if self._learning and device.sensor is None and rng.random() < 0.7:
+            device = device._replace(sensor="stereo")  # at other resolutions and settings
         nearness, tags = device.sense(rng, canvas.nearness, canvas.tags)
         if self._learning and device.sensor and rng.random() < 0.4:
             nearness, tags = sensors.smear(rng, device.sensor, nearness, tags)

@@ -5,6 +5,7 @@ to disparity, in which triangulating cameras have even noise.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +17,36 @@ from bonecast.train.synth.raster import SHELL
 SENSORS = {"structured-light": 0.5, "time-of-flight": 0.22, "stereo": 0.28}
 _TEXTURE = 1024
 _HAIR = [PARTS.index("left_head_top"), PARTS.index("right_head_top")]
+
+# The focal length in pixels at which a camera matches, its baseline in metres, and its share.
+_STEREO_MODES = np.array(
+    [
+        (212, 0.05, 0.3),  # D435 at 424x240
+        (320, 0.05, 0.1),  # at 640x360
+        (390, 0.05, 0.2),  # at 640x480
+        (424, 0.05, 0.12),  # at 848x480
+        (640, 0.05, 0.05),  # at 1280x720
+        (212, 0.095, 0.05),  # D455 at 424x240
+        (424, 0.095, 0.1),  # at 848x480
+        (600, 0.055, 0.08),  # D415 at 640x480
+    ]
+)
+# These are in the matcher's own pixels. `benchmarks/stereo.py` compares them with real frames.
+_WINDOW = (3.0, 4.6)  # the sigma of its blur: higher melts limbs into what is behind them
+_MERGED_STEP = (4.0, 8.0)  # of disparity: higher blurs more outlines, and leaves fewer shadows
+_FATTENING = (0.8, 3.0)  # on each side of a near thing: higher closes the gaps between limbs
+_WAVE_GRAIN = 4.8  # higher gives broader, gentler noise
+_SUBPIXELS = 32
+
+
+class _Matcher(NamedTuple):
+    """A stereo camera's settings."""
+
+    focal: float  # pixels
+    baseline: float  # metres
+    error: float  # pixels of disparity, at 3 m
+    swell: float = 0.0  # likewise, on plain walls, which give little to match
+    fills_holes: bool = False
 
 
 def sense(
@@ -65,7 +96,7 @@ def smear(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A camera's own filters, which fatten outlines and melt an arm into the trunk beside it."""
     if sensor == "stereo":
-        return _soften(nearness, rng.uniform(1.5, 5), keep_steps=10) * (nearness > 0), tags
+        return _soften(nearness, rng.uniform(0.5, 1.5), keep_steps=10) * (nearness > 0), tags
     nearness, tags = _fray(rng, nearness, tags, rng.uniform(0, 0.3), rng.uniform(0.1, 0.9))
     return _soften(nearness, rng.uniform(0.5, 1.3), keep_steps=0.02), tags
 
@@ -133,31 +164,65 @@ def _time_of_flight(
 def _stereo(
     rng: Generator, nearness: np.ndarray, tags: np.ndarray, focal: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0.3, 1.1), rng.uniform(-0.3, 2))
-    shape = nearness.shape
-    lost = nearness == 0
-    if rng.random() < 0.6:  # otherwise the camera fills its holes
-        lost |= _shadow(rng, nearness, focal * rng.uniform(0.04, 0.095))
-        lost |= (_steps(nearness) > 0.04) & (noise(rng, shape, 1.5) > rng.uniform(0, 2))
-    nearness = _soften(nearness, rng.uniform(0.6, 3.0), keep_steps=rng.choice([0.03, 0.1, 10]))
-    waves = noise(rng, shape, 4) + rng.uniform(0, 0.7) * noise(rng, shape, 1.5)
-    waves += rng.uniform(0, 0.8) * noise(rng, shape, 12)
-    if rng.random() < 0.4:  # plain walls give the matcher little to hold on to
-        swells = noise(rng, shape, rng.choice([4, 7, 12]))
-        waves += (tags < PART_COUNT) * swells * np.abs(swells) * rng.uniform(0.3, 1.6)
-    return (nearness + waves * rng.uniform(0.001, 0.0065)) * ~lost, tags
+    """Any of `_STEREO_MODES`, in any light, with or without the camera's optional filters."""
+    own_focal, baseline, _ = rng.choice(_STEREO_MODES, p=_STEREO_MODES[:, 2]).tolist()
+    own_focal = max(own_focal, 0.6 * focal)  # aligning to colour enlarges a frame by no more
+    matcher = _Matcher(
+        own_focal,
+        baseline,
+        error=rng.uniform(0.03, 0.12),
+        swell=rng.uniform(0, 0.2) * (rng.random() < 0.5),
+        fills_holes=rng.random() < 0.25,
+    )
+    side = np.s_[:, :: 1 if rng.random() < 0.8 else -1]  # a mirrored or upturned camera
+    nearness, tags = _match(rng, matcher, nearness[side].copy(), tags[side].copy(), focal)
+    # Aligning to colour repeats some rows and columns, and skips others.
+    slip = rng.choice([0, 0.8]) * focal / own_focal
+    rows, columns = (
+        np.rint(np.arange(size) + rng.uniform(-slip, slip, size)).astype(int).clip(0, size - 1)
+        for size in nearness.shape
+    )
+    columns = columns[side[1]]
+    return nearness.take(rows, 0).take(columns, 1), tags.take(rows, 0).take(columns, 1)
 
 
 def d435(
     rng: Generator, nearness: np.ndarray, tags: np.ndarray, focal: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Stereo with a 5 cm baseline and 0.1 px of error at 640x480: 46 mm at 3 m."""
-    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0.3, 0.9), rng.uniform(0, 1.5))
-    shape = nearness.shape
-    lost = (nearness == 0) | _hidden_from_right(nearness, focal * 0.05)
-    waves = (noise(rng, shape, 4) + noise(rng, shape, 1.5)) / np.float32(np.sqrt(2))
-    nearness = _soften(nearness, rng.uniform(0.8, 1.8), keep_steps=0.1)
-    return (nearness + waves * (0.1 / (390 * 0.05))) * ~lost, tags
+    """A D435 at 640x480 with no optional filters. Its 0.1 px of error is 46 mm at 3 m."""
+    return _match(rng, _Matcher(390, 0.05, error=0.1), nearness, tags, focal)
+
+
+def _match(
+    rng: Generator, matcher: _Matcher, nearness: np.ndarray, tags: np.ndarray, focal: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stereo matching, whose window fattens near things and turns small steps into ramps."""
+    shape, pixel = nearness.shape, focal / matcher.focal  # the matcher's pixel, in the image's
+    unit = 1 / (matcher.focal * matcher.baseline)  # the nearness of one pixel of disparity
+    grain = max(round(2 * _WAVE_GRAIN * pixel) / 2, 0.5)
+    across, down, grow = (noise(rng, shape, grain) * pixel for _ in range(3))
+    grow += rng.uniform(*_FATTENING) * pixel
+    nearness, tags = _displace(nearness, tags, across, down, grow)
+    lost = nearness == 0
+    if matcher.swell:  # before the blur, or the swells' border would give the true outline away
+        swells = noise(rng, shape, rng.choice([7, 12]))
+        nearness += ((tags < PART_COUNT) & ~lost) * swells * np.abs(swells) * (matcher.swell * unit)
+    # Real outlines blur less at a low resolution than the size of its pixels would suggest.
+    taps = _gaussian(rng.uniform(*_WINDOW) * pixel * min(matcher.focal / 390, 1) ** 0.5)
+    tolerance = np.float32(rng.uniform(*_MERGED_STEP) * unit)
+    for _ in range(2):
+        nearness = _merge_down(nearness, taps, tolerance).T.copy()
+    if not matcher.fills_holes:
+        lost |= _hidden_from_right(nearness, focal * matcher.baseline)
+        doubtful = noise(rng, shape, 1.5) > rng.uniform(-0.5, 1)
+        lost[1:] |= doubtful[1:] & (np.abs(np.diff(nearness, axis=0)) > 2 * unit)
+        lost[:, 1:] |= doubtful[:, 1:] & (np.abs(np.diff(nearness)) > 2 * unit)
+    # The projector's dots fade with distance, until only the scene's own texture is left.
+    nearness += noise(rng, shape, grain) * (matcher.error * unit / 3) / nearness.clip(0.25, 0.8)
+    step = unit / _SUBPIXELS
+    nearness = np.rint(nearness / step) * step
+    nearness[lost | (nearness < 0)] = 0
+    return nearness, tags
 
 
 _MODELS = {
@@ -241,10 +306,14 @@ def _soften(nearness: np.ndarray, sigma: float, keep_steps: float) -> np.ndarray
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur that repeats the image's edge."""
+    taps = _gaussian(sigma)
+    return _blur_down(_blur_down(image, taps).T.copy(), taps).T.copy()
+
+
+def _gaussian(sigma: float) -> np.ndarray:
     reach = int(2.5 * sigma) + 1
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    taps = (taps / taps.sum()).astype(np.float32)
-    return _blur_down(_blur_down(image, taps).T.copy(), taps).T.copy()
+    return (taps / taps.sum()).astype(np.float32)
 
 
 @kernel
@@ -256,3 +325,25 @@ def _blur_down(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
             for column in range(image.shape[1]):
                 blurred[row, column] += taps[tap] * image[source, column]
     return blurred
+
+
+@kernel
+def _merge_down(nearness: np.ndarray, taps: np.ndarray, tolerance: np.float32) -> np.ndarray:
+    """A bilateral filter along columns. Holes, and readings `tolerance` away, have no weight."""
+    height, width = nearness.shape
+    merged, weights = np.zeros_like(nearness), np.empty(width, np.float32)
+    zero, one = np.float32(0), np.float32(1)
+    scale = one / tolerance
+    for row in range(height):
+        own, sums = nearness[row], merged[row]
+        weights[:] = 1e-12
+        for tap in range(len(taps)):
+            other, share = nearness[min(max(row + tap - len(taps) // 2, 0), height - 1)], taps[tap]
+            for column in range(width):
+                gap = (other[column] - own[column]) * scale
+                weight = share * max(one - gap * gap, zero) * np.float32(other[column] > zero)
+                sums[column] += weight * other[column]
+                weights[column] += weight
+        for column in range(width):
+            sums[column] /= weights[column]
+    return merged
