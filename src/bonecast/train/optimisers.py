@@ -10,21 +10,33 @@ _MUON_RATE, _ADAM_RATE = 0.012, 0.002
 _MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
 
 
+def fastest_precision() -> torch.dtype:
+    """bfloat16 where the processor multiplies it, at about four times the speed of float32."""
+    is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if is_native else torch.float32
+
+
 class Optimisers:
     """Both optimisers for one network.
 
     Args:
         output_layers: How the names of the output layers' parameters start. They get Adam.
         weight_decay: For the hidden weights only.
+        precision: Of Muon's products.
     """
 
     def __init__(
-        self, network: nn.Module, output_layers: tuple[str, ...], weight_decay: float
+        self,
+        network: nn.Module,
+        output_layers: tuple[str, ...],
+        weight_decay: float,
+        precision: torch.dtype = torch.float32,
     ) -> None:
         self._network, named = network, dict(network.named_parameters())
         hidden = [n for n in named if n.endswith("weight") and not n.startswith(output_layers)]
         rest = [n for n in named if n not in hidden]
         muon = Muon([(n, named[n]) for n in hidden], _MUON_RATE, weight_decay, _MOMENTUM)
+        muon.precision = precision
         adam = torch.optim.Adam(
             [(n, named[n]) for n in rest], _ADAM_RATE, (_MOMENTUM, _SQUARE_MOMENTUM)
         )
@@ -62,10 +74,12 @@ class Optimisers:
 
 
 class Muon(torch.optim.Muon):
-    """PyTorch's Muon, with the Newton-Schulz iteration in float32.
+    """PyTorch's Muon, with the Newton-Schulz iteration in any `precision`.
 
     PyTorch's own step always uses bfloat16, which took 17 times as long on an AVX2 processor.
     """
+
+    precision = torch.float32
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -74,7 +88,8 @@ class Muon(torch.optim.Muon):
                 state = self.state[weights]
                 mean = state.setdefault("momentum_buffer", torch.zeros_like(weights))
                 mean.lerp_(weights.grad, 1 - group["momentum"])
-                direction = _orthogonalise(weights.grad.lerp(mean, group["momentum"]))
+                ahead = weights.grad.lerp(mean, group["momentum"])
+                direction = _orthogonalise(ahead.to(self.precision)).float()
                 gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
                 weights.mul_(1 - group["lr"] * group["weight_decay"])
                 weights.add_(direction, alpha=-group["lr"] * gain)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bonecast.core.errors import BonecastError
 from bonecast.core.storage import read_arrays, write_arrays
-from bonecast.train.optimisers import Optimisers
+from bonecast.train.optimisers import Optimisers, fastest_precision
 from bonecast.train.refiner.network import OUTPUT_LAYERS, Network
 
 BATCH = 256
@@ -53,7 +53,8 @@ def descend(
         memory: Arrays that rounds update in place, and so belong in the checkpoint.
     """
     torch.set_num_threads(1)
-    optimisers = Optimisers(network, OUTPUT_LAYERS, _WEIGHT_DECAY)
+    network.precision = fastest_precision()
+    optimisers = Optimisers(network, OUTPUT_LAYERS, _WEIGHT_DECAY, network.precision)
     rng, rounds = np.random.default_rng(schedule.seed), []
     for _ in range(schedule.epochs):
         rounds += np.array_split(rng.permutation(shard_count), -(-shard_count // _SHARDS_A_ROUND))

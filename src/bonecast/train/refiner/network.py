@@ -53,7 +53,9 @@ class _Layer(nn.Module):
         self.bias = nn.Parameter(torch.randn(biases, outputs) * 0.05 * (name == "embed"))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, self.weight).add_(_BIAS_GAIN * self.bias)
+        """In the precision of the `inputs`."""
+        weight, bias = self.weight.to(inputs.dtype), (_BIAS_GAIN * self.bias).to(inputs.dtype)
+        return functional.linear(inputs, weight).add_(bias)
 
     def export(self) -> Tensor:
         return torch.cat([self.weight.T, _BIAS_GAIN * self.bias])
@@ -64,8 +66,13 @@ class _Layer(nn.Module):
 
 
 class Network(nn.Module):
+    """Attributes:
+    precision: Of the tokens and their products. Weights, attention and heads are always float32.
+    """
+
     def __init__(self, config: RefinerConfig) -> None:
         super().__init__()
+        self.precision = torch.float32
         self.config, shapes = config, config.layer_shapes()
         self.attention_bias = nn.Parameter(torch.zeros(shapes.pop("attention_bias")))
         self.layers = {
@@ -98,7 +105,7 @@ class Network(nn.Module):
         hidden = layers["prefilter_fc1"][0](torch.from_numpy(inputs.coarse_patches())).relu()
         hidden = layers["prefilter_fc2"][0](hidden).relu()
         prefilter = logits = layers["prefilter_head"][0](hidden)[:, 0]
-        x = layers["context"][0](hidden)[:, None]
+        x = layers["context"][0](hidden)[:, None].to(self.precision)
         rows, joints = np.arange(len(wanted)), torch.from_numpy(inputs.modes[:, :, 0, :3].copy())
         outputs, blocks = [], iter(range(len(self.attention_bias)))
         for stage, spacing in enumerate(self.config.spacings):
@@ -107,10 +114,10 @@ class Network(nn.Module):
                 places = torch.from_numpy(kept.nonzero()[0])
                 rows, joints, x = rows[kept], joints[places], x.index_select(0, places)
             glimpses = inputs.glimpses(rows, joints.detach().numpy(), spacing)
-            x = layers["embed"][stage](torch.from_numpy(glimpses)).add_(x)
+            x = layers["embed"][stage](torch.from_numpy(glimpses).to(self.precision)).add_(x)
             for _ in range(self.config.blocks[stage]):
                 x = self._block(next(blocks), x)
-            head = layers["head"][stage](_layer_norm(x))
+            head = layers["head"][stage](_layer_norm(x.float()))
             joints = joints + head[..., :3] * _STEP
             logits = head[..., layout.PERSON_SCORE].mean(dim=1)
             outputs.append(StageOutput(rows, logits, joints, head[..., layout.CONFIDENCE]))
@@ -130,11 +137,16 @@ class Network(nn.Module):
         """`nn.transformer.transformer_block`, on `(examples, joints, width)`."""
         qkv, out_proj, fc1, fc2 = (self.layers[n][block] for n in ("qkv", "out_proj", "fc1", "fc2"))
         projected = qkv(_layer_norm(x)).view(len(x), JOINT_COUNT, 3, HEADS, HEAD_SIZE)
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
+        queries, keys, values = _as(projected.permute(2, 0, 3, 1, 4), torch.float32)
         bias = _ATTENTION_BIAS_GAIN * self.attention_bias[block].view(HEADS, JOINT_COUNT, -1)
         mixed = torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
-        x = out_proj(mixed.transpose(1, 2).flatten(2)).add_(x)
+        x = out_proj(_as(mixed.transpose(1, 2), x.dtype).flatten(2)).add_(x)
         return fc2(fc1(_layer_norm(x)).relu_()).add_(x)
+
+
+def _as(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A contiguous copy, made in one pass."""
+    return x.to(dtype, memory_format=torch.contiguous_format, copy=True)
 
 
 def _layer_norm(x: Tensor) -> Tensor:
