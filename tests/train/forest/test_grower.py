@@ -14,7 +14,8 @@ from tests.helpers.puppets import puppet_assets
 
 @pytest.fixture(scope="module")
 def shards():
-    return [render_shard(SceneMaker(puppet_assets(), (n,)), (n,), 12, None) for n in range(4)]
+    makers = [SceneMaker(puppet_assets(), (n,), "time-of-flight") for n in range(4)]
+    return [render_shard(maker, (n,), 12, None) for n, maker in enumerate(makers)]
 
 
 def grow(shards, shares, seed=0):

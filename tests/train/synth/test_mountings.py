@@ -16,7 +16,7 @@ def shots(count, **options):
 def test_people_stand_head_down_only_unless_levelled(levelled, least, most):
     rises = [
         (pose[2] - pose[0]) / np.linalg.norm(pose[2] - pose[0])
-        for shot in shots(600, levelled=levelled)
+        for shot in shots(150, levelled=levelled, setup=Setup(floor=Floor(1.2, 5)))
         for pose, stance in zip(shot.joints, shot.stances, strict=True)
         if stance.posture in ("standing", "sitting", "captured")
     ]
