@@ -135,9 +135,10 @@ def _texture(grain: float) -> np.ndarray:
 def _structured_light(
     rng: Generator, nearness: np.ndarray, tags: np.ndarray, focal: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0.1, 0.5), rng.uniform(-0.7, 0.7))
+    # The matching window fattens outlines a little, so real wrists and hands are solid.
+    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0.1, 0.4), rng.uniform(-0.1, 0.9))
     lost = _shadow(rng, nearness, focal * 0.075 * rng.uniform(0, 1.1))
-    lost |= (_steps(nearness) > 0.03) & (noise(rng, lost.shape, 1.5) > rng.uniform(-0.3, 2.5))
+    lost |= (_steps(nearness) > 0.03) & (noise(rng, lost.shape, 1.5) > rng.uniform(0.4, 3))
     step = 0.00285 * rng.uniform(0.6, 1.3)  # an eighth of a pixel of disparity
     wobble = noise(rng, lost.shape, rng.choice([0.7, 1.5])) * rng.uniform(0.05, 0.5)
     wobble += noise(rng, lost.shape, 4) * rng.uniform(0, 0.4)
