@@ -58,6 +58,7 @@ def test_results_and_the_zone_are_in_the_rigs_own_axes():
         np.testing.assert_allclose(
             body.predict(0.2), rigid.apply(to_rig, same.predict(0.2)), atol=1e-3
         )
+        assert body.levelling[1] == pytest.approx((0, 0, -1), abs=0.1)
     world = positions([own.in_space("world"), usual.in_space("world")])
     np.testing.assert_allclose(world[0], world[1], atol=0.03)
     np.testing.assert_allclose(positions([own.seen_from(0)]), positions([usual]), atol=1e-3)

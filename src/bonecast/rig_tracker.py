@@ -33,6 +33,7 @@ class RigTracker:
         self._view, self._poses, self._tracklets, self._forest = view, poses, tracklets, forest
         self._from_first = rigid.invert(poses) @ poses[0]
         self._has_own_axes = not np.allclose(poses[0], np.eye(4))
+        self._upright = np.eye(3) if self._has_own_axes else None  # turned with the bodies
         self._sightings = SightingLog()
         self.reset()
 
@@ -48,7 +49,8 @@ class RigTracker:
         frames = checked_moment(moment, len(self._poses))
         view, tracklets = self._view, self._tracklets
         skeletons = view.skeletons(frames, tracklets.expected, lap)
-        bodies = tracklets.update(skeletons, view.clocks.time, view.levelling)
+        levelling = self._upright if view.levelling is None else view.levelling
+        bodies = tracklets.update(skeletons, view.clocks.time, levelling)
         view.keep(tracklets.confirmed, tracklets.awaits_newcomer)
         lap("tracking")
         skeletons_by_view = self._in_each_view(bodies)

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from bonecast import Floor, Predictor
+from bonecast.core.levelling import mounting_of
 from bonecast.core.scene import Scene
 from bonecast.viewer.display import Display
 from bonecast.viewer.entries import EntryMaker
 from bonecast.viewer.plots import plots
 from bonecast.viewer.predictions import Method, Predictions
 from bonecast.viewer.store import SceneStore
+from tests.helpers.mounted import seen_by
 from tests.helpers.viewer_pages import body_at
 from tests.helpers.walkers import STANDING, exercising
 
@@ -58,6 +60,13 @@ def test_any_mounting_predicts_what_a_level_predictor_does(method, floor):
     assert floor.to_world(motion.predict(0.3)) == pytest.approx(
         LEVEL.to_world(expected.predict(0.3)), abs=1e-3
     )
+
+
+def test_a_mounting_with_no_floor_is_kept_in_the_store():
+    store, make, floor = SceneStore(), EntryMaker(is_stills=False), Floor(3, 90)
+    for scene in seen_by(floor, [exercising(n / 30) for n in range(20)], shows=False):
+        store.add(make(scene))
+    assert mounting_of(next(store.scenes())).degrees_from(floor) < 0.1
 
 
 def test_errors_compare_each_prediction_with_what_came_and_skip_an_absence():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -58,21 +59,24 @@ def render(
     """
     from bonecast.drawing.films import check_film, write_film
     from bonecast.drawing.picture import Look
+    from bonecast.forecast.crowd import SceneCrowd
     from bonecast.forecast.predictor import Predictor
     from bonecast.viewer.entries import EntryMaker
-    from bonecast.viewer.predictions import LevelledCrowd
 
     check_film(output)
     if width is None and output.suffix.lower() == ".png":
         width = _TILE_WIDTH * (1 if rig is None else 2)
     look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
     settings = tracker_options.live_settings(is_rig=rig is not None)
-    crowd, done = LevelledCrowd(Predictor(method)), 0
+    crowd, done = SceneCrowd(Predictor(method)), 0
 
     def shots() -> Iterator["Shot"]:
         nonlocal done
         for entry in map(EntryMaker(is_stills=playback.is_stills), playback.scenes(settings)):
-            scene = entry.scene if playback.is_stills else crowd.scene(entry)
+            scene = entry.scene
+            if not playback.is_stills:
+                bodies = [replace(body, motion=crowd.motion(scene, body)) for body in scene.bodies]
+                scene = scene.replace(bodies=bodies)
             yield entry.seconds, partial(playback.picture, scene, look, entry.colours)
             done += 1
             report("Rendering", done, playback.count)

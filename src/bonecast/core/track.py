@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +37,7 @@ class Track:
         about: What holds for the whole run.
         fitted_orientations, fitted_contacts: Those of the bodies, if all of them have some.
         hands_and_heads: For each frame, its body's `hands_and_head`.
+        levellings: For each frame, its body's `levelling`.
     """
 
     person: int
@@ -52,6 +54,7 @@ class Track:
     fitted_orientations: np.ndarray | None = None
     fitted_contacts: np.ndarray | None = None
     hands_and_heads: Sequence[HandsAndHead | None] = ()
+    levellings: Sequence[np.ndarray | None] = ()
 
     @cached_property
     def orientations(self) -> np.ndarray:
@@ -89,9 +92,11 @@ class Track:
             heights = feet[..., 1] - STANDING_HEIGHTS
         else:
             heights = foot_heights(self.positions)
-            for n, floor in enumerate(self.floors):
+            for n, (floor, levelling) in enumerate(zip_longest(self.floors, self.levellings)):
                 if floor:
                     heights[n] = floor.to_world(feet[n])[..., 1] - STANDING_HEIGHTS
+                elif levelling is not None:
+                    heights[n] = foot_heights(self.positions[n] @ levelling.T)
         return contacts_over_time(self.times, feet, heights).max(axis=1)
 
     @staticmethod
@@ -140,6 +145,7 @@ class Track:
                 fitted_orientations=None if turns is None else turns[n],
                 fitted_contacts=None if contacts is None else contacts[n],
                 hands_and_head=self.hands_and_heads[n] if self.hands_and_heads else None,
+                levelling=self.levellings[n] if self.levellings else None,
             )
             floor = self.floors[n] if self.floors else None
             yield Scene(bodies=[body], time=time, index=index, floor=floor, space=self.space)
@@ -175,6 +181,7 @@ def _track(sightings: list[tuple[Scene, Body]], about: About) -> Track:
         fitted_orientations=_stacked([body.fitted_orientations for body in bodies]),
         fitted_contacts=_stacked([body.fitted_contacts for body in bodies]),
         hands_and_heads=tuple(body.hands_and_head for body in bodies),
+        levellings=tuple(body.levelling for body in bodies),
     )
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 
-from bonecast.core.motion import Y_DOWN
 from bonecast.core.scene import Scene, Space
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.forecast.tells.live import Tells
@@ -29,7 +28,7 @@ class ChanceWriter(TextWriter):
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
         for body in scene.bodies:
-            chances = self._tells.update(body.positions * Y_DOWN[scene.space], scene.time, body.id)
+            chances = self._tells.observe(scene, body)
             if self._only_calls:
                 call = self._tells.call
                 chances = {} if call is None else {call: chances[call] * self._tells.coming}

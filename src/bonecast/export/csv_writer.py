@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bonecast.core.body import Body
+from bonecast.core.levelling import mounting_of
 from bonecast.core.scene import Scene, Space
 from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.export.writer import Destination, TextWriter
@@ -34,10 +35,7 @@ class CsvWriter(TextWriter):
         super().__init__(path, ",".join(columns) + "\n", space, ahead)
 
     def _add(self, scene: Scene) -> None:
-        floor = scene.floor
-        place = f"{scene.space}," + (
-            f"{floor.height},{floor.pitch},{floor.roll}" if floor else ",,"
-        )
+        place = f"{scene.space},{_camera_cells(scene)}"
         frame = f"{scene.index},{scene.time}"
         rows = [
             f"{frame},{body.id},{joint},{numbers},{seen:d},{place}{more}\n"
@@ -58,6 +56,14 @@ class CsvWriter(TextWriter):
             return [""] * JOINT_COUNT
         rows = _cells(body.velocities, body.predict(self.ahead))
         return [f",{self.ahead},{row}" for row in rows]
+
+
+def _camera_cells(scene: Scene) -> str:
+    """For `FLOOR_COLUMNS`. With no floor, a camera that is not upright still has its angles."""
+    if floor := scene.floor:
+        return f"{floor.height},{floor.pitch},{floor.roll}"
+    mounting = mounting_of(scene)
+    return f",{mounting.pitch},{mounting.roll}" if mounting else ",,"
 
 
 def _cells(*columns: np.ndarray) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from bonecast.core.about import About
 from bonecast.core.body import Body
 from bonecast.core.bone_rotations import relative_to
+from bonecast.core.levelling import mounting_of
 from bonecast.core.rest_pose import PARENTS
 from bonecast.core.scene import Scene, Space
 from bonecast.core.skeleton import JOINTS
@@ -65,6 +66,8 @@ def frame_entry(
         "floor": scene.floor and asdict(scene.floor),
         "bodies": [_body(body, scene.space, ahead, with_orientations) for body in scene.bodies],
     }
+    if not scene.floor and (mounting := mounting_of(scene)):
+        entry["mounting"] = {"pitch": mounting.pitch, "roll": mounting.roll}
     if scene.has_events:
         entry["events"] = [event.as_dict() for event in scene.events]
     return entry

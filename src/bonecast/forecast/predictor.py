@@ -17,6 +17,7 @@ from bonecast.forecast.filters import FILTERS, Filter, check_option
 from bonecast.forecast.forecaster import Forecaster
 from bonecast.forecast.history import History
 from bonecast.forecast.inputs import SkeletonInput
+from bonecast.forecast.levelled import Levelled
 
 METHODS = ("learned", *FILTERS)
 
@@ -74,10 +75,23 @@ class Predictor:
         self._motion = self.advance(self._motion, joints, self._time)
         self._joint_count = len(joints)
 
-    def advance(self, motion: Motion | None, positions: np.ndarray, time: float) -> Motion:
-        """The state that follows `motion`, or a first one, for callers that keep their own."""
-        if motion is not None:
+    def advance(
+        self,
+        motion: Motion | None,
+        positions: np.ndarray,
+        time: float,
+        levelling: np.ndarray | None = None,
+    ) -> Motion:
+        """The state that follows `motion`, or a first one, for callers that keep their own.
+
+        Nobody may change `positions` afterwards. `levelling` `(3, 3)` turns their axes into ones
+        whose y is down, unless it is already. Another array than before starts afresh.
+        """
+        earlier = motion.levelling if isinstance(motion, Levelled) else None
+        if motion is not None and levelling is earlier:
             return motion.after(positions, time)
+        if levelling is not None:
+            return Levelled(self.advance(None, positions @ levelling.T, time), levelling)
         if self._filter is not None:
             return Filtered.start(self._filter, positions, time)
         return History((time,), (positions,), self._forecaster)

@@ -140,7 +140,7 @@ class Destinations:
         if self.tells:
             from bonecast.forecast.tells.live import Tells
 
-            (tells := Tells(self.tells, sure=self.sure)).check_can_call()
+            (tells := Tells(self.tells, sure=self.sure, floor=self.floor)).check_can_call()
             yield tells
 
     def _writers(self, about: About) -> Iterator[Writer]:

@@ -143,7 +143,7 @@ class _Window:
         self, person: int, scenes: list[Scene], given: list[_People], fitted: list[_People]
     ) -> None:
         """Add to `fitted` the person's bodies that it lacks, in frames with no long gap."""
-        bodies = [people.get(person) or _absent(person) for people in given]
+        bodies = [people.get(person) or _absent(given[0][person]) for people in given]
         times = np.array([scene.time for scene in scenes])
         positions = np.array([body.positions for body in bodies], float)
         rotation, offset, floor_error = self._upright_axes(scenes, positions)
@@ -209,12 +209,14 @@ def _is_usable(body: Body) -> bool:
     return bool(np.isfinite(body.positions).all(axis=1).sum() >= JOINT_COUNT / 2)
 
 
-def _absent(person: int) -> Body:
+def _absent(body: Body) -> Body:
+    """The same person before the same camera, in a frame that lacks them."""
     return Body(
-        id=person,
+        id=body.id,
         positions=np.full((JOINT_COUNT, 3), np.nan),
         confidence=np.zeros(JOINT_COUNT),
         seen=np.zeros(JOINT_COUNT, bool),
+        levelling=body.levelling,
     )
 
 

@@ -20,8 +20,6 @@ from bonecast.tracking.association import (
 )
 from bonecast.tracking.smoothing import SMOOTHER, smooth
 
-_ALREADY_LEVEL = np.eye(3)
-
 
 @dataclass(slots=True)
 class _Person:
@@ -56,7 +54,6 @@ class Tracklets:
         self._bone_lengths = self._smoothers["bone_length"]
         self._people: dict[int, _Person] = {}
         self._time, self._next_id = -math.inf, 0
-        self._levelling: np.ndarray | None = None
         self.confirmed: list[bool] = []
         self.awaits_newcomer = False
 
@@ -77,10 +74,6 @@ class Tracklets:
 
         `levelling` `(3, 3)` turns their axes into ones whose y is down, as predictors need.
         """
-        if levelling is not self._levelling:
-            self._levelling = levelling
-            for person in self._people.values():
-                person.motion = None
         step = elapsed(self._time, time)
         time = self._time = float(time) if step else self._time
         poses = np.array([s.positions for s in skeletons], float).reshape(-1, JOINT_COUNT, 3)
@@ -107,9 +100,9 @@ class Tracklets:
                 self._undoes_flips,
             )
             person.time = time
-            if levelling is not None:
-                positions = positions @ levelling.T
-            person.motion = self._predictor.advance(person.motion, positions.copy(), time)
+            person.motion = self._predictor.advance(
+                person.motion, positions.copy(), time, levelling
+            )
             if not is_confirmed:
                 continue
             if person.id is None:
@@ -124,12 +117,10 @@ class Tracklets:
                     score=float(skeletons[n].score),
                     motion=person.motion,
                     settled_lengths=self._bone_lengths[slot].copy(),
-                    levelling=None if levelling is None else _ALREADY_LEVEL,
+                    levelling=levelling,
                 )
             )
-        if levelling is None:
-            return bodies
-        return [body.transformed(levelling.T, np.zeros(3)) for body in bodies]
+        return bodies
 
     def _id_for(self, slot: int, may_have_returned: bool) -> int:
         """For a newly confirmed tracklet: that of somebody who has returned, or else a new one."""

@@ -1,6 +1,6 @@
 """From scenes to entries: what has to be worked out in order, from the first scene on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,14 @@ import numpy as np
 from bonecast.core.body import Body
 from bonecast.core.event import Event
 from bonecast.core.floor_plane import Floor
+from bonecast.core.levelling import MAX_TILT, mounting_of
 from bonecast.core.scene import Scene, View
 from bonecast.drawing.palette import PersonColours
 from bonecast.forecast.tells.live import Tells
 from bonecast.scene_images import ForestImages
-from bonecast.viewer.levelling import NOMINAL_HEIGHT, levelling_of
+
+NOMINAL_HEIGHT = 1.2
+"""Metres above the floor, of a camera whose place is unknown."""
 
 
 class FrameKey(NamedTuple):
@@ -54,6 +57,7 @@ class EntryMaker:
     """Takes one source's scenes, in order."""
 
     _floor: Floor | None
+    _mounting: Floor | None
     _colours: PersonColours
 
     def __init__(self, *, is_stills: bool, tells: Tells | None = None) -> None:
@@ -67,9 +71,10 @@ class EntryMaker:
             self._forget()
         self._origin = scene.time if self._origin is None else self._origin
         self._floor = scene.floor or self._floor
+        self._mounting = mounting_of(scene) if scene.bodies else self._mounting
         views = views_of(scene)
-        ground = self._floor or _guessed_ground(views[0])
-        scene, chances = self._read_tells(scene, ground)
+        ground = self._floor or _guessed_ground(views[0], self._mounting)
+        scene, chances = self._read_tells(scene)
         self._count += 1
         return Entry(
             position=self._count - 1,
@@ -83,18 +88,18 @@ class EntryMaker:
         )
 
     def _forget(self) -> None:
-        self._floor, self._colours = None, PersonColours()
+        self._floor, self._mounting, self._colours = None, None, PersonColours()
         if self._tells:
             self._tells.reset()
 
-    def _read_tells(self, scene: Scene, ground: Floor) -> tuple[Scene, dict[int, dict[str, float]]]:
+    def _read_tells(self, scene: Scene) -> tuple[Scene, dict[int, dict[str, float]]]:
         """The scene with an event for each call, and everybody's chances."""
         if (tells := self._tells) is None:
             return scene, {}
-        turn, chances = levelling_of(ground), {}
+        chances = {}
         events = [event for event in scene.events if event.outcome not in tells.outcomes]
         for body in scene.bodies:
-            chances[body.id] = tells.update(body.positions @ turn.T, scene.time, body.id)
+            chances[body.id] = tells.observe(scene, body)
             if tells.call is not None:
                 events.append(Event("tell", body.id, outcome=tells.call))
         return scene.replace(events=events), chances
@@ -115,7 +120,10 @@ def _key(view: View) -> FrameKey | None:
     return FrameKey(frame.time, frame.index or 0, _roll(view), view.is_moved)
 
 
-def _guessed_ground(view: View) -> Floor:
-    """By how the tracker has turned a camera's frame."""
+def _guessed_ground(view: View, mounting: Floor | None) -> Floor:
+    """By how the tracker has turned a camera's frame, unless its mounting is far from that."""
     roll = np.radians(_roll(view))
-    return Floor.from_plane(view.pose[:3, :3] @ (-np.sin(roll), -np.cos(roll), 0), NOMINAL_HEIGHT)
+    guess = Floor.from_plane(view.pose[:3, :3] @ (-np.sin(roll), -np.cos(roll), 0), NOMINAL_HEIGHT)
+    if mounting and mounting.degrees_from(guess) > MAX_TILT:
+        return replace(mounting, height=NOMINAL_HEIGHT)
+    return guess

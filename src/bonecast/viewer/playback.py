@@ -27,7 +27,7 @@ from bonecast.rig.recording import RigRecording
 from bonecast.rig.stored import StoredRig
 from bonecast.sources import Recording
 from bonecast.viewer.depth import DepthReader
-from bonecast.viewer.levelling import NOMINAL_HEIGHT
+from bonecast.viewer.entries import NOMINAL_HEIGHT
 
 Scenes = Generator[Scene, None, None]
 

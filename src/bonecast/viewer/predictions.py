@@ -1,19 +1,14 @@
 """Predictions by any method at any frame, which are the same however that frame was reached."""
 
 import threading
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Self
 
-import numpy as np
-
-from bonecast.core.body import Body, MotionEstimate, TransformedMotion
+from bonecast.core.body import MotionEstimate
 from bonecast.core.scene import Scene
-from bonecast.forecast.crowd import Crowd
+from bonecast.forecast.crowd import SceneCrowd
 from bonecast.forecast.predictor import Predictor
 from bonecast.viewer.entries import Entry
-from bonecast.viewer.levelling import levelling_of
 from bonecast.viewer.store import SceneStore
 
 _BLOCK = 120  # frames whose motions are kept together
@@ -37,36 +32,11 @@ class Method:
         )
 
 
-class LevelledCrowd:
-    """A `Crowd` for a camera that is mounted in any way. It takes entries in their order."""
-
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._crowd = predictor, Crowd(predictor)
-        self._turn: np.ndarray | None = None
-
-    def copy(self) -> Self:
-        """One that goes on from here by itself."""
-        other = copy(self)
-        other._crowd = copy(self._crowd)
-        return other
-
-    def motion(self, entry: Entry, body: Body) -> MotionEstimate:
-        if (turn := levelling_of(entry.ground)) is not self._turn:
-            self._turn, self._crowd = turn, Crowd(self._predictor)
-        motion = self._crowd.update(body.id, body.positions @ turn.T, entry.scene.time)
-        return TransformedMotion(motion, turn.T, np.zeros(3))
-
-    def scene(self, entry: Entry) -> Scene:
-        """The entry's scene, whose bodies can predict."""
-        bodies = [replace(body, motion=self.motion(entry, body)) for body in entry.scene.bodies]
-        return entry.scene.replace(bodies=bodies)
-
-
 @dataclass
 class _Block:
     """One person's motions by one method, by position, as far as they have been asked for."""
 
-    crowd: LevelledCrowd
+    crowd: SceneCrowd
     next_position: int
     motions: dict[int, MotionEstimate] = field(default_factory=dict)
 
@@ -111,16 +81,16 @@ class Predictions:
 
     def _first_checkpoint(
         self, origin: int, person: int, method: Method, run_up: float
-    ) -> list[LevelledCrowd]:
+    ) -> list[SceneCrowd]:
         """A list for the predictor's state before each block of a run, with the first in it."""
-        store, crowd = self.store, LevelledCrowd(method.predictor())
+        store, crowd = self.store, SceneCrowd(method.predictor())
         earlier = store.locate(store.entry(max(origin, store.first)).seconds - run_up)
         self._feed(crowd, person, range(max(earlier, origin - int(run_up * _FASTEST)), origin))
         return [crowd]
 
-    def _feed(
-        self, crowd: LevelledCrowd, person: int, positions: range
-    ) -> dict[int, MotionEstimate]:
+    def _feed(self, crowd: SceneCrowd, person: int, positions: range) -> dict[int, MotionEstimate]:
         """The person's motion at each of these positions that has them."""
         entries = map(self.store.entry, positions)
-        return {e.position: crowd.motion(e, body) for e in entries if (body := e.body(person))}
+        return {
+            e.position: crowd.motion(e.scene, body) for e in entries if (body := e.body(person))
+        }

@@ -12,6 +12,7 @@ from bonecast.core.body import Body
 from bonecast.core.event import Event
 from bonecast.core.floor_plane import Floor
 from bonecast.core.hands_and_head import SavedHandsAndHead
+from bonecast.core.levelling import levelling_of
 from bonecast.core.scene import Scene
 from bonecast.core.skeleton import BONES, JOINT_COUNT
 from bonecast.viewer.database import Database
@@ -94,8 +95,10 @@ class SceneStore:
         ((seconds, text, blob),) = self._query(
             "SELECT seconds, facts, bodies FROM entries WHERE position = ?", position
         )
-        facts, bodies = json.loads(text), list(map(_body, np.frombuffer(bytearray(blob), _BODY)))
-        ground, people = _floor(*facts["ground"]), [body.id for body in bodies]
+        facts = json.loads(text)
+        ground = _floor(*facts["ground"])
+        bodies = [_body(row, levelling_of(ground)) for row in np.frombuffer(bytearray(blob), _BODY)]
+        people = [body.id for body in bodies]
         scene = Scene(
             bodies=bodies,
             time=facts["time"],
@@ -137,7 +140,7 @@ def _facts(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _body(row: np.void) -> Body:
+def _body(row: np.void, levelling: np.ndarray | None) -> Body:
     return Body(
         id=int(row["id"]),
         positions=row["positions"],
@@ -145,4 +148,5 @@ def _body(row: np.void) -> Body:
         seen=row["seen"],
         settled_lengths=row["bone_lengths"],
         hands_and_head=SavedHandsAndHead(row["hands_closed"], row["head_orientation"]),
+        levelling=levelling,
     )

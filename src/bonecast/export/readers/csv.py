@@ -12,6 +12,7 @@ from bonecast.core.about import About
 from bonecast.core.body import Body, SavedMotion
 from bonecast.core.errors import BonecastError
 from bonecast.core.floor_plane import Floor
+from bonecast.core.levelling import levelling_of
 from bonecast.core.scene import SPACES, Scene, Space
 from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.core.table import FARTHEST, Row, read_rows
@@ -102,7 +103,8 @@ class _FrameRows:
             values[5:] = *row.point(AHEAD_COLUMNS[1:4], 1e5), *row.point(AHEAD_COLUMNS[4:], 1e5)
 
     def scene(self, index: int) -> Scene:
-        time, space, floor, ahead = self._facts
+        time, space, place, ahead, has_height = self._facts
+        levelling = levelling_of(place) if space == "camera" else None
         bodies = [
             Body(
                 id=person,
@@ -110,22 +112,26 @@ class _FrameRows:
                 confidence=values[:, 3],
                 seen=values[:, 4] == 1,
                 motion=SavedMotion(ahead, values[:, 5:8], values[:, 8:]),
+                levelling=levelling,
             )
             for person, values in self._people.items()
         ]
+        floor = place if has_height else None
         return Scene(index=index, time=time, bodies=bodies, floor=floor, space=space)
 
 
-def _facts(row: Row) -> tuple[float, Space, Floor | None, float | None]:
+def _facts(row: Row) -> tuple[float, Space, Floor | None, float | None, bool]:
+    """The time, space, camera's place and `ahead`, and whether that place has a height."""
     time = row.number("time")
     if math.isnan(time):
         raise row.error("the time is missing; give it in seconds")
-    place = [row.number(column) for column in FLOOR_COLUMNS]
+    height, *angles = place = [row.number(column) for column in FLOOR_COLUMNS]
+    has_height = not math.isnan(height)
     try:
-        floor = None if all(map(math.isnan, place)) else Floor(*place)
+        floor = None if all(map(math.isnan, place)) else Floor(height if has_height else 0, *angles)
     except BonecastError as error:
         raise row.error(str(error)) from None
-    return time, _space(row), floor, _ahead(row)
+    return time, _space(row), floor, _ahead(row), has_height
 
 
 def _space(row: Row) -> Space:

@@ -14,6 +14,7 @@ from bonecast.core.errors import BonecastError
 from bonecast.core.event import Event
 from bonecast.core.floor_plane import Floor
 from bonecast.core.hands_and_head import SavedHandsAndHead
+from bonecast.core.levelling import levelling_of
 from bonecast.core.scene import Scene, Space, checked_space
 from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.core.table import FARTHEST, text_errors
@@ -103,19 +104,23 @@ def _scene(entry: dict[str, Any], space: Space, ahead: float | None) -> Scene:
     if time is None:
         raise _bad(entry, "time", "seconds")
     bodies, floor = _part(entry, "bodies", list), _part(entry, "floor", dict)
+    floor = None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll")))
+    mounting = _part(entry, "mounting", dict)
+    mounting = None if mounting is None else Floor(0, *map(mounting.get, ("pitch", "roll")))
     if bodies is None or not all(isinstance(body, dict) for body in bodies):
         raise _bad(entry, "bodies", "a list of objects")
     events = _part(entry, "events", list)
     if not all(isinstance(event, dict) for event in events or ()):
         raise _bad(entry, "events", "a list of objects")
-    people = [_body(body, ahead) for body in bodies]
+    levelling = levelling_of(floor or mounting) if space == "camera" else None
+    people = [_body(body, ahead, levelling) for body in bodies]
     if len({body.id for body in people}) < len(people):
         raise BonecastError("two bodies have the same person number; delete one")
     return Scene(
         index=index,
         time=time,
         bodies=people,
-        floor=None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll"))),
+        floor=floor,
         space=space,
         events=None if events is None else [_event(event) for event in events],
     )
@@ -129,7 +134,7 @@ def _event(event: dict[str, Any]) -> Event:
     return Event(event["name"], _whole(event, "person"), *details)
 
 
-def _body(body: dict[str, Any], ahead: float | None) -> Body:
+def _body(body: dict[str, Any], ahead: float | None, levelling: np.ndarray | None) -> Body:
     seen = _part(body, "seen", list)
     if seen is None or len(seen) != JOINT_COUNT or not all(type(flag) is bool for flag in seen):
         raise _bad(body, "seen", "20 times true or false")
@@ -144,6 +149,7 @@ def _body(body: dict[str, Any], ahead: float | None) -> Body:
         seen=np.array(seen),
         motion=motion,
         hands_and_head=_hands_and_head(body),
+        levelling=levelling,
     )
 
 

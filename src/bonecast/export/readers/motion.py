@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.core.errors import BonecastError
-from bonecast.core.motion import Y_DOWN
+from bonecast.core.levelling import Leveller
+from bonecast.core.motion import LONG_GAP
 from bonecast.core.scene import Scene
 from bonecast.core.track import Track
 from bonecast.export.readers.saved import SavedTracks
@@ -30,16 +31,26 @@ class MotionReader:
         return self._video(path).sorted()
 
     def tracks(self, path: Path) -> dict[int, Track]:
-        """Each person's positions at distinct times, turned to have y down as predictors expect."""
+        """Each person's positions at distinct times, turned to have y down as predictors expect.
+
+        Where the camera is turned, the moments before are left out, so that no movement spans it.
+        """
         saved = self._video(path)
         saved.check_fits()
         people: defaultdict[int, dict[float, np.ndarray]] = defaultdict(dict)
-        for scene in saved.sorted():
+        leveller, turn = Leveller(), None
+        for scene in (scene for scene in saved.sorted() if scene.bodies):
+            earlier, turn = turn, leveller(scene)
+            for poses in people.values() if turn is not earlier else ():
+                while poses and scene.time - next(reversed(poses)) <= LONG_GAP:
+                    poses.popitem()
             for body in scene.bodies:
-                people[body.id][scene.time] = body.positions * Y_DOWN[scene.space]
+                positions = body.positions if turn is None else body.positions @ turn.T
+                people[body.id][scene.time] = positions
         return {
             person: Track.from_positions(list(poses), list(poses.values()), person=person)
             for person, poses in people.items()
+            if poses
         }
 
     def _video(self, path: Path) -> SavedTracks:

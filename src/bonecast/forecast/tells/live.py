@@ -4,11 +4,15 @@ import os
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from bonecast.core.body import Body
 from bonecast.core.errors import BonecastError
 from bonecast.core.event import Event
-from bonecast.core.motion import MAX_HIDDEN, Y_DOWN
+from bonecast.core.floor_plane import Floor
+from bonecast.core.levelling import Leveller
+from bonecast.core.motion import MAX_HIDDEN
 from bonecast.core.scene import Scene
 from bonecast.forecast.crowd import Crowd
 from bonecast.forecast.history import History
@@ -18,6 +22,9 @@ from bonecast.forecast.tells.calling import SURE, Caller
 from bonecast.forecast.tells.cues import read_cues
 from bonecast.forecast.tells.model import TellModel, softmax
 
+_KEPT_PITCH = 62
+"""Degrees, for a model that was learned unlevelled. Its tracks came from no steeper camera."""
+
 
 class Tells:
     """Gives each person's chance of each outcome, and says when one is about to come.
@@ -26,6 +33,7 @@ class Tells:
         model: A file from `bonecast tells train`.
         sure: The chance, that an event is coming and has this outcome, from which it is called.
             Higher makes fewer false calls, and calls later.
+        floor: The camera's place, instead of the floor that scenes show.
 
     Attributes:
         outcomes: The labels that it was trained on.
@@ -34,16 +42,20 @@ class Tells:
         call: The outcome that the last `update` called, or None. Each is called once.
     """
 
-    def __init__(self, model: str | os.PathLike[str], *, sure: float = SURE) -> None:
+    def __init__(
+        self, model: str | os.PathLike[str], *, sure: float = SURE, floor: Floor | None = None
+    ) -> None:
         if not isinstance(sure, int | float) or not 0 < sure < 1:
             raise BonecastError(f"`sure` is {sure!r}; give a chance between 0 and 1, like {SURE}")
         self._path, self._model, self._sure = model, TellModel.load(Path(model)), sure
-        self.outcomes = self._model.outcomes
+        self.outcomes, self._floor = self._model.outcomes, floor
         self.reset()
 
     def reset(self) -> None:
         """Forget everybody."""
         self._crowd, self._input = Crowd(Predictor()), SkeletonInput()
+        self._leveller = Leveller(0 if self._model.is_levelled else _KEPT_PITCH)
+        self._turn: np.ndarray | None = None
         self._callers: dict[int, Caller] = {}
         self.coming = 0.0
         self.call: str | None = None
@@ -63,12 +75,20 @@ class Tells:
         self.call = self.outcomes[chances.argmax()] if is_called else None
         return dict(zip(self.outcomes, chances.tolist(), strict=True))
 
+    def observe(self, scene: Scene, body: Body) -> dict[str, float]:
+        """`update` with one of the next scene's bodies, in either space and from any mounting."""
+        turn = self._leveller(scene.replace(floor=self._floor) if self._floor else scene)
+        if turn is not self._turn:
+            self._crowd, self._input, self._turn = Crowd(Predictor()), SkeletonInput(), turn
+        positions = body.positions if turn is None else body.positions @ turn.T
+        return self.update(positions, scene.time, body.id)
+
     def watch(self, scene: Scene) -> Scene:
         """The scene with a "tell" event for each call. Give it every scene, instead of `update`."""
         self.check_can_call()
         events = [event for event in scene.events if event.outcome not in self.outcomes]
         for body in scene.bodies:
-            self.update(body.positions * Y_DOWN[scene.space], scene.time, body.id)
+            self.observe(scene, body)
             if self.call is not None:
                 events.append(Event("tell", body.id, outcome=self.call))
         return scene.replace(events=events)

@@ -23,6 +23,7 @@ class TellModel:
     means: np.ndarray  # (joints, cues)
     weights: np.ndarray  # (joints, cues, outcomes)
     onset: np.ndarray | None = None  # weights on `onset_features`, for the log odds of any event
+    is_levelled: bool = True  # false if it was learned with the camera's pitch, however steep
 
     def scores(self, cues: np.ndarray) -> np.ndarray:
         """`(..., outcomes)` for `(..., joints, cues)`."""
@@ -52,6 +53,7 @@ class TellModel:
                 "means": self.means,
                 "weights": self.weights,
                 **({} if self.onset is None else {"onset": self.onset}),
+                **({"levelled": np.array(1)} if self.is_levelled else {}),
             },
         )
 
@@ -69,7 +71,8 @@ class TellModel:
         if "onset" in arrays:
             shapes["onset"] = (JOINT_COUNT * CUES + 2,)
         check_arrays(path, arrays, shapes, _FIX)
-        return cls(tuple(names), arrays["means"], arrays["weights"], arrays.get("onset"))
+        means, weights, onset = arrays["means"], arrays["weights"], arrays.get("onset")
+        return cls(tuple(names), means, weights, onset, "levelled" in arrays)
 
 
 def logistic(log_odds: np.ndarray) -> np.ndarray:
