@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bonecast import JOINTS, PARTS, Tracker
+from bonecast import JOINTS, PARTS, DepthFrame, Tracker
+from bonecast.evaluation.scores import PartScores
 from bonecast.sources.labels import read_part_labels
 from tests.helpers.demo_clip import DEMO, demo_frame
 
@@ -27,8 +28,46 @@ def test_the_body_index_outlines_each_person(scene, true_parts):
 
 
 def test_the_part_map_is_mostly_right(scene, true_parts):
-    assert (scene.parts == true_parts)[true_parts > 0].mean() > 0.5
+    assert (scene.parts == true_parts)[true_parts > 0].mean() > 0.7
     np.testing.assert_array_equal(scene.parts > 0, scene.body_index >= 0)
+    likeliest = 1 + scene.part_probabilities[scene.parts > 0, 1:].argmax(axis=1)
+    np.testing.assert_array_equal(scene.parts[scene.parts > 0], likeliest)
+
+
+def test_wrists_and_ankles_are_in_the_map(scene, true_parts):
+    scores = PartScores()
+    scores.add(scene.part_probabilities, true_parts)
+    figures = scores.figures()
+    assert figures["part_accuracy"] > 0.65
+    for band in ("wrist", "ankle"):
+        shares = [row["accuracy"] for name, row in figures["parts"].items() if band in name]
+        assert np.mean(shares) > 0.3
+
+
+def test_unrefined_skeletons_give_a_map_too(true_parts):
+    scene = Tracker(refine=False).update(demo_frame()[0])
+    assert (scene.parts == true_parts)[true_parts > 0].mean() > 0.5
+
+
+def test_skeletons_change_only_the_parts_of_their_own_pixels(scene, true_parts):
+    nobody = scene.replace(bodies=[])
+    assert not nobody.parts.any() and len(nobody.proposals["neck"]) >= 2
+    forest, both = nobody.part_probabilities, scene.part_probabilities
+    assert (forest.argmax(axis=2) == true_parts)[true_parts > 0].mean() > 0.4
+    np.testing.assert_array_equal(both[..., 0], forest[..., 0])
+    np.testing.assert_array_equal(both[scene.parts == 0], forest[scene.parts == 0])
+
+
+def test_the_images_follow_the_scenes_own_bodies(scene):
+    second = scene.replace(bodies=scene.bodies[1:])
+    np.testing.assert_array_equal(second.body_index == 0, scene.body_index == 1)
+
+
+def test_people_leave_no_outline_on_what_is_behind_them(true_parts):
+    frame = demo_frame()[0]
+    depth = np.where(true_parts > 0, frame.millimetres, np.uint16(7000))
+    mask = Tracker().update(DepthFrame(depth, frame.camera)).mask > 0
+    assert mask[depth == 7000].sum() == 0 and mask[(depth > 0) & (depth < 7000)].mean() > 0.85
 
 
 def test_probabilities_add_up_to_one(scene):
@@ -41,7 +80,7 @@ def test_probabilities_add_up_to_one(scene):
 def test_proposals_are_ranked_and_lie_on_the_joints(scene):
     assert list(scene.proposals) == list(PARTS[1:])
     assert all((np.diff(rows[:, 3]) <= 0).all() for rows in scene.proposals.values())
-    for name in ("neck", "left_knee", "right_shoulder"):
+    for name in ("neck", "left_knee", "right_shoulder", "left_ankle"):
         for joints in demo_frame()[1]:
             misses = scene.proposals[name][:3, :3] - joints[JOINTS.index(name)]
             assert np.linalg.norm(misses, axis=1).min() < 0.12

@@ -13,7 +13,6 @@ from bonecast.core.errors import BonecastError
 from bonecast.core.event import Event
 from bonecast.core.floor_plane import Floor
 from bonecast.core.frame import DepthFrame
-from bonecast.core.skeleton import BACKGROUND, JOINT_COUNT
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,16 +29,18 @@ def checked_space(space: object) -> Space:
 
 
 class SceneImages(Protocol):
-    """Computes one frame's per-pixel results on demand. See the attributes of `Scene`."""
+    """Computes one frame's per-pixel results on demand, for `bodies` in the camera's axes.
 
-    def body_index(self, skeletons: np.ndarray) -> np.ndarray:
-        """`skeletons` is `(people, 20, 3)`, in the camera's axes."""
+    See the attributes of `Scene`.
+    """
 
-    def likeliest_parts(self) -> np.ndarray: ...
+    def body_index(self, bodies: list[Body]) -> np.ndarray: ...
 
-    def part_probabilities(self) -> np.ndarray: ...
+    def parts(self, bodies: list[Body]) -> np.ndarray: ...
 
-    def proposals(self) -> dict[str, np.ndarray]: ...
+    def part_probabilities(self, bodies: list[Body]) -> np.ndarray: ...
+
+    def proposals(self, bodies: list[Body]) -> dict[str, np.ndarray]: ...
 
     def draw(self, scene: "Scene", **options: Any) -> "Image": ...
 
@@ -63,10 +64,9 @@ class View:
 
 
 class Scene:
-    """The bodies at one time and, if it comes from a tracker, what the forest makes of each pixel.
+    """The bodies at one time and, if it comes from a tracker, what each pixel shows.
 
-    Images have the frame's height and width. They take tens of milliseconds, the first time that
-    one is asked for.
+    Images have the frame's height and width. Each is computed when it is first asked for.
 
     Args:
         floor: The floor, or a function that gives it, which is called only when it is wanted.
@@ -186,8 +186,7 @@ class Scene:
     @cached_property
     def body_index(self) -> np.ndarray:
         """For each pixel, its person's place in `bodies`, or -1. `int8`."""
-        skeletons = np.array([body.positions for body in self.in_space("camera").bodies])
-        return self._tracked_images().body_index(skeletons.reshape(-1, JOINT_COUNT, 3))
+        return self._tracked_images().body_index(self.in_space("camera").bodies)
 
     @property
     def mask(self) -> np.ndarray:
@@ -197,13 +196,15 @@ class Scene:
     @cached_property
     def parts(self) -> np.ndarray:
         """For each pixel of `bodies`, its likeliest part's index in `PARTS`; 0 elsewhere."""
-        likeliest = self._tracked_images().likeliest_parts()
-        return np.where(self.body_index >= 0, likeliest, np.uint8(BACKGROUND))
+        return self._tracked_images().parts(self.in_space("camera").bodies)
 
     @cached_property
     def part_probabilities(self) -> np.ndarray:
-        """`(height, width, 32)` in the order of `PARTS`: the forest's own, people found or not."""
-        return self._tracked_images().part_probabilities()
+        """`(height, width, 32)` in the order of `PARTS`, whether or not anybody was found.
+
+        They are the forest's, but on the pixels of `bodies` their skeletons weigh the parts.
+        """
+        return self._tracked_images().part_probabilities(self.in_space("camera").bodies)
 
     @cached_property
     def proposals(self) -> dict[str, np.ndarray]:
@@ -213,7 +214,7 @@ class Scene:
         always in the camera's axes. A score is the probability-weighted area around the mode, in
         square metres.
         """
-        return self._tracked_images().proposals()
+        return self._tracked_images().proposals(self.in_space("camera").bodies)
 
     def _tracked_images(self) -> SceneImages:
         if self._images is None:

@@ -1,4 +1,4 @@
-"""What lies behind the skeletons: the depth, or what the forest made of it."""
+"""What lies behind the skeletons: the depth, or what each pixel shows."""
 
 import numpy as np
 
