@@ -9,47 +9,26 @@ from bonecast.cli.tracker_options import TrackerOptions
 
 
 @with_live_options
+@out.with_output_options
 def convert(
     tracks: read.Tracks,
-    files: out.Files = None,
-    formats: out.Formats = None,
+    *,
+    output_options: out.OutputOptions,
     people: read.People = None,
     start: read.Start = 0.0,
     end: read.End = None,
     smooth: read.Smooth = "off",
-    space: out.SpaceName = None,
-    floor: out.FloorPlace = None,
-    output_rate: out.OutputRate = None,
-    with_orientations: out.WithOrientations = False,
-    opensim_model: out.OpensimModel = None,
-    receivers: out.Receivers = None,
-    dialects: out.Dialects = None,
-    paced: out.Paced = None,
     layout: read.LayoutName = None,
     fps: read.Fps = None,
     bvh_unit: read.BvhUnit = 0.01,
-    *,
     live_options: LiveOptions,
 ) -> None:
     """Write saved tracks in other formats, or play them over OSC or a WebSocket."""
     from bonecast.export import SavedTracks
     from bonecast.export.readers.selection import Selection
-    from bonecast.pipeline import Destinations
     from bonecast.pipeline.saved import convert as convert_saved
 
-    destinations = Destinations(
-        files=files,
-        formats=formats,
-        receivers=receivers,
-        dialects=dialects,
-        space=space,
-        floor=out.parse_floor(floor),
-        output_rate=output_rate,
-        with_orientations=with_orientations,
-        opensim_model=opensim_model,
-        paced=paced,
-        **live_options.destinations(),
-    )
+    destinations = output_options.destinations(live_options)
     with Progress(plain=out.fills_terminal(destinations)) as report:
         summary = convert_saved(
             SavedTracks(tracks, layout=layout, fps=fps, bvh_unit=bvh_unit),

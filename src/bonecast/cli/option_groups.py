@@ -40,9 +40,11 @@ def option_group(group: Any, argument: str) -> Callable[[Command], Command]:
 def with_parameters(
     command: Command, run: Command, added: list[inspect.Parameter], instead_of: str = ""
 ) -> Command:
-    """`run`, made to look to Typer like `command` with more parameters."""
+    """`run`, made to look to Typer like `command` with more parameters, by default at the end."""
     signature, run = inspect.signature(command), wraps(command)(run)
-    every = [each for each in signature.parameters.values() if each.name != instead_of] + added
+    every = list(signature.parameters.values())
+    at = list(signature.parameters).index(instead_of) if instead_of else len(every)
+    every[at : at + 1] = added
     run.__signature__ = signature.replace(parameters=every)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in every}
     return run

@@ -2,59 +2,20 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bonecast.cli.live_options import LiveOptions
+from bonecast.cli.option_groups import option, option_group
 from bonecast.core.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.core.floor_plane import Floor
     from bonecast.pipeline import Destinations
 
-Files = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="A .csv, .jsonl, .angles.csv, .glb, .bvh, .trc, .mot, .c3d or .json (Azure Kinect) "
-        "file, or - for JSON Lines on standard output. Repeat it for several.  "
-        "[default: CSV on standard output]",
-    ),
-]
-Formats = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--format",
-        metavar="NAME",
-        help="csv, jsonl, angles, glb, bvh, trc, mot, c3d or azure, whatever the extension. "
-        "One for each --output.",
-    ),
-]
-Receivers = Annotated[
-    list[str] | None,
-    typer.Option("--osc", metavar="HOST:PORT", help="Send OSC there. Repeat it for several."),
-]
-Dialects = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--osc-format",
-        metavar="NAME",
-        help="joints, osceleton, vmc, vmc:AVATAR.vrm, vrchat or vrchat-8. One for each --osc.  "
-        "[default: joints]",
-    ),
-]
-SpaceName = Annotated[
-    str | None,
-    typer.Option(
-        "--space",
-        metavar="camera|world",
-        help="The camera's axes, or y up on the floor.  "
-        "[default: camera for .csv and .jsonl, else world]",
-    ),
-]
 FloorPlace = Annotated[
     str | None,
     typer.Option(
@@ -64,35 +25,85 @@ FloorPlace = Annotated[
         "the floor.",
     ),
 ]
-OutputRate = Annotated[
-    float | None,
-    typer.Option(
-        "--output-rate",
-        metavar="FPS",
-        help="The frame rate of GLB, BVH, TRC, C3D and MOT.  [default: the recording's]",
-    ),
-]
-WithOrientations = Annotated[
-    bool,
-    typer.Option(
-        "--orientations/--no-orientations",
-        help="Add bone rotations to JSON Lines and OSC joints, and joint angles to JSON Lines.",
-    ),
-]
-OpensimModel = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE",
-        help="An .osim model for the set-up beside a TRC file.  [default: a simple one]",
-    ),
-]
-Paced = Annotated[
-    bool | None,
-    typer.Option(
-        "--pace/--no-pace",
-        help="Play a recording at its own speed.  [default: with --osc, --websocket or --loop]",
-    ),
-]
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """The values on the command line. Each field is one option."""
+
+    files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .jsonl, .angles.csv, .glb, .bvh, .trc, .mot, .c3d or .json (Azure "
+            "Kinect) file, or - for JSON Lines on standard output. Repeat it for several.  "
+            "[default: CSV on standard output]",
+        ),
+    ] = None
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="csv, jsonl, angles, glb, bvh, trc, mot, c3d or azure, whatever the extension. "
+            "One for each --output.",
+        ),
+    ] = None
+    space: Annotated[
+        str | None,
+        option(
+            "camera|world",
+            "The camera's axes, or y up on the floor.  "
+            "[default: camera for .csv and .jsonl, else world]",
+        ),
+    ] = None
+    floor: FloorPlace = None
+    output_rate: Annotated[
+        float | None,
+        option("FPS", "The frame rate of GLB, BVH, TRC, C3D and MOT.  [default: the recording's]"),
+    ] = None
+    with_orientations: Annotated[
+        bool,
+        typer.Option(
+            "--orientations/--no-orientations",
+            help="Add bone rotations to JSON Lines and OSC joints, and joint angles to JSON Lines.",
+        ),
+    ] = False
+    opensim_model: Annotated[
+        Path | None,
+        option("FILE", "An .osim model for the set-up beside a TRC file.  [default: a simple one]"),
+    ] = None
+    receivers: Annotated[
+        list[str] | None,
+        typer.Option("--osc", metavar="HOST:PORT", help="Send OSC there. Repeat it for several."),
+    ] = None
+    dialects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--osc-format",
+            metavar="NAME",
+            help="joints, osceleton, vmc, vmc:AVATAR.vrm, vrchat or vrchat-8. One for each --osc.  "
+            "[default: joints]",
+        ),
+    ] = None
+    paced: Annotated[
+        bool | None,
+        typer.Option(
+            "--pace/--no-pace",
+            help="Play a recording at its own speed.  [default: with --osc, --websocket or --loop]",
+        ),
+    ] = None
+
+    def destinations(self, live_options: LiveOptions) -> "Destinations":
+        from bonecast.pipeline import Destinations
+
+        parsed: dict[str, Any] = vars(self) | {"floor": parse_floor(self.floor)}
+        return Destinations(**parsed, **live_options.destinations())
+
+
+with_output_options = option_group(OutputOptions, "output_options")
 
 
 def parse_floor(text: str | None) -> "Floor | None":

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @with_source_options
 @with_tracker_options
 @with_live_options
+@out.with_output_options
 def track(
     sources: Annotated[
         list[str] | None,
@@ -33,7 +34,8 @@ def track(
         ),
     ] = None,
     rig: RigFile = None,
-    files: out.Files = None,
+    *,
+    output_options: out.OutputOptions,
     output_folder: Annotated[
         Path | None,
         typer.Option(
@@ -42,15 +44,6 @@ def track(
             "Those already finished are skipped.",
         ),
     ] = None,
-    formats: out.Formats = None,
-    space: out.SpaceName = None,
-    floor: out.FloorPlace = None,
-    output_rate: out.OutputRate = None,
-    with_orientations: out.WithOrientations = False,
-    opensim_model: out.OpensimModel = None,
-    receivers: out.Receivers = None,
-    dialects: out.Dialects = None,
-    paced: out.Paced = None,
     ahead: Annotated[
         float | None,
         typer.Option(
@@ -61,7 +54,6 @@ def track(
     ] = None,
     cores: Cores = None,
     scheduler: Scheduler = None,
-    *,
     live_options: LiveOptions,
     tracker_options: TrackerOptions,
     open_source: OpenSource,
@@ -72,19 +64,7 @@ def track(
     """
     from bonecast import pipeline
 
-    destinations = pipeline.Destinations(
-        files=files,
-        formats=formats,
-        receivers=receivers,
-        dialects=dialects,
-        space=space,
-        floor=out.parse_floor(floor),
-        output_rate=output_rate,
-        with_orientations=with_orientations,
-        opensim_model=opensim_model,
-        paced=paced,
-        **live_options.destinations(),
-    )
+    destinations = output_options.destinations(live_options)
     settings = tracker_options.settings(ahead=ahead, is_rig=rig is not None)
     source_options = asdict(open_source)
     if output_folder is not None:
