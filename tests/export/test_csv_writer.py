@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bonecast.core.skeleton import JOINTS
 from bonecast.export import CsvWriter
+from bonecast.export.csv_writer import _cells
 from bonecast.floor import Floor
 
 HEADER = (
@@ -44,3 +47,11 @@ def test_a_failure_before_any_row_leaves_no_file(tmp_path):
         writer.write(0, 0, [])
         raise RuntimeError
     assert not list(tmp_path.iterdir())
+
+
+@given(st.floats(), st.sampled_from([np.float32, np.float64]))
+def test_any_number_is_written_as_python_writes_it(number, kind):
+    with np.errstate(over="ignore"):
+        points = np.full((20, 3), number).astype(kind, order="F")
+    text = repr(points.item(0)) if np.isfinite(points).all() else ""
+    assert _cells(points, np.ones(20, kind)) == [f"{text},{text},{text},1.0"] * 20

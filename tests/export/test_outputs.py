@@ -1,5 +1,6 @@
 """Several outputs at once, the floor that they stand on, and their pace."""
 
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, read_tracks
+from bonecast.core.hands_and_head import SavedHandsAndHead
 from bonecast.export import open_writer, pace
 from bonecast.export.osc import OscSender
 from bonecast.export.outputs import Outputs
@@ -131,3 +133,13 @@ def test_a_closed_pipe_says_which_files_were_cut_short(caplog):
     assert caplog.messages == [
         "The pipe was closed. The rows so far are in world.jsonl, camera.jsonl"
     ]
+
+
+@pytest.mark.parametrize("names", [["a.csv"], ["a.csv", "a.trc"]])
+def test_only_scenes_that_must_wait_let_go_of_their_frames(names):
+    scene, released = filmed(0, {0: REST_POSE}, floor=FLOOR), []
+    source = SavedHandsAndHead(np.zeros(2), np.array([1.0, 0, 0, 0]))
+    object.__setattr__(source, "release_frames", lambda: released.append(True))
+    with Outputs(map(open_writer, names)) as outputs:
+        outputs.add(scene.replace(bodies=[replace(scene.bodies[0], hands_and_head=source)]))
+    assert bool(released) == ("a.trc" in names)

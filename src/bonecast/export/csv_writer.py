@@ -1,8 +1,7 @@
 """Skeletons to CSV, a frame at a time."""
 
-import math
-
 import numpy as np
+import orjson
 
 from bonecast.core.body import Body
 from bonecast.core.levelling import mounting_of
@@ -37,17 +36,14 @@ class CsvWriter(TextWriter):
     def _add(self, scene: Scene) -> None:
         place = f"{scene.space},{_camera_cells(scene)}"
         frame = f"{scene.index},{scene.time}"
-        rows = [
-            f"{frame},{body.id},{joint},{numbers},{seen:d},{place}{more}\n"
-            for body in scene.bodies
-            for joint, numbers, seen, more in zip(
-                JOINTS,
-                _cells(body.positions, body.confidence),
-                body.seen.tolist(),
-                self._predictions(body),
-                strict=True,
-            )
-        ]
+        rows = []
+        for body in scene.bodies:
+            who, cells = f"{frame},{body.id}", _cells(body.positions, body.confidence)
+            joints = zip(JOINTS, cells, body.seen.tolist(), self._predictions(body), strict=True)
+            rows += [
+                f"{who},{joint},{numbers},{'1' if seen else '0'},{place}{more}\n"
+                for joint, numbers, seen, more in joints
+            ]
         if rows:
             self._emit("".join(rows))
 
@@ -67,6 +63,10 @@ def _camera_cells(scene: Scene) -> str:
 
 
 def _cells(*columns: np.ndarray) -> list[str]:
-    """Each joint's numbers, in the fewest digits that read back exactly."""
-    rows = np.column_stack(columns).tolist()
-    return [",".join([repr(n) if math.isfinite(n) else "" for n in row]) for row in rows]
+    """Each joint's numbers as `repr` gives them, which read back exactly; empty if not finite."""
+    table = np.ascontiguousarray(np.column_stack(columns), float)
+    text = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY).decode()  # ten times as fast
+    rows = text[2:-2].replace("null", "").split("],[")
+    if "e" in text or "0.0000" in text:  # it writes exponents in another way
+        return [",".join(n and repr(float(n)) for n in row.split(",")) for row in rows]
+    return rows

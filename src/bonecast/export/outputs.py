@@ -65,11 +65,13 @@ class Outputs:
         for writer in self._prompt:
             writer.add(self._with_floor(scene) if writer.holds_floor else scene)
         if self._floor_files:
-            self._held.append(scene.without_frame())
+            self._held.append(scene)
         if self._patient:
             self._hand_on(self._grounding.release(scene))
         if not self._grounding.is_waiting:
             self._write_held()
+        elif self._floor_files:  # only now, since cutting out hands and heads is slow
+            self._held[-1] = scene.without_frame()
 
     def written(self) -> list[str]:
         """Names for the user of the files that a finished run has made."""
