@@ -66,13 +66,15 @@ class Readings:
             sideways[:, 1:-1] = (nearness[:, 2:] - nearness[:, :-2]) / steps
             slopes = np.sin(roll) * sideways + np.cos(roll) * slopes
         slopes = _local_mean(slopes, least=1)
-        self.rays, self.nearness, self.slopes = rays[known], nearness[known], slopes[known]
+        # Column by column, which makes choosing and weighting rays several times as fast.
+        self.rays = rays.reshape(-1, 3).T.compress(known.reshape(-1), axis=1).T
+        self.nearness, self.slopes = nearness[known], slopes[known]
         self.noise = _noise(nearness)
         self.grid_size = known.size
 
     def points(self, plane: Plane) -> np.ndarray:
         """The readings on a plane, `(n, 3)` in the camera's axes."""
-        return self.rays[plane.on] / self.nearness[plane.on, None]
+        return (self.rays.T.compress(plane.on, axis=1) / self.nearness[plane.on]).T
 
     def planes(
         self, free: np.ndarray, allows: Callable[[np.ndarray], np.ndarray], least: float, tries: int
@@ -121,7 +123,7 @@ class Readings:
             on = self._solid(self._near(terms, spread))
             if not on.any():
                 break
-            rays, nearness = self.rays[on], self.nearness[on]
+            rays, nearness = self.rays.T.compress(on, axis=1).T, self.nearness[on]
             for _ in range(2):
                 misses = nearness - rays @ terms
                 weighted = rays.T * (1 - (misses / (_BAND * spread)) ** 2).clip(min=0) ** 2

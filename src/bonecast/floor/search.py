@@ -82,7 +82,8 @@ def _suits(floor: Floor, points: np.ndarray, skeletons: Sequence[np.ndarray]) ->
         if heights[_HIPS].max() < -0.1 or heights[_ANKLES].max() < -0.3:
             return False
         stood_on |= heights[_ANKLES].min() < 0.25
-        points = points[~(np.linalg.norm(points[:, None] - pose, axis=2) < 0.25).any(axis=1)]
+        squares = (pose**2).sum(axis=1)[:, None] - 2 * pose @ points.T + (points**2).sum(axis=1)
+        points = points[~(squares < 0.25**2).any(axis=0)]
     if len(points) < 12:
         return False
     low, high = np.quantile(floor.to_world(points)[:, ::2], (0.02, 0.98), axis=0)
