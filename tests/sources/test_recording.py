@@ -68,7 +68,7 @@ def test_closing_stops_the_decoding_thread_and_loses_no_frame(clip):
     with open_depth(clip) as recording:
         frames = iter(recording)
         taken = [next(frames), next(frames)]
-        assert len(set(threading.enumerate()) - set(before)) == 1
+        assert set(threading.enumerate()) - set(before)
     assert set(threading.enumerate()) <= set(before)
     np.testing.assert_array_equal(depths([*taken, *frames]), FRAMES)
 

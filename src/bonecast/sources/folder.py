@@ -41,6 +41,7 @@ class ImageReader(LooseReader):
     """A single image, or the depth images in a folder's `depth/` or else in the folder itself."""
 
     kind = "images"
+    loads_in_parallel = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

@@ -20,8 +20,10 @@ _DAMAGE = (OSError, SyntaxError, ValueError, LookupError, TypeError, EOFError, s
 def read_image(path: Path, *, from_freenect: bool = False) -> np.ndarray:
     """The stored values. The header is checked before anything is decoded."""
     try:
-        with path.open("rb") as file:
-            match path.suffix.lower():
+        suffix = path.suffix.lower()
+        # A PNG is read whole. A buffer would add system calls, each of which gives up the GIL.
+        with path.open("rb", buffering=0 if suffix == ".png" else -1) as file:
+            match suffix:
                 case ".png":
                     return decode_png(file.read(), path)
                 case ".pgm":

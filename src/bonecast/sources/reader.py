@@ -42,6 +42,7 @@ class Reader(ABC):
         kind: The format, in words.
         nominal: The preset for the sensor, where that is known but its calibration is not.
         timed: Whether the source has a clock. If not, a frame's time is its number.
+        loads_in_parallel: Whether several frames' `load` may be called at once, in any order.
     """
 
     kind: str
@@ -54,6 +55,7 @@ class Reader(ABC):
     mirrored = False
     timed = True
     live = False
+    loads_in_parallel = False
 
     @abstractmethod
     def frames(self, position: int = 0) -> Frames:

@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -17,13 +17,15 @@ from bonecast.core.errors import BonecastError
 from bonecast.core.frame import DepthFrame
 from bonecast.core.paths import is_among
 from bonecast.core.preparation import prepare_for_live_frames
+from bonecast.core.processes import usable_cores
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.read_ahead import ReadAhead
 from bonecast.sources.reader import Frames, Reader, Size, Stored
 from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
 
-_FRAMES_AHEAD = 4
+_FRAMES_AHEAD = 8  # more take memory; with fewer, decoding stops while the tracker searches
+_MOST_DECODERS = 4  # threads; by then the tracker is the limit
 _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
@@ -34,7 +36,7 @@ _log = logging.getLogger("bonecast")
 class Recording:
     """Depth frames from a file, a folder or a live camera, made by `open_depth`.
 
-    Each iteration over a stored source starts over, and decodes a few frames ahead on a thread.
+    Each iteration over a stored source starts over, and decodes a few frames ahead on threads.
     Every frame's `depth` is `uint16` millimetres, upright and not mirrored. Use it in a `with`
     block, or call `close`, to let go of a camera.
 
@@ -112,12 +114,14 @@ class Recording:
         """
         if position < 0 or not seconds >= 0:
             raise BonecastError("a position or time is negative; count from 0 at the first frame")
-        frames = self._decoded(position, seconds)
+        jobs = self._decoding_jobs(position, seconds)
         if self.live:
             prepare_for_live_frames()
-            yield from frames
+            with closing(jobs):
+                yield from (job() for job in jobs)
         else:
-            self._iterations.add(ahead := ReadAhead(frames, _FRAMES_AHEAD))
+            at_once = min(usable_cores(), _MOST_DECODERS) if self._reader.loads_in_parallel else 1
+            self._iterations.add(ahead := ReadAhead(jobs, _FRAMES_AHEAD, at_once))
             yield from ahead
 
     def owns(self, path: Path) -> bool:
@@ -155,10 +159,15 @@ class Recording:
     def _locate(self, time: float) -> int:
         return self._reader.locate((time - _SLACK) * self._ticks)
 
-    def _decoded(self, position: int, seconds: float) -> Generator[DepthFrame, None, None]:
+    def _decoding_jobs(
+        self, position: int, seconds: float
+    ) -> Generator[Callable[[], DepthFrame], None, None]:
         with closing(self._stored(position, seconds)) as frames:
             for stored in frames:
-                yield self._finish(stored, stored.load())
+                yield partial(self._decode, stored)
+
+    def _decode(self, stored: Stored) -> DepthFrame:
+        return self._finish(stored, stored.load())
 
     def _stored(self, position: int = 0, seconds: float = 0.0) -> Frames:
         earliest = self._start + seconds
