@@ -72,3 +72,17 @@ def test_a_callee_from_the_cache_can_also_return_an_array_to_python(package):
     )
     program = "from bonecast.pair import *; print(outer(2), len(inner(3)))"
     assert [run(package, program), run(package, program)] == [(2, 3), (2, 3)]
+
+
+def test_a_cached_kernel_raises_its_error_without_loading_numbas_compiler(package):
+    (package / "check.py").write_text(
+        "import numpy as np\nfrom bonecast.core.jit import kernel\n"
+        "@kernel\ndef inner(n): raise ValueError(np.ones(n).size)\n"
+        "@kernel\ndef outer(n): inner(n + 1)"
+    )
+    program = (
+        "import sys; from bonecast.check import outer\n"
+        "try: outer(2)\n"
+        "except ValueError as error: print(error, int('numba.np.arrayobj' in sys.modules))"
+    )
+    assert [run(package, program), run(package, program)] == [(3, 1), (3, 0)]

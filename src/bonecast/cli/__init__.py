@@ -1,5 +1,7 @@
 """The `bonecast` command. Commands import what is heavy only when they run."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -64,4 +66,8 @@ def main(args: list[str] | None = None) -> None:
         from bonecast.sources.live import native_output
 
         native_output.never_restore()
+        # Imports make objects by the hundred thousand. By default the collector would visit them
+        # many times at the start and again at the exit, which takes a fifth of a short run.
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     app(args, prog_name="bonecast")

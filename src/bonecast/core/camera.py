@@ -138,6 +138,8 @@ class Camera:
                 miss = target - bent
                 step = np.stack([_cross(miss, by_y), _cross(by_x, miss)], axis=-1)
                 ray = ray + step / _cross(by_x, by_y)[..., None]
+                if not (np.abs(miss) > 1e-9).any():  # that step left only rounding errors
+                    break
             converged = np.abs(self._distort(ray) - target).max(axis=-1) < 1e-6
             unfolded = (_cross(by_x, by_y) > 0) & ((ray * target).sum(axis=-1) >= 0)
         return np.where((converged & unfolded)[..., None], ray, np.nan)

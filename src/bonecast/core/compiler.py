@@ -13,6 +13,8 @@ This module and `kernel_cache` alone use Numba's internals. Before allowing a ne
 
 import copy
 import gc
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -35,6 +37,7 @@ _OPTIONS = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+_ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s",)]+)')
 
 # In place of Numba's atomic functions, which take a twentieth of the networks' time. Each call from
 # Python makes its own counts for its arrays, so no two threads share one.
@@ -199,6 +202,22 @@ class _Program(codegen.JITCodeLibrary):
                 function.linkage = "internal"
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
+        self._drop_unused_environments(builder)
+
+    def _drop_unused_environments(self, builder: Any) -> None:
+        """Loading one from the cache imports its function's module, which may be much of Numba."""
+        mentions = Counter(_ENVIRONMENT.findall(str(self._final_module)))
+        for name, count in mentions.items():
+            if count == 1:
+                self._final_module.get_global_variable(name).linkage = "internal"
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(self._final_module, builder)
+
+    def _get_module_for_linking(self) -> Any:
+        """The cache keeps this IR, and parses it on loading only to learn the entry point."""
+        names = (f.name for f in self.get_defined_functions() if f.linkage.name != "internal")
+        return llvm.parse_assembly("".join(f'define void @"{n}"() {{ ret void }}' for n in names))
 
 
 def _tidy(module: Any, generator: Any) -> None:

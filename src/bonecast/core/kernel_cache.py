@@ -20,8 +20,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 
 from bonecast.core.paths import cache_folder, draft_of
 
@@ -38,7 +39,7 @@ class KernelCache(caching.NullCache):
         self._module, self._name = function.__module__, function.__qualname__
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)  # far quicker than all that compiling needs
+        _register_runtime()
         for path in self._paths(sig, target_context.codegen()):
             with suppress(OSError):
                 stored = path.read_bytes()
@@ -69,6 +70,13 @@ class KernelCache(caching.NullCache):
         if not os.environ.get("BONECAST_CACHE"):
             folders.insert(0, _PACKAGE / "__pycache__")
         return [folder / f"{self._module}.{self._name}-{digest}.kernel" for folder in folders]
+
+
+@cache
+def _register_runtime() -> None:
+    """Name Numba's C functions for the linker. Its own set-up also compiles, which takes longer."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 @cache

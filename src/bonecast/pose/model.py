@@ -83,13 +83,13 @@ def check_present(path: Path) -> None:
 
 def _trees(arrays: dict[str, np.ndarray]) -> tuple[Tree, ...]:
     count = len({name.split(".")[0] for name in arrays if name.startswith("tree")})
-    trees = tuple(
-        Tree(*(np.ascontiguousarray(arrays[f"tree{number}.{name}"]) for name in Tree._fields))
+    stored = [
+        Tree(*(arrays[f"tree{number}.{name}"] for name in Tree._fields))
         for number in range(max(count, 1))
-    )
-    if not all(tree.is_sound() for tree in trees):
+    ]
+    if not all(tree.is_sound() for tree in stored):  # quicker while they are column by column
         raise ValueError("a tree is malformed")
-    return trees
+    return tuple(Tree(*map(np.ascontiguousarray, tree)) for tree in stored)
 
 
 def _network_arrays(network: Refiner, keys: Mapping[str, str]) -> dict[str, np.ndarray]:
