@@ -51,7 +51,9 @@ def called_from_python():
             if {"kernel", "inline"} & set(map(ast.unparse, function.decorator_list)):
                 kernels.add((path.stem, function.name))
                 continue
-            names = (ast.unparse(n.func) for n in ast.walk(function) if isinstance(n, ast.Call))
+            calls = [n for n in ast.walk(function) if isinstance(n, ast.Call)]
+            names = [ast.unparse(n.func) for n in calls]
+            names += [ast.unparse(n.args[0]) for n in calls if ast.unparse(n.func) == "partial"]
             called |= {(path, name) for name in names}
     return {
         name
@@ -68,7 +70,7 @@ def test_no_kernel_compiles_after_the_command(tmp_path):
     warmed, late = json.loads(run.stdout.splitlines()[-1])
     assert not late
     wanted = called_from_python()
-    assert {"_refine", "follow", "classify"} < wanted
+    assert {"refine_candidates", "follow", "polish"} < wanted
     missing = sorted(wanted - set(warmed))
     assert not missing, f"call {missing} in warm_up.py"
 

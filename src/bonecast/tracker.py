@@ -25,6 +25,7 @@ from bonecast.floor.log import FloorLog
 from bonecast.forecast.predictor import Predictor
 from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
+from bonecast.pose.detection import PeopleFinder
 from bonecast.pose.detector import Detector, Lap
 from bonecast.pose.forest_output import ForestOutput
 from bonecast.pose.model import SHIPPED, Model
@@ -104,7 +105,8 @@ class Tracker:
         self._forest = forest = Forest.of(loaded.trees)
         self._gpu = _forest_runner_on(device, forest, limits.far, Sampling.every(*chosen.spacings))
         accelerated, pool = self._gpu.run_forest if self._gpu else None, ThreadPool(threads)
-        detector = Detector(forest, loaded.refiner, limits, chosen, refine, pool, accelerated)
+        finder = PeopleFinder(loaded.refiner, loaded.follower, chosen, refine, pool)
+        detector = Detector(forest, finder, limits, accelerated)
         follower = loaded.follower if follow and refine else None
         self._view = CameraView(detector, follower)
         self._tracklets = Tracklets(smoothing, method, follower is None or rig is not None)

@@ -16,7 +16,7 @@ def test_fast_finds_the_same_people_from_fewer_samples(monkeypatch):
     )
     frame, truth = demo_frame()
     _, fast = (Tracker(preset=name).update(frame) for name in ("default", "fast"))
-    assert len(found[1].samples.points) < 0.5 * len(found[0].samples.points)
+    assert len(found[1].samples.points) < 0.7 * len(found[0].samples.points)
     errors = np.linalg.norm([body.positions for body in fast.bodies] - truth, axis=2)
     assert np.mean(errors < 0.1) > 0.8
     # Areas are in square metres, however many samples measure them.

@@ -11,7 +11,12 @@ import pytest
 from bonecast import BonecastError, Tracker
 from bonecast.core.presets import PRESETS
 from bonecast.cuda.agreement import Agreement, compare
-from tests.helpers.demo_clip import demo_forest_output, demo_frame, shipped
+from bonecast.pose.forest_output import candidate_modes
+from tests.helpers.demo_clip import (
+    demo_forest_output,
+    demo_frame,
+    shipped,
+)
 
 
 @pytest.mark.parametrize("device", ["gpu", "CUDA", "cuda:1", None])
@@ -73,7 +78,7 @@ def test_the_comparison_notices_a_leaf_a_person_and_two_millimetres():
     nobody = against(candidates=found.candidates._make(part[:0] for part in found.candidates))
     assert nobody.other_people == 1 and not nobody.holds
     chests = found.candidates.chests + np.float32([0.002, 0, 0])
-    modes = np.array([found.modes(n) for n in range(len(chests))])
+    modes = np.array([candidate_modes(found, n) for n in range(len(chests))])
     moved = against(candidates=found.candidates._replace(chests=chests), ready_modes=modes)
     assert moved.other_votes == 2 and not moved.holds
 

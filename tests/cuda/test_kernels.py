@@ -17,7 +17,7 @@ from bonecast.forest.holes import HOLE, MAX_RUN
 from bonecast.forest.resample import Resampler
 from bonecast.forest.search import DENSE, Sampling
 from bonecast.pose import candidates
-from bonecast.pose.forest_output import run_forest
+from bonecast.pose.forest_output import candidate_modes, run_forest
 from tests.helpers.demo_clip import demo_frame
 from tests.helpers.random_models import random_tree
 
@@ -79,7 +79,7 @@ def assert_as_on_cpu(found, frame, sampling=DENSE):
     for ours, theirs in zip(*close, strict=True):
         assert_allclose(ours, theirs, atol=1e-5, strict=True)
     for candidate, modes in enumerate(found.ready_modes):
-        assert_allclose(modes, wanted.modes(candidate), atol=1e-4, strict=True)
+        assert_allclose(modes, candidate_modes(wanted, candidate), atol=1e-4, strict=True)
 
 
 @pytest.mark.parametrize(("camera", "count"), [(PINHOLE, 1), (DISTORTED, 3)])

@@ -38,7 +38,7 @@ def test_classifying_keeps_the_pixels_that_pass_every_gate():
     means = np.cumsum(forest.leaves[reached, trees.FOREGROUND_AT], axis=1) / [255, 510, 765]
     passed = (means >= (0.41, 0.503, 0.503)).all(axis=1)
     gates = search.Gates(0.41, 0.503)
-    kept = search.Samples(*search.classify(forest, image, (20.0, 10.0), pixels, gates))
+    kept = search.Samples(*search.classify(forest, image, (20.0, 10.0), gates, pixels))
     assert 0.1 < passed.mean() < 0.9
     np.testing.assert_array_equal(kept.pixels, pixels[passed])
     np.testing.assert_array_equal(kept.reached, reached[passed])

@@ -29,6 +29,25 @@ def demo_forest_output():
     return run_forest(trees.Forest.of(shipped().trees), resampler(frame.millimetres), centre, 5.5)
 
 
+def demo_image():
+    from bonecast.forest.working_image import resampled
+
+    found = demo_forest_output()
+    return resampled(found.image, found.centre)
+
+
+def demo_estimate(refiner, candidate, stages, min_score=0.0, modes=None):
+    """The score, joints and confidence that a refiner gives one of those candidates."""
+    from bonecast.pose.forest_output import candidate_modes
+    from bonecast.pose.refiner import refine
+
+    found = demo_forest_output()
+    chests, _, _, summaries = found.candidates
+    modes = candidate_modes(found, candidate) if modes is None else modes
+    inputs = (demo_image(), chests[candidate], summaries[candidate], modes)
+    return refine(refiner.weights, stages, min_score, *inputs)
+
+
 @cache
 def shipped():
     from bonecast.pose.model import SHIPPED, Model

@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 
-from bonecast.core.rotations import X, Z, matrix_about
-from bonecast.core.rotations import matrix_about as about
+from bonecast.core.rotations import X, matrix_about
 from bonecast.pose.acceptance import is_person, sits_still
-from tests.helpers.demo_clip import demo_frame
 from tests.helpers.poses import posed
 
-STANDING = demo_frame()[1][0].astype(np.float32)
-SURE, UNSURE, LOST = (np.full(20, value) for value in (0.7, 0.3, 0.1))
+STANDING = 1.0  # the trunk's cosine
+SURE, UNSURE, LOST = 14, 6, 2  # good joints
 AMPLE, FAIR, FAINT = 0.12, 0.02, 0.01
 
 
@@ -30,9 +28,8 @@ def test_faint_support_needs_sure_joints():
     assert is_person(0.99, STANDING, SURE, FAINT, False)
 
 
-@pytest.mark.parametrize("turn", [about(Z, 80), about(X, -80), about(Z, 180)])
-def test_anybody_else_needs_sure_joints(turn):
-    tilted = (STANDING @ turn.T).astype(np.float32)
+@pytest.mark.parametrize("tilted", [0.2, -1])
+def test_anybody_else_needs_sure_joints(tilted):
     assert not is_person(0.99, tilted, UNSURE, AMPLE, False)
     assert is_person(0.6, tilted, SURE, AMPLE, False)
 

@@ -6,25 +6,32 @@ from bonecast import Predictor
 from bonecast.core.limits import Limits
 from bonecast.core.presets import PRESETS
 from bonecast.core.skeleton import CHEST
-from bonecast.core.thread_pool import ThreadPool
-from bonecast.pose import acceptance
+from bonecast.pose import acceptance, detection
 from bonecast.pose.config import CONFIDENCE
-from bonecast.pose.detection import find_people
+from bonecast.pose.detection import PeopleFinder, nearest_first
 from bonecast.pose.refiner import Refiner
 from bonecast.pose.view import from_view
 from bonecast.tracking.tracklets import Tracklets
-from tests.helpers.demo_clip import demo_forest_output, demo_frame, shipped
+from tests.helpers.demo_clip import demo_estimate, demo_forest_output, demo_frame, shipped
 
 TRUNKS = demo_frame()[1][:, :4].mean(axis=1).astype(float)
 
 
-def people(refiner=None, preset="default", refine=True, **options):
-    options |= {"refine": refine, "preset": PRESETS[preset], "pool": ThreadPool()}
-    return find_people(demo_forest_output(), refiner or shipped().refiner, Limits(), **options)
+def people(refiner=None, preset="default", refine=True, follower=None, **options):
+    finder = PeopleFinder(refiner or shipped().refiner, follower, PRESETS[preset], refine)
+    return nearest_first(finder.find(demo_forest_output(), Limits(), **options).values(), Limits())
 
 
-def spy():
-    return mock.Mock(wraps=shipped().refiner, config=shipped().refiner.config)
+def with_confidence(logit):
+    refiner = shipped().refiner
+    head = refiner.layers["head"].copy()
+    head[..., CONFIDENCE] = 0
+    head[:, refiner.config.width :, CONFIDENCE] = logit
+    return Refiner(refiner.config, refiner.layers | {"head": head})
+
+
+def spy(name):
+    return mock.patch.object(detection, name, wraps=getattr(detection, name))
 
 
 def test_people_are_bodies_with_a_score_and_no_id():
@@ -49,9 +56,9 @@ def test_people_are_expected_only_in_a_later_frame_that_is_soon():
 
 
 def test_a_person_who_was_found_is_not_refined_again():
-    refiner = spy()
-    assert len(people(refiner, expected=TRUNKS + np.array([0.4, 0, 0]))) == 2
-    candidates = [call.args[1] for call in refiner.refine.call_args_list]
+    with spy("refine_candidates") as refine:
+        assert len(people(expected=TRUNKS + np.array([0.4, 0, 0]))) == 2
+    candidates = [n for call in refine.call_args_list for n in call.args[-1]["candidate"]]
     assert candidates.count(0) == candidates.count(1) == 1
 
 
@@ -59,23 +66,31 @@ def test_the_fast_preset_stops_early():
     config = shipped().refiner.config
     assert config.fast_stages < config.stages
     for preset, stages in (("fast", config.fast_stages), ("default", config.stages)):
-        people(refiner := spy(), preset)
-        assert {call.args[3] for call in refiner.refine.call_args_list} == {stages}
+        with spy("refine_candidates") as refine:
+            people(preset=preset)
+        assert {call.args[1] for call in refine.call_args_list} == {stages}
+
+
+def test_the_follower_polishes_only_those_whom_it_has_not_followed():
+    follower, unsure = shipped().follower, with_confidence(0)
+    rough = people(unsure)[0]
+    polished, spared = (people(unsure, follower=follower, followed=own)[0] for own in ((), {0, 1}))
+    assert rough.confidence.mean() == 0.5 and polished.confidence.mean() > 0.8
+    np.testing.assert_array_equal(spared.positions, rough.positions)
+    with spy("polish") as polish:
+        assert people(follower=follower, preset="fast") and people(follower=follower, refine=False)
+    assert not polish.called
 
 
 def test_a_skeleton_with_hardly_a_sure_joint_is_nobody():
-    found, sure = demo_forest_output(), shipped().refiner
-    head = sure.layers["head"].copy()
-    head[..., CONFIDENCE] = 0
-    head[:, sure.config.width :, CONFIDENCE] = -3
-    unsure = Refiner(sure.config, sure.layers | {"head": head})
-    assert unsure.refine(found, 0, found.modes(0), sure.config.stages).score > 0.95
+    unsure = with_confidence(-3)
+    assert demo_estimate(unsure, 0, unsure.config.stages)[0] > 0.95
     assert not people(unsure)
 
 
 def test_a_modes_confidence_falls_with_its_gap_from_the_refiners_own_joint():
     found, refiner = demo_forest_output(), shipped().refiner
-    score, joints, confidence = refiner.refine(found, 0, found.modes(0), refiner.config.stages)
+    score, joints, confidence = demo_estimate(refiner, 0, refiner.config.stages)
     (body,) = (body for body in people(refine=False) if body.score == score)
     gaps = np.linalg.norm(body.positions - from_view(joints, found.candidates.chests[0]), axis=1)
     assert gaps.max() > 0.03

@@ -7,7 +7,7 @@ from bonecast.forest.holes import HOLE, OUTSIDE
 from bonecast.forest.resample import FOCAL
 from bonecast.pose import glimpses
 from bonecast.pose.view import from_view, view_of
-from tests.helpers.demo_clip import demo_forest_output
+from tests.helpers.demo_clip import demo_forest_output, demo_image
 
 
 def test_codes_match_a_plain_projection():
@@ -21,18 +21,14 @@ def test_codes_match_a_plain_projection():
     codes = np.rint(128 + behind / glimpses.CODE_STEP).clip(1, 255)
     codes[depth == HOLE], codes[depth == OUTSIDE] = 255, 0
     assert len(set(codes)) > 50 and 0 in codes
-    assert (
-        glimpses.read_codes(found.working_image, *view_of(chest), points) == codes
-    ).mean() > 0.995
+    assert (glimpses.read_codes(demo_image(), *view_of(chest), points) == codes).mean() > 0.995
 
 
 @given(st.sampled_from([np.nan, np.inf, -np.inf, 1e30]), st.integers(0, 1))
 def test_a_wild_point_reads_as_outside_the_frame(value, axis):
     found, points = demo_forest_output(), np.zeros((2, 40), dtype=np.float32)
     points[axis] = value
-    assert not glimpses.read_codes(
-        found.working_image, *view_of(found.candidates.chests[0]), points
-    ).any()
+    assert not glimpses.read_codes(demo_image(), *view_of(found.candidates.chests[0]), points).any()
 
 
 @given(st.floats(-1, 1), st.floats(-1, 1), st.floats(-1, 1), st.floats(2, 6))

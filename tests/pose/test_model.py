@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bonecast import BonecastError, Tracker
+from bonecast.core.presets import PRESETS, Preset
 from bonecast.core.storage import read_arrays, write_arrays
 from bonecast.pose.model import SHIPPED, Model
 from tests.helpers.demo_clip import demo_frame
@@ -74,8 +75,9 @@ def test_wrong_contents_are_named(path, name, value, message):
 
 
 def test_a_model_from_release_0_2_gives_the_skeletons_that_it_gave_then(monkeypatch):
-    """It is the smoke preset's, with one tree. Processors round differently, hence the slack."""
+    """It is the smoke preset's, with one tree. Its products had 16 bits, hence the slack."""
     monkeypatch.setattr("bonecast.forest.resample.fill_holes", lambda _: None)  # as it was then
+    monkeypatch.setitem(PRESETS, "default", Preset((0.095, 0.04), False))
     released = Path(__file__).parents[1] / "released"
     bodies = Tracker(model=released / "model-2.npz").update(demo_frame()[0]).bodies
     wanted = json.loads((released / "model-2-bodies.json").read_text())

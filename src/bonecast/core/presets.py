@@ -10,7 +10,7 @@ class Preset(NamedTuple):
     stops_early: bool  # whether the refiner runs only its first stages, on likelier candidates
 
 
-PRESETS = {"default": Preset((0.095, 0.04), False), "fast": Preset((0.13, 0.07), True)}
+PRESETS = {"default": Preset((0.12, 0.055), False), "fast": Preset((0.13, 0.07), True)}
 
 
 def preset_named(name: object) -> Preset:

@@ -7,8 +7,7 @@ import numpy as np
 
 from bonecast.core.limits import Limits
 from bonecast.core.presets import Preset
-from bonecast.core.thread_pool import ThreadPool
-from bonecast.pose.detection import people_by_candidate
+from bonecast.pose.detection import PeopleFinder
 from bonecast.pose.forest_output import ForestOutput
 from bonecast.pose.mean_shift import XYZ
 from bonecast.pose.refiner import Refiner
@@ -58,9 +57,9 @@ def compare(
 def _joints(found: ForestOutput, refiner: Refiner, preset: Preset) -> dict[int, np.ndarray]:
     """Each person's joints as the forest alone places them, and as the refiner does."""
     joints = {}
-    people = people_by_candidate(found, refiner, Limits(), True, preset, ThreadPool())
+    people = PeopleFinder(refiner, None, preset).find(found, Limits())
     for candidate, body in people.items():
-        strongest = found.modes(candidate)[:, 0, XYZ].copy()
+        strongest = found.ready_modes[candidate][:, 0, XYZ].copy()
         voted = from_view(strongest, found.candidates.chests[candidate])
         joints[candidate] = np.stack([voted, body.positions])
     return joints

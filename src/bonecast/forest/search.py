@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import int64, kernel
-from bonecast.core.memory import prefetch
+from bonecast.core.jit import inline, int64, kernel
 from bonecast.core.presets import PRESETS
 from bonecast.forest.features import MAX_DEPTH, MIN_DEPTH
 from bonecast.forest.resample import FOCAL
-from bonecast.forest.trees import FOREGROUND_AT, LEAF_SIZE, Forest, walk
+from bonecast.forest.trees import Forest, descend, leaf_of
 
 TILE = 8  # pixels a side of the squares in which the fine pass is switched on
 REACH, DEPTH_REACH = 150, 200  # millimetres around a coarse hit that the fine pass reads
@@ -68,9 +67,10 @@ def coarse_pixels(image: np.ndarray, farthest: int, dither: np.ndarray) -> np.nd
     packed = np.empty(image.size + 1, dtype=np.int32)
     count = np.uint64(0)
     farthest = min(farthest, MAX_DEPTH)
-    for row in range(image.shape[0]):
+    step = _lattice_step(dither, farthest)
+    for row in range(0, image.shape[0], step):
         depths, least = image[row], dither[row % PERIOD]
-        for column in range(len(depths)):
+        for column in range(np.uint64(0), np.uint64(len(depths)), np.uint64(step)):
             packed[count] = row << 16 | column
             depth = depths[column]
             count += np.uint64((depth >= least[column & (PERIOD - 1)]) & (depth <= farthest))
@@ -98,14 +98,21 @@ def fine_pixels(image: np.ndarray, hits: np.ndarray, dither: np.ndarray) -> np.n
             low, high = nearest[down, across], farthest[down, across]
             if low > high:
                 continue
-            for row in range(np.uint64(down * TILE), np.uint64(min(down * TILE + TILE, height))):
-                last = np.uint64(min(across * TILE + TILE, width))
-                for column in range(np.uint64(across * TILE), last):
+            step = np.uint64(_lattice_step(dither, high))
+            top, left = np.uint64(down * TILE), np.uint64(across * TILE)
+            for row in range(top, np.uint64(min(down * TILE + TILE, height)), step):
+                for column in range(left, np.uint64(min(across * TILE + TILE, width)), step):
                     depth = np.int32(image[row, column])
                     least = dither[row % np.uint64(PERIOD), column % np.uint64(PERIOD)]
                     packed[count] = row << 16 | column
                     count += np.uint64((depth >= least) & (depth >= low) & (depth <= high))
     return _unpack(packed[:count])
+
+
+@inline
+def _lattice_step(dither: np.ndarray, farthest: int) -> int:
+    """Samples up to `farthest` millimetres lie on a lattice with so many pixels between points."""
+    return 4 if farthest < dither[2, 2] else 2 if farthest < dither[1, 1] else 1
 
 
 @kernel
@@ -121,30 +128,27 @@ def classify(
     forest: Forest,
     image: np.ndarray,
     centre: tuple[float, float],
-    pixels: np.ndarray,
     gates: Gates,
+    pixels: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Walk tree after tree, dropping pixels that fail the `gates`. Gives the fields of `Samples`.
 
     `centre` is the working image's principal point.
     """
-    nodes, roots, leaves = forest
+    nodes, roots, _ = forest
     pixels, count = pixels.copy(), len(pixels)
     reached = np.empty((count, len(roots)), dtype=np.int32)
     total = np.zeros(count, dtype=np.int32)
     for tree in range(len(roots)):
-        ends = walk(nodes, roots[tree], image, pixels[:count])
+        ends = descend(nodes, roots[tree], image, pixels[:count])
         least = 255 * (tree + 1) * (gates.later if tree else gates.first)
-        for n in range(count):  # in a loop of its own, so that the waits for memory overlap
-            total[n] += leaves[np.uint32(ends[n]), FOREGROUND_AT]
-            prefetch(leaves, ends[n] * LEAF_SIZE)  # both ends, for the votes
-            prefetch(leaves, ends[n] * LEAF_SIZE + LEAF_SIZE - 1)
-            reached[n, tree] = ends[n]
         kept = np.uint64(0)
         for n in range(count):
-            pixels[kept, 0], pixels[kept, 1], total[kept] = pixels[n, 0], pixels[n, 1], total[n]
-            for walked in range(tree + 1):
+            pixels[kept, 0], pixels[kept, 1] = pixels[n, 0], pixels[n, 1]
+            total[kept] = total[n] + (ends[n] & 255)
+            for walked in range(tree):
                 reached[kept, walked] = reached[n, walked]
+            reached[kept, tree] = leaf_of(roots[tree], ends[n])
             kept += np.uint64(total[kept] >= least)
         count = int64(kept)
     points, foreground = np.empty((count, 3), np.float32), np.empty(count, np.float32)

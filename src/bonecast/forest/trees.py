@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import int8, int32, kernel
+from bonecast.core.jit import inline, int8, int32, kernel
 from bonecast.core.memory import prefetch
 from bonecast.core.skeleton import BACKGROUND, JOINT_COUNT, PART_COUNT
 from bonecast.forest.features import feature, probe_index, probe_scale
@@ -64,7 +64,8 @@ class Forest(NamedTuple):
     """Trees laid out for walking.
 
     A node is 8 bytes: four of probes, then the threshold in the low 11 bits of a signed number
-    whose other bits are the first child, or ~leaf. Both count from the tree's own first.
+    whose other bits are the first child, or ~leaf. Both count from the tree's own first. A leaf has
+    its foreground in place of a threshold, so that a pixel can be dropped without reading it.
     """
 
     nodes: np.ndarray  # (nodes,) int64
@@ -80,7 +81,8 @@ class Forest(NamedTuple):
             thresholds = tree.thresholds.astype(int) % (1 << THRESHOLD_BITS)
             words[tree.is_split, 0] = np.ascontiguousarray(tree.probes).view("<i4")[:, 0]
             words[tree.is_split, 1] = children << THRESHOLD_BITS | thresholds
-            words[~tree.is_split, 1] = ~np.arange(len(tree.leaves)) << THRESHOLD_BITS
+            own = ~np.arange(len(tree.leaves)) << THRESHOLD_BITS
+            words[~tree.is_split, 1] = own | tree.leaves[:, FOREGROUND_AT]
             nodes.append(words.view("<i8")[:, 0])
         sizes = [(0, 0)] + [(len(tree.is_split), len(tree.leaves)) for tree in trees[:-1]]
         leaves = np.concatenate([tree.leaves for tree in trees])
@@ -89,12 +91,29 @@ class Forest(NamedTuple):
 
 @kernel
 def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """The leaf that each of `pixels` (column, row) reaches in one tree.
+    """The leaf that each of `pixels` (column, row) reaches in one tree."""
+    leaves = descend(nodes, root, image, pixels)
+    for n in range(len(leaves)):
+        leaves[n] = leaf_of(root, leaves[n])
+    return leaves
+
+
+@inline
+def leaf_of(root: np.ndarray, end: int) -> int:
+    """The row of `Forest.leaves` for one of the results of `descend`."""
+    return root[FIRST_LEAF] + ~(end >> THRESHOLD_BITS)
+
+
+@kernel
+def descend(
+    nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndarray
+) -> np.ndarray:
+    """The last four bytes of the node at which each pixel ends.
 
     A batch of pixels goes down one level at a time. Each step is its own loop without branches,
     so that the arithmetic vectorises and the waits for memory overlap.
     """
-    leaves = np.empty(len(pixels), dtype=np.int32)
+    ends = np.empty(len(pixels), dtype=np.int32)
     own_nodes, flat = nodes[root[FIRST_NODE] :], image.reshape(-1)
     height, width = int32(image.shape[0]), int32(image.shape[1])
     state = np.empty((10, _BATCH), dtype=np.int32)
@@ -135,10 +154,10 @@ def walk(nodes: np.ndarray, root: np.ndarray, image: np.ndarray, pixels: np.ndar
             done += np.uint64(links[n] < 0)
         for k in range(arrived - 1, -1, -1):  # the batch's last pixel takes each one's place
             slot, count = np.uint32(us[k]), count - 1
-            leaves[np.uint32(which[slot])] = root[FIRST_LEAF] + ~(links[slot] >> THRESHOLD_BITS)
+            ends[np.uint32(which[slot])] = links[slot]
             for row in range(6):
                 state[row, slot] = state[row, np.uint32(count)]
-    return leaves
+    return ends
 
 
 @kernel

@@ -21,10 +21,13 @@ class WorkingImage(NamedTuple):
     cy: float
 
 
+@inline
 def resampled(image: np.ndarray, centre: tuple[float, float]) -> WorkingImage:
     """From a `Resampler`'s result and its principal point."""
     height, width = image.shape
-    return WorkingImage(image.reshape(-1), RESAMPLED, width, height, *map(float, centre))
+    return WorkingImage(
+        image.reshape(-1), np.empty(0, np.int32), width, height, centre[0], centre[1]
+    )
 
 
 def unresampled(millimetres: np.ndarray, resampler: Resampler) -> WorkingImage:
@@ -41,5 +44,10 @@ def depth_at(pixels: np.ndarray, sources: np.ndarray, index: int) -> int:
     if len(sources) == 0:
         return int32(pixels[np.uint32(index)])
     source = sources[np.uint32(index)]
-    depth = pixels[np.uint32(max(source, 0))]
+    return marked(source, pixels[np.uint32(max(source, 0))])
+
+
+@inline
+def marked(source: int, depth: int) -> int:
+    """A frame's `depth` as a working image holds it, for a pixel with that `source`."""
     return int32(OUTSIDE if source < 0 else (depth if depth > 0 else HOLE))

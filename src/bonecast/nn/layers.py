@@ -105,9 +105,9 @@ def pack_dense(layer: np.ndarray) -> np.ndarray:
 
 
 def aligned(layer: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-    """A 32-bit copy that starts on a cache line, so that no vector load straddles two."""
-    buffer: np.ndarray = np.empty(layer.size + 16, dtype=dtype)
-    start = -buffer.ctypes.data % 64 // 4
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    buffer: np.ndarray = np.empty(layer.size + 64, dtype=dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
     copy = buffer[start : start + layer.size].reshape(layer.shape)
     copy[:] = layer
     return copy

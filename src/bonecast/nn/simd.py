@@ -3,13 +3,12 @@
 Numba vectorises loops, but never keeps a block of sums in registers, which is what makes a matrix
 product fast. On rows as short as ours, its loops also spend most of their time in a scalar tail.
 
-Float vectors have `+`, `-`, `*`, `/` and `max`, with another vector or a number on the right. LLVM
+Float vectors have `+`, `-`, `*`, `/`, `min` and `max`, with a vector or a number on the right. LLVM
 lowers all of this to whatever the processor has. Arrays must be contiguous, and are indexed as if
 flat, with no checks.
 """
 
 import operator
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -22,12 +21,13 @@ from bonecast.core.memory import Overload, emit_address, emit_call
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-_IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+FEATURES = frozenset(name[1:] for name in _FEATURES.split(",") if name.startswith("+"))
+"""Of the processor that kernels are compiled for, by LLVM's names."""
 
-LANES = 32 if "+avx512bw" in _FEATURES else 16  # six of these fit in the registers
+LANES = 32 if "avx512bw" in FEATURES else 16  # six of these fit in the registers
 MAX_LANES = 32  # on any processor
 
-_INT16, _INT32 = ir.IntType(16), ir.IntType(32)
+_INT32 = ir.IntType(32)
 
 
 class _Vector(types.Type):
@@ -51,7 +51,7 @@ def loader(count: int) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             pointer = context.get_value_type(signature.return_type).as_pointer()
             address = emit_address(context, builder, signature, arguments)
-            return builder.load(builder.bitcast(address, pointer), align=4)
+            return builder.load(builder.bitcast(address, pointer), align=1)
 
         return _Vector(array.dtype, count)(array, types.intp), emit
 
@@ -63,16 +63,15 @@ load = loader(LANES)
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Overload:
-    """The reverse of `load`. Floats that go into an int16 array are rounded, and must fit."""
+    """The reverse of `load`. Floats that go into a byte array are rounded down, from 0 to 255."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, count = arguments[2], vector.count
-        if array.dtype == types.int16:
-            rounded = emit_call(builder, f"llvm.rint.v{count}f32", values.type, values)
-            whole = builder.fptosi(rounded, ir.VectorType(_INT32, count))
-            values = builder.trunc(whole, ir.VectorType(_INT16, count))
+        if array.dtype == types.uint8:
+            whole = builder.fptosi(values, ir.VectorType(_INT32, count))
+            values = builder.trunc(whole, ir.VectorType(ir.IntType(8), count))
         address = emit_address(context, builder, signature, arguments)
-        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=2)
+        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), emit
@@ -88,7 +87,7 @@ def zeros_like(_: Any, vector: Any) -> Overload:
 
 @intrinsic
 def to_float(_: Any, vector: Any) -> Overload:
-    """An int32 vector as float32."""
+    """An integer vector as float32."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.sitofp(arguments[0], context.get_value_type(signature.return_type))
@@ -97,46 +96,39 @@ def to_float(_: Any, vector: Any) -> Overload:
 
 
 @intrinsic
-def sum_lanes(_: Any, vector: Any) -> Overload:
-    """The sum of a float32 vector."""
-
+def sqrt(_: Any, vector: Any) -> Overload:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = arguments[0]
-        while half := values.type.count // 2:
-            halves = (_pick(builder, values, range(first, first + half)) for first in (0, half))
-            values = builder.fadd(*halves)
-        return builder.extract_element(values, _INT32(0))
+        return emit_call(builder, f"llvm.sqrt.v{vector.count}f32", arguments[0].type, arguments[0])
 
-    return types.float32(vector), emit
+    return vector(vector), emit
 
 
-@intrinsic
-def add_pair_products(_: Any, total: Any, pairs: Any, pair: Any) -> Overload:
-    """`total` plus the dot product of each of `pairs` with `pair`. An int32 holds two int16.
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
-    That is one instruction with VNNI, and two on other x86 processors. ARM's dot product takes
-    only bytes, so there it is two widening multiply-adds.
-    """
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (sums, pairs, pair), count = arguments, total.count
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
-        def widened(vector: Any) -> Any:
-            return builder.sext(vector, ir.VectorType(_INT32, vector.type.count))
 
-        halves = ir.VectorType(_INT16, 2 * count)
-        left, sides = builder.bitcast(pairs, halves), [range(n, 2 * count, 2) for n in (0, 1)]
-        if _IS_ARM:
-            right = builder.bitcast(pair, ir.VectorType(_INT16, 2))
-            for n, side in enumerate(sides):
-                factors = (_pick(builder, left, side), _pick(builder, right, [n] * count))
-                sums = builder.add(sums, builder.mul(*map(widened, factors)))
-            return sums
-        right = builder.bitcast(_spread(builder, pair, count), halves)
-        products = builder.mul(widened(left), widened(right))
-        return builder.add(sums, builder.add(*(_pick(builder, products, side) for side in sides)))
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Makes a function from a float32 vector to one number."""
 
-    return total(total, pairs, types.int32), emit
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Overload:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = arguments[0]
+            while half := values.type.count // 2:
+                halves = (pick(builder, values, range(first, first + half)) for first in (0, half))
+                values = combine(builder, *halves)
+            return builder.extract_element(values, _INT32(0))
+
+        return types.float32(vector), emit
+
+    return reduce
+
+
+sum_lanes, max_lanes, min_lanes = map(_reduction, (ir.IRBuilder.fadd, _larger, _smaller))
 
 
 def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
@@ -154,9 +146,7 @@ def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (left, right), (vector, other) = arguments, signature.args
         if other != vector:
-            right = _spread(
-                builder, context.cast(builder, right, other, vector.dtype), vector.count
-            )
+            right = spread(builder, context.cast(builder, right, other, vector.dtype), vector.count)
         return emit(builder, left, right)
 
 
@@ -165,13 +155,16 @@ _define(operator.iadd, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
-_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(max, _larger)
+_define(min, _smaller)
 
 
-def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
+def pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
+    """For intrinsics: a vector of some of another's lanes."""
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
-def _spread(builder: Any, value: Any, count: int) -> Any:
+def spread(builder: Any, value: Any, count: int) -> Any:
+    """For intrinsics: a vector of `count` copies of a number."""
     blank = ir.VectorType(value.type, 1)(ir.Undefined)
-    return _pick(builder, builder.insert_element(blank, value, _INT32(0)), [0] * count)
+    return pick(builder, builder.insert_element(blank, value, _INT32(0)), [0] * count)

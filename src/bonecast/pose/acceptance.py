@@ -95,19 +95,16 @@ def min_last_score(preset: Preset, is_expected: bool) -> float:
 
 
 def is_person(
-    score: float, joints: np.ndarray, confidence: np.ndarray, support: float, is_expected: bool
+    score: float, upright: float, good_joints: float, support: float, is_expected: bool
 ) -> bool:
-    """Whether the refiner's result is accepted.
+    """Whether the refiner's result is accepted. Polishing would make a ghost look sure too.
 
-    `joints` are `(20, 3)` metres in the candidate's view, and `confidence` is `(20,)`.
-    `is_expected` says that earlier frames put a person here, which lowers the thresholds.
+    `upright` is the cosine of the trunk's tilt in the view. `is_expected` says that earlier frames
+    put a person here, which lowers the thresholds.
     """
-    good_joints = sum(confidence.tolist())
     if is_expected:
         return score >= EXPECTED_MIN_SCORE and good_joints >= EXPECTED_MIN_GOOD_JOINTS
-    across, down, away = (joints[_PELVIS] - joints[_NECK]).tolist()
-    is_upright = down >= UPRIGHT_COSINE * math.hypot(across, down, away)
-    is_firm = is_upright and support >= FIRM_SUPPORT
+    is_firm = upright >= UPRIGHT_COSINE and support >= FIRM_SUPPORT
     ample = min(max((support - SCANT_SUPPORT) / (AMPLE_SUPPORT - SCANT_SUPPORT), 0), 1)
     needed = MIN_GOOD_JOINTS + ample * (AMPLE_MIN_GOOD_JOINTS - MIN_GOOD_JOINTS)
     has_score = score >= MIN_SCORE + ample * (AMPLE_MIN_SCORE - MIN_SCORE)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.core.jit import kernel
+from bonecast.core.memory import prefetch
 from bonecast.core.skeleton import PART_COUNT
 from bonecast.forest import trees
 from bonecast.forest.search import DENSE, Samples
@@ -21,6 +22,7 @@ VOTE_REACH, BODY_REACH = 0.55, 1.45  # metres from a chest to a vote for it, and
 # Votes are pooled in a hashed grid of 15 cm cells, in a cube around the camera.
 CELLS_A_METRE, CELLS_A_SIDE, MIDDLE_CELL = np.float32(1 / 0.15), 1021, np.float32(500)
 HASH_SLOTS, HASH_FACTOR = 1 << 13, 0x9E3779B1
+_AHEAD = 12  # samples whose leaves are on their way into the cache
 
 # A summary is an input of the networks. Between these two columns, each body part's own column
 # has 8 times the root of its area in square metres.
@@ -79,6 +81,9 @@ def chest_votes(leaves: np.ndarray, samples: Samples, area: float) -> np.ndarray
     for sample in range(count):
         share = foreground[sample] * np.float32(area / (255 * tree_count))
         for tree in range(tree_count):
+            coming = reached[min(sample + _AHEAD, count - 1), tree] * trees.LEAF_SIZE
+            prefetch(leaves, coming)  # both ends, for the joints' votes
+            prefetch(leaves, coming + trees.LEAF_SIZE - 1)
             leaf = np.uint32(reached[sample, tree])
             for axis in range(3):
                 offset = leaves[leaf, trees.VOTES_AT + trees.VOTE_OFFSET + axis]

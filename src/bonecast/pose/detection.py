@@ -1,7 +1,8 @@
-"""From the forest's output to people: prefilter, refine, accept, and drop duplicates."""
+"""From the forest's output to people: choose candidates, refine, accept, and drop duplicates."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -13,112 +14,116 @@ from bonecast.core.skeleton import CHEST, TRUNK_JOINTS
 from bonecast.core.thread_pool import ThreadPool
 from bonecast.pose import acceptance
 from bonecast.pose.forest_output import ForestOutput
-from bonecast.pose.mean_shift import WEIGHT, XYZ
-from bonecast.pose.overlap import is_duplicate
-from bonecast.pose.refiner import Refiner, blend_with_modes
-from bonecast.pose.view import from_view
-from bonecast.pose.visibility import seen_joints
+from bonecast.pose.overlap import Detection, is_duplicate
+from bonecast.pose.polishing import passes_for, polish
+from bonecast.pose.refinement import SKELETON, TRIAL, refine_candidates
+from bonecast.pose.refiner import Refiner
 
 NOBODY = np.zeros((0, 3))
-_MODE_TOLERANCE = 0.1  # metres from the refiner's joint at which a mode's confidence is 0.61 of it
+_EVIDENCE = ("candidate", "score", "upright", "good_joints")
 
 
-def find_people(
-    found: ForestOutput,
-    refiner: Refiner,
-    limits: Limits,
-    *,
-    refine: bool,
-    preset: Preset,
-    pool: ThreadPool,
-    expected: np.ndarray = NOBODY,
-    skipped: Collection[int] = (),
-) -> list[Body]:
-    """The people within `limits`, nearest first, each with a `score` and an id of -1.
-
-    `expected` `(people, 3)` holds where earlier frames put the middle of each trunk, in metres.
-    Where one is not found, the candidates around it are tried again with lower thresholds.
-    Without `refine`, each joint is the forest's strongest mode. `skipped` candidates are not tried.
+@dataclass(frozen=True)
+class PeopleFinder:
+    """Attributes:
+    follower: Polishes the refiner's unsure skeletons.
+    refine: If false, each joint is the forest's strongest mode.
     """
-    people = people_by_candidate(found, refiner, limits, refine, preset, pool, expected, skipped)
-    return nearest_first(people.values(), limits)
+
+    refiner: Refiner
+    follower: Refiner | None
+    preset: Preset
+    refine: bool = True
+    pool: ThreadPool = field(default_factory=ThreadPool)
+
+    def find(
+        self,
+        found: ForestOutput,
+        limits: Limits,
+        expected: np.ndarray = NOBODY,
+        skipped: Collection[int] = (),
+        followed: Collection[int] = (),
+    ) -> dict[int, Body]:
+        """By their candidates, the people in range, each with a `score` and an id of -1.
+
+        Args:
+            expected: `(people, 3)` metres, where earlier frames put the middle of each trunk. Where
+                one is not found, the candidates around it are tried again with lower thresholds.
+            skipped: Candidates that are not tried.
+            followed: Those that are not polished, since the follower has seen to them.
+        """
+        chests, supports = found.candidates.chests.tolist(), found.candidates.supports.tolist()
+        near, far = limits.near - acceptance.RANGE_MARGIN, limits.far + acceptance.RANGE_MARGIN
+        left = [n for n, (_, _, z) in enumerate(chests) if near <= z <= far and n not in skipped]
+        people: dict[int, Body] = {}
+
+        def add(candidates: list[int], is_expected: bool) -> None:
+            trials = []
+            for n in candidates:
+                least = acceptance.early_exit_score(self.preset, supports[n], is_expected)
+                trials.append((n, least * (not is_expected), least))
+            skeletons = self._skeletons(found, np.array(trials, TRIAL))
+            for n, body in self._accepted(found, skeletons, followed, is_expected).items():
+                left.remove(n)
+                if not any(is_duplicate(body, other) for other in people.values()):
+                    people[n] = body
+
+        if left:
+            add(left, is_expected=False)
+        if missing := _missing(expected, list(people.values())):
+            add([n for n in left if is_near(chests[n], missing, acceptance.SEARCH_RADIUS)], True)
+        return people
+
+    def _skeletons(self, found: ForestOutput, trials: np.ndarray) -> np.ndarray:
+        stages = self.refiner.config.stages_for(self.preset)
+        run = partial(refine_candidates, self.refiner.weights, stages, bool(self.refine), found)
+        if self.pool.size < 2 or len(trials) < 2:
+            return run(trials)
+        return np.concatenate(self.pool.map(run, np.split(trials, len(trials))), dtype=SKELETON)
+
+    def _accepted(
+        self,
+        found: ForestOutput,
+        skeletons: np.ndarray,
+        followed: Collection[int],
+        is_expected: bool,
+    ) -> dict[int, Detection]:
+        """By their candidates, those `skeletons` that are people, the surest first."""
+        candidates, scores, uprights, good_joints = (skeletons[n].tolist() for n in _EVIDENCE)
+        least = acceptance.min_last_score(self.preset, is_expected)
+        supports, rows = found.candidates.supports.tolist(), []
+        for row, (n, score) in enumerate(zip(candidates, scores, strict=True)):
+            evidence = (score, uprights[row], good_joints[row], supports[n])
+            if score > least and acceptance.is_person(*evidence, is_expected):
+                rows.append(row)
+        rows.sort(key=lambda row: -scores[row] * good_joints[row])
+        if self.follower is not None and self.refine and not self.preset.stops_early:
+            fresh = [row for row in rows if candidates[row] not in followed]
+            if any(passes := passes_for([uprights[row] for row in fresh], len(skeletons))):
+                network = (self.follower.weights, self.follower.config.stages)
+                polish(*network, found, skeletons, np.array([fresh, passes]))
+        poses, confidences = skeletons["positions"], skeletons["confidence"]
+        seen = skeletons["seen"].view(bool)
+        return {
+            candidates[row]: Detection(
+                id=-1,
+                positions=poses[row],
+                confidence=confidences[row],
+                seen=seen[row],
+                score=scores[row],
+                good_joints=good_joints[row],
+            )
+            for row in rows
+        }
 
 
 def nearest_first(people: Iterable[Body], limits: Limits) -> list[Body]:
     """Those within `limits`, up to its `max_people`."""
-    chests = {body: body.positions[CHEST].tolist() for body in people}
-    admitted = (body for body, chest in chests.items() if limits.admits(chest))
-    return sorted(admitted, key=lambda body: chests[body][2])[: limits.max_people]
-
-
-def people_by_candidate(
-    found: ForestOutput,
-    refiner: Refiner,
-    limits: Limits,
-    refine: bool,
-    preset: Preset,
-    pool: ThreadPool,
-    expected: np.ndarray = NOBODY,
-    skipped: Collection[int] = (),
-) -> dict[int, Body]:
-    """`find_people` before sorting and `max_people`, keyed by each person's candidate."""
-    chests, supports = found.candidates.chests.tolist(), found.candidates.supports.tolist()
-    near, far = limits.near - acceptance.RANGE_MARGIN, limits.far + acceptance.RANGE_MARGIN
-    in_range = [n for n, (_, _, z) in enumerate(chests) if near <= z <= far and n not in skipped]
-    modes: dict[int, np.ndarray] = {}
-    accepted: dict[int, Body] = {}
-    people: dict[int, Body] = {}
-
-    def examine(is_expected: bool, n: int) -> Body | None:
-        if n not in modes:
-            modes[n] = found.modes(n)
-        return _body(found, n, modes[n], refiner, refine, preset, is_expected)
-
-    def add(candidates: list[int], is_expected: bool) -> None:
-        bodies = pool.map(partial(examine, is_expected), candidates)
-        new = {n: body for n, body in zip(candidates, bodies, strict=True) if body is not None}
-        accepted.update(new)
-        for n in sorted(new, key=lambda n: new[n].score * new[n].confidence.sum(), reverse=True):
-            if not any(is_duplicate(new[n], other) for other in people.values()):
-                people[n] = new[n]
-
-    scores = refiner.prefilter(found).tolist()
-    needed = [acceptance.early_exit_score(preset, support, False) for support in supports]
-    add([n for n in in_range if scores[n] >= needed[n]], is_expected=False)
-    if missing := _missing(expected, list(people.values())):
-        others = (n for n in in_range if n not in accepted)
-        add([n for n in others if is_near(chests[n], missing, acceptance.SEARCH_RADIUS)], True)
-    return {n: body for n, body in people.items() if limits.admits(body.positions[CHEST])}
-
-
-def _body(
-    found: ForestOutput,
-    candidate: int,
-    modes: np.ndarray,
-    refiner: Refiner,
-    refine: bool,
-    preset: Preset,
-    is_expected: bool,
-) -> Body | None:
-    """A candidate's skeleton, if it is accepted as a person."""
-    support = float(found.candidates.supports[candidate])
-    min_score = acceptance.early_exit_score(preset, support, is_expected)
-    stages = refiner.config.stages_for(preset)
-    score, joints, confidence = refiner.refine(found, candidate, modes, stages, min_score)
-    min_score = max(min_score, acceptance.min_last_score(preset, is_expected))
-    if not (
-        score >= min_score and acceptance.is_person(score, joints, confidence, support, is_expected)
-    ):
-        return None
-    if refine:
-        joints = blend_with_modes(joints, modes)
-    else:
-        strongest = np.where(modes[:, 0, WEIGHT, None] > 0, modes[:, 0, XYZ], joints)
-        confidence *= np.exp(-(((strongest - joints) / _MODE_TOLERANCE) ** 2).sum(axis=1) / 2)
-        joints = strongest
-    positions = from_view(joints, found.candidates.chests[candidate])
-    seen = seen_joints(found.working_image, positions)
-    return Body(id=-1, positions=positions, confidence=confidence, seen=seen, score=score)
+    admitted = []
+    for n, body in enumerate(people):
+        if limits.admits(chest := body.positions[CHEST].tolist()):
+            admitted.append((chest[2], n, body))
+    return [body for _, _, body in sorted(admitted)[: limits.max_people]]
 
 
 def _missing(expected: np.ndarray, people: Sequence[Body]) -> list[list[float]]:

@@ -9,16 +9,14 @@ import numpy as np
 from bonecast.core.body import Body
 from bonecast.core.frame import DepthFrame
 from bonecast.core.limits import MAX_PEOPLE, Limits
-from bonecast.core.presets import PRESETS, Preset
-from bonecast.core.thread_pool import ThreadPool
-from bonecast.forest.changes import Known
+from bonecast.core.presets import PRESETS
+from bonecast.forest.changes import NOTHING_KNOWN, Known
 from bonecast.forest.resample import levelling_for, resampler_for
 from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
 from bonecast.pose.candidates import MAX_CANDIDATES, SPARE_CANDIDATES
-from bonecast.pose.detection import NOBODY, find_people
+from bonecast.pose.detection import NOBODY, PeopleFinder, nearest_first
 from bonecast.pose.forest_output import ForestOutput, run_forest
-from bonecast.pose.refiner import Refiner
 
 Lap = Callable[[str], None]
 """For profiling: it is called with each stage's name as that ends."""
@@ -36,30 +34,31 @@ class Detector:
     """
 
     forest: Forest
-    refiner: Refiner
+    finder: PeopleFinder
     limits: Limits
-    preset: Preset
-    refine: bool
-    pool: ThreadPool
     accelerated: Callable[[DepthFrame], ForestOutput] | None = None
 
     def run_forest(
-        self, frame: DepthFrame, roll: int, lap: Lap, known: Known | None = None
+        self, frame: DepthFrame, roll: int, lap: Lap, known: Known = NOTHING_KNOWN
     ) -> ForestOutput:
         """Results are in the levelled camera's axes, as `known` is.
 
         With that, it skips what is known, and samples as the fast preset does.
         """
-        if self.accelerated is not None and not roll and known is None:
+        if self.accelerated is not None and not roll and known is NOTHING_KNOWN:
             found = self.accelerated(frame)
             lap("forest")
             return found
         resampler = resampler_for(frame.camera, roll)
         image, centre = resampler(frame.millimetres), (resampler.working.cx, resampler.working.cy)
         lap("resample")
-        sampling = Sampling.every(*(self.preset if known is None else PRESETS["fast"]).spacings)
+        sampling = Sampling.every(
+            *(self.finder.preset if known is NOTHING_KNOWN else PRESETS["fast"]).spacings
+        )
         far, most = self.limits.far, max(MAX_CANDIDATES, self.limits.max_people + SPARE_CANDIDATES)
-        return run_forest(self.forest, image, centre, far, sampling, self.pool, lap, most, known)
+        return run_forest(
+            self.forest, image, centre, far, sampling, self.finder.pool, lap, most, known
+        )
 
     def people(
         self,
@@ -67,22 +66,16 @@ class Detector:
         roll: int,
         expected: np.ndarray = NOBODY,
         skipped: Collection[int] = (),
+        followed: Collection[int] = (),
     ) -> list[Body]:
-        """`find_people` in the forest's output at `roll`, all in the camera's own axes.
+        """`PeopleFinder.find` in the forest's output at `roll`, all in the camera's own axes.
 
         The zone and `max_people` are left to the caller, who has the people of every roll.
         """
         levelling = levelling_for(roll)
-        people = find_people(
-            found,
-            self.refiner,
-            self._range,
-            refine=self.refine,
-            preset=self.preset,
-            pool=self.pool,
-            expected=expected @ levelling.T if roll else expected,
-            skipped=skipped,
-        )
+        places = expected @ levelling.T if roll else expected
+        everybody = self.finder.find(found, self._range, places, skipped, followed)
+        people = nearest_first(everybody.values(), self._range)
         return [body.transformed(levelling.T, np.zeros(3)) for body in people] if roll else people
 
     @cached_property

@@ -1,23 +1,26 @@
 """Everything that the forest says about one frame."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from bonecast.core.jit import kernel
+from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.core.thread_pool import ThreadPool
 from bonecast.forest import search
-from bonecast.forest.changes import Known, unexplained
+from bonecast.forest.changes import NOTHING_KNOWN, Known, unexplained
 from bonecast.forest.features import MAX_DEPTH
 from bonecast.forest.search import Samples, Sampling
 from bonecast.forest.trees import Forest
-from bonecast.forest.working_image import WorkingImage, resampled
 from bonecast.pose.candidates import MAX_CANDIDATES, Candidates, find_candidates
-from bonecast.pose.joint_votes import joint_modes
+from bonecast.pose.joint_votes import MODES, joint_modes
 
 _BEHIND_CHEST = 0.3  # metres
 _MIN_SHARE = 700  # pixels that are worth waking a thread for
 _ALONE = ThreadPool()
+_NO_MODES = np.full((1, JOINT_COUNT, MODES, 4), np.nan, np.float32)
 
 
 class ForestOutput(NamedTuple):
@@ -29,19 +32,22 @@ class ForestOutput(NamedTuple):
     samples: Samples
     candidates: Candidates
     area: float  # square metres that each sample stands for
-    ready_modes: np.ndarray | None = None  # each candidate's `modes`, where a GPU has found them
+    ready_modes: np.ndarray  # (candidates, 20, MODES, 4): NaN until `candidate_modes` finds them
 
-    @property
-    def working_image(self) -> WorkingImage:
-        return resampled(self.image, self.centre)
 
-    def modes(self, candidate: int) -> np.ndarray:
-        """`(20, 3, 4)`: where a candidate's pixels put each joint. See `joint_modes`."""
-        if self.ready_modes is not None:
-            return self.ready_modes[candidate]
-        own = (self.candidates.owners == candidate).nonzero()[0]
-        chest = self.candidates.chests[candidate]
-        return joint_modes(self.forest.leaves, self.samples, own, chest, self.area)
+@kernel
+def candidate_modes(found: ForestOutput, candidate: int) -> np.ndarray:
+    """`(20, MODES, 4)`: where a candidate's pixels put each joint. See `joint_modes`."""
+    modes = found.ready_modes[candidate]
+    if np.isnan(modes[0, 0, 0]):
+        owners = found.candidates.owners
+        own, count = np.empty(len(owners) + 1, np.int32), np.uint64(0)
+        for sample in range(len(owners)):
+            own[count] = sample
+            count += np.uint64(owners[sample] == candidate)
+        chest = found.candidates.chests[candidate]
+        joint_modes(found.forest.leaves, found.samples, own[:count], chest, found.area, modes)
+    return modes
 
 
 def farthest_depth(far: float) -> int:
@@ -58,31 +64,41 @@ def run_forest(
     pool: ThreadPool = _ALONE,
     lap: Callable[[str], None] = lambda _: None,
     most_candidates: int = MAX_CANDIDATES,
-    known: Known | None = None,
+    known: Known = NOTHING_KNOWN,
 ) -> ForestOutput:
     """Search a working image, whose principal point is `centre`, for chests up to `far` metres.
 
     For profiling, `lap` is called with each stage's name as it ends. What is `known` is skipped.
     """
-
-    def classify(pixels: np.ndarray, gates: search.Gates) -> Samples:
-        return Samples(*search.classify(forest, image, centre, pixels, gates))
-
-    coarse = search.coarse_pixels(image, farthest_depth(far), sampling.coarse)
-    if known is not None:
-        coarse = unexplained(coarse, image, centre, known)
-    fine = search.fine_pixels(image, classify(coarse, search.COARSE_GATES).pixels, sampling.fine)
+    fine = _fine_pixels(forest, image, centre, farthest_depth(far), sampling, known)
     lap("coarse forest")
     count = min(pool.size, len(fine) // _MIN_SHARE)
+    classify = partial(search.classify, forest, image, centre, search.FINE_GATES)
     if count < 2:
-        samples = classify(fine, search.FINE_GATES)
+        samples = Samples(*classify(fine))
     else:
         shares = [fine[len(fine) * n // count : len(fine) * (n + 1) // count] for n in range(count)]
-        parts = pool.map(lambda share: classify(share, search.FINE_GATES), shares)
-        samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+        samples = Samples(*map(np.concatenate, zip(*pool.map(classify, shares), strict=True)))
     lap("fine forest")
     candidates = Candidates(
         *find_candidates(forest.leaves, samples, sampling.area, most_candidates)
     )
+    modes = _NO_MODES.repeat(len(candidates.chests), 0)
     lap("candidates")
-    return ForestOutput(forest, image, centre, samples, candidates, sampling.area)
+    return ForestOutput(forest, image, centre, samples, candidates, sampling.area, modes)
+
+
+@kernel
+def _fine_pixels(
+    forest: Forest,
+    image: np.ndarray,
+    centre: tuple[float, float],
+    farthest: int,
+    sampling: Sampling,
+    known: Known,
+) -> np.ndarray:
+    """The coarse pass, which says where the fine one is to look."""
+    coarse = search.coarse_pixels(image, farthest, sampling.coarse)
+    coarse = unexplained(coarse, image, centre, known)
+    hits = search.classify(forest, image, centre, search.COARSE_GATES, coarse)[0]
+    return search.fine_pixels(image, hits, sampling.fine)

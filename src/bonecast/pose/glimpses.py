@@ -7,12 +7,13 @@ the far distance, and otherwise the depth in the view, with 128 at the chest.
 
 import numpy as np
 
-from bonecast.core.jit import inline, int64, kernel
+from bonecast.core.jit import inline, int32, int64, kernel
+from bonecast.core.memory import item
 from bonecast.core.skeleton import JOINT_COUNT, JOINTS, mirror_order
 from bonecast.forest.holes import HOLE, OUTSIDE
 from bonecast.forest.resample import FOCAL
-from bonecast.forest.working_image import WorkingImage, depth_at
-from bonecast.nn.simd import loader, store
+from bonecast.forest.working_image import WorkingImage, marked
+from bonecast.nn.simd import LANES, MAX_LANES, load, loader, sqrt, store, zeros_like
 from bonecast.pose.candidates import SUMMARY_SIZE
 from bonecast.pose.joint_votes import MODES
 from bonecast.pose.mean_shift import WEIGHT
@@ -54,6 +55,7 @@ SIGNS = np.array([-1 if joint.startswith("right") else 1 for joint in JOINTS], d
 _OTHERS = np.where(SIGNS[:, None] < 0, mirror_order(JOINTS), np.arange(JOINT_COUNT))
 
 POINTS = PATTERN.shape[1]
+_PADDED_JOINTS = MAX_LANES
 # A token's input: its glimpse's channels, the other joints, its modes, and its own position.
 _OTHERS_AT = 4 * POINTS
 _MODES_AT = _OTHERS_AT + 3 * JOINT_COUNT
@@ -82,8 +84,16 @@ def read_codes(
         indices[n] = np.int32(row) * np.int32(image.width) + np.int32(column)
         steps[n] = away * per_z * single(0.001 / CODE_STEP)
     depths, pixels, sources = np.empty(count, dtype=np.int32), image.pixels, image.sources
-    for n in range(count):
-        depths[n] = depth_at(pixels, sources, indices[n])
+    if len(sources):  # in loops of their own, so that many waits for the frame overlap
+        for n in range(count):
+            depths[n] = sources[indices[n]]
+        for n in range(count):
+            indices[n] = pixels[np.uint32(max(depths[n], 0))]
+        for n in range(count):
+            depths[n] = marked(depths[n], int32(indices[n]))
+    else:
+        for n in range(count):
+            depths[n] = pixels[indices[n]]
     codes, zero = np.empty(count, dtype=np.uint8), single(CHEST_CODE + 0.5 - distance / CODE_STEP)
     for n in range(count):
         code = within(single(depths[n]) * steps[n] + zero, single(1), single(EMPTY))
@@ -131,25 +141,41 @@ def encode_glimpses(
     """Fill `inputs` `(joints, GLIMPSE_SIZE or more)` with each token's input, from its joint.
 
     That is the `codes` at its `glimpse_points`, where the other joints and its own modes lie from
-    it, and where it is.
+    it, and where it is. Vectors are squashed, so that a long one does not drown the short ones.
     """
     single = np.float32
+    rows, gaps = np.empty(POINTS, np.uint32), np.zeros((3, _PADDED_JOINTS), single)
+    places = np.zeros((3, _PADDED_JOINTS), single)
+    for joint in range(JOINT_COUNT):
+        for axis in range(3):
+            places[axis, joint] = joints[joint, axis]
     for joint in range(JOINT_COUNT):
         own, sign = inputs[joint], SIGNS[joint]
         x, y, z = joints[joint, 0], joints[joint, 1], joints[joint, 2]
-        level = int(within(single(z / CODE_STEP + CHEST_CODE + 0.5), single(0), single(EMPTY)))
+        level = int32(within(single(z / CODE_STEP + CHEST_CODE + 0.5), single(0), single(EMPTY)))
         for n in range(POINTS):
-            row = _channel_row(codes[np.uint32(joint * POINTS + n)], level)
-            store(own, 4 * n, _load_channels(CHANNELS, 4 * int64(row)))
+            rows[n] = _channel_row(item(codes, joint * POINTS + n), level)
+        for n in range(POINTS):
+            store(own, 4 * n, _load_channels(CHANNELS, 4 * int64(rows[n])))
+        for n in range(0, _PADDED_JOINTS, LANES):
+            dx, dy = load(places, n) - x, load(places, _PADDED_JOINTS + n) - y
+            dz = load(places, 2 * _PADDED_JOINTS + n) - z
+            scale = (zeros_like(dx) + 2.5) / (sqrt(dx * dx + dy * dy + dz * dz) + 1)
+            store(gaps, n, dx * scale * sign)
+            store(gaps, _PADDED_JOINTS + n, dy * scale)
+            store(gaps, 2 * _PADDED_JOINTS + n, dz * scale)
         for n in range(JOINT_COUNT):
-            other = np.uint32(_OTHERS[joint, n])
-            dx, dy, dz = joints[other, 0] - x, joints[other, 1] - y, joints[other, 2] - z
-            _put(own, _OTHERS_AT + 3 * n, sign * dx, dy, dz, single(2.5), single(1))
+            for axis in range(3):
+                own[np.uint32(_OTHERS_AT + 3 * n + axis)] = gaps[axis, np.uint32(_OTHERS[joint, n])]
         for n in range(MODES):
             density = modes[joint, n, WEIGHT]
             dx, dy, dz = modes[joint, n, 0] - x, modes[joint, n, 1] - y, modes[joint, n, 2] - z
-            _put(own, _MODES_AT + 4 * n, sign * dx, dy, dz, single(6 * (density > 0)), single(3))
-            own[_MODES_AT + 4 * n + 3] = density
+            scale = single(6 * (density > 0)) / (
+                single(1) + single(3) * np.sqrt(dx * dx + dy * dy + dz * dz)
+            )
+            at = _MODES_AT + 4 * n
+            own[at], own[at + 1], own[at + 2] = scale * sign * dx, scale * dy, scale * dz
+            own[at + 3] = density
         own[_OWN_AT], own[_OWN_AT + 1], own[_OWN_AT + 2] = sign * x, y, z
         own[_OWN_AT + 3] = 2 * inverse_distance
 
@@ -157,25 +183,8 @@ def encode_glimpses(
 @inline
 def _channel_row(code: int, level: int) -> np.uint32:
     """Beyond the frame reads as in front, and a hole as far behind."""
-    row = 2 * EMPTY if code == EMPTY else int64(code) - level + EMPTY
+    row = int32(2 * EMPTY) if code == EMPTY else int32(int32(code) - level + EMPTY)
     return np.uint32(0 if code == UNSEEN else row)
-
-
-@inline
-def _put(
-    inputs: np.ndarray,
-    at: int,
-    x: np.float32,
-    y: np.float32,
-    z: np.float32,
-    gain: np.float32,
-    damping: np.float32,
-) -> None:
-    """Store a vector, squashed so that a long one does not drown the short ones."""
-    scale = gain / (np.float32(1) + damping * np.sqrt(x * x + y * y + z * z))
-    inputs[np.uint32(at)] = scale * x
-    inputs[np.uint32(at + 1)] = scale * y
-    inputs[np.uint32(at + 2)] = scale * z
 
 
 @inline

@@ -22,8 +22,9 @@ def joint_modes(
     own: np.ndarray,
     chest: np.ndarray,
     area: float,
-) -> np.ndarray:
-    """`(joints, MODES, 4)`: the modes of the votes of the samples whose indices are `own`.
+    modes: np.ndarray,
+) -> None:
+    """Fill `modes` `(joints, MODES, 4)` from the votes of the samples whose indices are `own`.
 
     They are in the view of `chest`, strongest first, and zeros where there are no more votes.
     `WEIGHT` is 8 times the root of the votes' area. Each sample stands for `area` square metres.
@@ -51,7 +52,6 @@ def joint_modes(
                 cast[joint, slot, WEIGHT] = share * np.float32(weight)
                 counts[joint] = min(slot + (weight > 0), room - 1)
     votes = np.empty((4, room + PADDING), dtype=np.float32)
-    modes = np.empty((JOINT_COUNT, MODES, 4), dtype=np.float32)
     for joint in range(JOINT_COUNT):
         count = int64(counts[joint])
         for n in range(count):
@@ -64,4 +64,3 @@ def joint_modes(
         for axis in range(3):
             rows[row, axis] = viewed[row, axis] if rows[row, WEIGHT] > 0 else 0
         rows[row, WEIGHT] = 8 * np.sqrt(rows[row, WEIGHT])
-    return modes

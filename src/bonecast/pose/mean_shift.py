@@ -24,7 +24,7 @@ def find_modes(votes: np.ndarray, count: int, radius: float, modes: np.ndarray) 
     Each mode removes those within `radius` of it, so `votes` is overwritten.
     """
     sharpness = np.float32(1 / radius**2)
-    zero = np.float32(0)
+    zero, seeds = np.float32(0), np.empty(SEEDS, np.uint32)
     modes[:] = 0
     for rank in range(len(modes)):
         padded = -(-count // PADDING) * PADDING
@@ -38,14 +38,16 @@ def find_modes(votes: np.ndarray, count: int, radius: float, modes: np.ndarray) 
         # Seeds are spread evenly over the remaining weight, so a heavy cluster gets at least one.
         stride = sum_lanes(total) / np.float32(SEEDS)
         due = stride / np.float32(2)
-        best = (zero, zero, zero, zero)
+        seeded = np.uint64(0)
         for n in range(count):
             due -= weights[n]
-            if due < 0:
-                due += stride
-                found = _shift(x, y, z, weights, x[n], y[n], z[n], sharpness)
-                if found[WEIGHT] > best[WEIGHT]:
-                    best = found
+            if due < 0 and seeded < SEEDS:
+                seeds[seeded], due, seeded = n, due + stride, seeded + np.uint64(1)
+        best = (zero, zero, zero, zero)
+        for seed in range(seeded):  # apart from the scan, so that the shifts overlap
+            at = seeds[seed]
+            found = _shift(x, y, z, weights, x[at], y[at], z[at], sharpness)
+            best = found if found[WEIGHT] > best[WEIGHT] else best
         if best[WEIGHT] <= 0:
             break
         for _ in range(STEPS):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,9 +12,20 @@ from bonecast.pose import acceptance
 from bonecast.pose.follower import long_axis
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Detection(Body):
+    """A skeleton from a search.
+
+    Attributes:
+        good_joints: Before polishing, which can make a ghost or a wrong roll look sure.
+    """
+
+    good_joints: float
+
+
 def good_joints(body: Body) -> float:
     """How many of its joints should lie within 10 cm."""
-    return sum(body.confidence.tolist())
+    return body.good_joints if isinstance(body, Detection) else sum(body.confidence.tolist())
 
 
 def is_duplicate(one: Body, other: Body) -> bool:

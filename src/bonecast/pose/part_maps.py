@@ -123,4 +123,4 @@ class Maps:
 
     def _classify(self, rows: np.ndarray, columns: np.ndarray) -> Samples:
         pixels = np.stack([columns, rows], axis=1, dtype=np.int32)
-        return Samples(*classify(self._forest, self._image, self._centre, pixels, Gates(0.0, 0.0)))
+        return Samples(*classify(self._forest, self._image, self._centre, Gates(0.0, 0.0), pixels))

@@ -15,32 +15,23 @@ from bonecast.forest.working_image import WorkingImage
 from bonecast.nn.attention import pack_attention_bias
 from bonecast.nn.layers import dense, pack_dense, rectify, sigmoid
 from bonecast.nn.linear import Linear, add_linear, linear, pack_linear, padded
-from bonecast.nn.transformer import Blocks, layer_norm, transformer_block
+from bonecast.nn.quantisation import quantise, quantise_normalised
+from bonecast.nn.transformer import Blocks, transformer_block
 from bonecast.pose import glimpses
 from bonecast.pose.candidates import INVERSE_DISTANCE
 from bonecast.pose.config import CONFIDENCE, HEADS, PERSON_SCORE, STEP_SCALE, RefinerConfig
-from bonecast.pose.forest_output import ForestOutput
-from bonecast.pose.mean_shift import WEIGHT, X, Y, Z
+from bonecast.pose.mean_shift import X, Y, Z
 from bonecast.pose.view import from_view, to_view, view_of
 
-_MODE_SHARE, _MODE_REACH = 0.4, 0.15  # of a blend at most, and the metres over which it fades
-_EMBED_WIDTH = padded(glimpses.GLIMPSE_SIZE)
+_EMBED_WIDTH, _PREFILTER_WIDTH = padded(glimpses.GLIMPSE_SIZE), padded(glimpses.PREFILTER_SIZE)
 _INPUT_STEPS = np.float32(64)  # in each unit
 
 
-class Estimate(NamedTuple):
-    """What the refiner makes of one candidate."""
-
-    score: float  # the probability that it is a person
-    joints: np.ndarray  # (20, 3) float32 metres, in the candidate's view
-    confidence: np.ndarray  # (20,): the probability that each joint is within 10 cm
-
-
 class Prefilter(NamedTuple):
-    """A perceptron's layers, for `dense`. It reads a candidate's summary and coarse patch."""
+    """A perceptron that reads a candidate's summary and coarse patch."""
 
-    fc1: np.ndarray
-    fc2: np.ndarray
+    fc1: Linear
+    fc2: np.ndarray  # for `dense`, as the next is
     head: np.ndarray
 
 
@@ -66,8 +57,13 @@ class Refiner:
             return pack_linear(layers[name][:, :-JOINT_COUNT], layers[name][:, -JOINT_COUNT:])
 
         bias = layers["attention_bias"].reshape(-1, HEADS, JOINT_COUNT, JOINT_COUNT)
+        first = layers["prefilter_fc1"][None]
         self.weights = Weights(
-            prefilter=Prefilter(*(pack_dense(layers[f"prefilter_{n}"]) for n in Prefilter._fields)),
+            prefilter=Prefilter(
+                fc1=pack_linear(first[:, :-1], first[:, -1:]),
+                fc2=pack_dense(layers["prefilter_fc2"]),
+                head=pack_dense(layers["prefilter_head"]),
+            ),
             context=pack_dense(layers["context"]),
             embed=packed("embed"),
             blocks=Blocks(
@@ -82,30 +78,13 @@ class Refiner:
             spacings=np.array(config.spacings),
         )
 
-    def prefilter(self, found: ForestOutput) -> np.ndarray:
-        """`(candidates,)`: a cheap probability that each is some person's best candidate."""
-        chests, summaries = found.candidates.chests, found.candidates.summaries
-        return _prefilter(self.weights.prefilter, found.working_image, chests, summaries)
-
-    def refine(
-        self,
-        found: ForestOutput,
-        candidate: int,
-        modes: np.ndarray,
-        stages: int,
-        min_score: float = 0.0,
-    ) -> Estimate:
-        """The estimate after `stages`, or after the first that scores under `min_score`.
-
-        `modes` are `found.modes(candidate)`.
-        """
-        chest, summary = found.candidates.chests[candidate], found.candidates.summaries[candidate]
-        inputs = (found.working_image, chest, summary, modes)
-        return Estimate(*_refine(self.weights, stages, min_score, *inputs))
+    def __reduce__(self) -> tuple[type, tuple[RefinerConfig, dict[str, np.ndarray]]]:
+        """Packed weights suit one processor, so a cluster's workers pack their own."""
+        return Refiner, (self.config, self.layers)
 
 
 @kernel
-def _refine(
+def refine(
     weights: Weights,
     stages: int,
     min_score: float,
@@ -114,7 +93,7 @@ def _refine(
     exact_summary: np.ndarray,
     exact_modes: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The fields of `Estimate` for one candidate in a working image. See `Refiner.refine`."""
+    """`forward` for one candidate in a working image, in the view of its chest."""
     chest, summary, modes = round_inputs(exact_chest, exact_summary, exact_modes)
     rotation, distance = view_of(chest)
     score, joints, confidence = forward(
@@ -134,7 +113,11 @@ def forward(
     summary: np.ndarray,
     modes: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The fields of `Estimate`, in the view with that `rotation` and `distance`."""
+    """The estimate after `stages`, or after the first that scores under `min_score`.
+
+    That is the chance of a person, the joints `(20, 3)` in metres in the view with that `rotation`
+    and `distance`, and the chance `(20,)` that each is within 10 cm.
+    """
     inverse_distance = summary[INVERSE_DISTANCE]
     features = _features(weights.prefilter, image, rotation, distance, summary)
     context = dense(features, weights.context)
@@ -153,13 +136,13 @@ def forward(
         points = glimpses.glimpse_points(joints, inverse_distance, weights.spacings[stage])
         codes = glimpses.read_codes(image, rotation, distance, points)
         glimpses.encode_glimpses(codes, joints, modes, inverse_distance, inputs)
-        add_linear(inputs, weights.embed, stage, x)
+        add_linear(quantise(inputs), weights.embed, stage, x)
 
         for _ in range(weights.stage_blocks[stage]):
             transformer_block(x, weights.blocks, block)
             block += 1
 
-        outputs, logit = linear(layer_norm(x), weights.head, stage), 0.0
+        outputs, logit = linear(quantise_normalised(x), weights.head, stage), 0.0
         for joint in range(JOINT_COUNT):
             joints[joint, X] += STEP_SCALE * outputs[joint, X] * glimpses.SIGNS[joint]
             joints[joint, Y] += STEP_SCALE * outputs[joint, Y]
@@ -191,36 +174,13 @@ def round_inputs(
 
 
 @kernel
-def blend_with_modes(joints: np.ndarray, modes: np.ndarray) -> np.ndarray:
-    """`joints` `(20, 3)`, each moved part of the way to its strongest mode if that is near.
-
-    On real depth the forest and the refiner err differently, so a mean of both is better.
-    """
-    blended = joints.copy()
-    for joint in range(JOINT_COUNT):
-        squared = 0.0
-        for axis in range(3):
-            squared += (modes[joint, 0, axis] - joints[joint, axis]) ** 2
-        has_votes = modes[joint, 0, WEIGHT] > 0
-        share = _MODE_SHARE * np.exp(-squared / _MODE_REACH**2) if has_votes else 0.0
-        for axis in range(3):
-            blended[joint, axis] += share * (modes[joint, 0, axis] - joints[joint, axis])
-    return blended
-
-
-@kernel
-def _prefilter(
-    prefilter: Prefilter,
-    image: WorkingImage,
-    chests: np.ndarray,
-    summaries: np.ndarray,
-) -> np.ndarray:
-    scores = np.empty(len(chests))
-    for n in range(len(chests)):
-        rotation, distance = view_of(chests[n])
-        features = _features(prefilter, image, rotation, distance, summaries[n])
-        scores[n] = sigmoid(dense(features, prefilter.head)[0])
-    return scores
+def prefilter_score(
+    weights: Weights, image: WorkingImage, chest: np.ndarray, summary: np.ndarray
+) -> float:
+    """A cheap probability that a candidate is some person's best."""
+    rotation, distance = view_of(chest)
+    features = _features(weights.prefilter, image, rotation, distance, summary)
+    return sigmoid(dense(features, weights.prefilter.head)[0])
 
 
 @kernel
@@ -232,7 +192,7 @@ def _features(
     summary: np.ndarray,
 ) -> np.ndarray:
     """The prefilter's last hidden layer for one candidate."""
-    inputs = np.empty(glimpses.PREFILTER_SIZE, dtype=np.float32)
+    inputs = np.zeros((1, _PREFILTER_WIDTH), dtype=np.float32)
     codes = glimpses.read_codes(image, rotation, distance, glimpses.COARSE_PATCH)
-    glimpses.encode_coarse_patch(summary, codes, inputs)
-    return rectify(dense(rectify(dense(inputs, prefilter.fc1)), prefilter.fc2))
+    glimpses.encode_coarse_patch(summary, codes, inputs[0])
+    return rectify(dense(rectify(linear(quantise(inputs), prefilter.fc1, 0)), prefilter.fc2))

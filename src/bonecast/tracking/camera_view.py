@@ -32,7 +32,7 @@ class CameraView:
 
     def __init__(self, detector: Detector, follower: Refiner | None) -> None:
         self._detector, self._follower = detector, follower
-        self._sure_good_joints = acceptance.sure_good_joints(detector.preset)
+        self._sure_good_joints = acceptance.sure_good_joints(detector.finder.preset)
         self.reset()
 
     def reset(self) -> None:
@@ -42,7 +42,9 @@ class CameraView:
         self._searched: dict[int, np.ndarray] = {}  # by roll, the image of the last full search
         self._clock = 0.0  # for the mounting and the rolls, which must go on without times too
         if (follower := self._follower) is not None:
-            self._following = Following(follower, follower.config.stages_for(self._detector.preset))
+            self._following = Following(
+                follower, follower.config.stages_for(self._detector.finder.preset)
+            )
 
     def skeletons(
         self,
@@ -115,17 +117,19 @@ class CameraView:
             else:
                 output = found if found and not roll else detector.run_forest(frame, roll, lap)
                 self._searched[roll] = output.image
-            missing, skipped = expected, set[int]()
+            missing, skipped, followed = expected, set[int](), set[int]()
             if following is not None:
-                missing, skipped = following.corroborate(output, levelling_for(roll), expected)
-            people = detector.people(output, roll, missing, skipped)
+                missing, skipped, followed = following.corroborate(
+                    output, levelling_for(roll), expected
+                )
+            people = detector.people(output, roll, missing, skipped, followed)
             detections = people if roll == upright else merged(detections, people, is_wanted)
             lap("skeletons")
         if following is None:
             return detections
         newcomers = following.reconcile(detections)
-        if followed := following.bodies():
-            newcomers = merged(followed, newcomers, lambda _: True)
+        if known_people := following.bodies():
+            newcomers = merged(known_people, newcomers, lambda _: True)
         lap("reconciling")
         return newcomers
 

@@ -17,7 +17,7 @@ from bonecast.floor.fitting import UPRIGHT
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose import acceptance
 from bonecast.pose.follower import follow
-from bonecast.pose.forest_output import ForestOutput
+from bonecast.pose.forest_output import ForestOutput, candidate_modes
 from bonecast.pose.refiner import Refiner
 from bonecast.pose.visibility import seen_joints
 from bonecast.tracking.followed import PERSON, advance
@@ -89,19 +89,24 @@ class Following:
 
     def corroborate(
         self, found: ForestOutput, levelling: np.ndarray, expected: np.ndarray
-    ) -> tuple[np.ndarray, set[int]]:
+    ) -> tuple[np.ndarray, set[int], set[int]]:
         """Spare the refiner those followed people whose poses the forest's votes bear out.
 
         `levelling` `(3, 3)` turns the camera's axes into those of `found`. Returns the rows of
-        `expected` `(people, 3)` that are not such people's trunks, and those people's candidates.
+        `expected` `(people, 3)` that are not such people's trunks, those people's candidates, and
+        the candidates of everybody who is followed.
         """
         chests, people, skipped = found.candidates.chests, self._people, set[int]()
+        followed = set[int]()
+        if not len(people):
+            return expected, skipped, followed
         candidates, missing = (chests @ levelling).tolist(), expected.tolist()
         for n, chest in enumerate(people["positions"][:, CHEST].tolist()):
             own = [c for c, at in enumerate(candidates) if math.dist(at, chest) < _SAME_CHEST]
             if not own:
                 continue
-            person, modes = people[n], found.modes(own[0])
+            followed.update(own)
+            person, modes = people[n], candidate_modes(found, own[0])
             is_disputed = weigh_modes(people, n, modes, chests[own[0]], levelling)
             good_joints = sum(person["confidence"].tolist())
             is_sure = acceptance.is_credible(person["score"], good_joints) and (
@@ -113,7 +118,7 @@ class Following:
                 person["side_evidence"] += self._time - self._searched
                 trunk = (_TRUNK_MEAN @ person["positions"]).tolist()
                 missing = [at for at in missing if math.dist(at, trunk) > acceptance.FOUND_RADIUS]
-        return np.array(missing).reshape(-1, 3), skipped
+        return np.array(missing).reshape(-1, 3), skipped, followed
 
     def reconcile(self, detections: list[Body]) -> list[Body]:
         """Mend those followed by this frame's search, and drop the lost. Returns the newcomers."""

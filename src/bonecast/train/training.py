@@ -17,6 +17,7 @@ from bonecast.core.paths import draft_of
 from bonecast.core.storage import read_arrays, write_arrays
 from bonecast.forest.trees import Forest, Tree
 from bonecast.pose.model import Model
+from bonecast.pose.refiner import Refiner
 from bonecast.train.backend import Backend, Job, LocalBackend
 from bonecast.train.follower import examples as follower_examples
 from bonecast.train.forest.grower import Grower
@@ -76,12 +77,6 @@ def train(
         settings |= {name: asdict(recipe)[name] for name in used} | {"from": start.recipe}
     assets = load_assets(clips, "train", report)
     _claim(work, settings)
-    with backend(assets) if backend else nullcontext(LocalBackend(assets, cores)) as opened:
-        run = Run(opened, work, recipe, seed, report, _generation(settings))
-        trees = start.trees if start and not regrow else run.grow_forest(start)
-        forest = Forest.of(trees)
-        refiner_shards = run.store_refiner_examples(forest) if "refiner" in networks else []
-        follower_shards = run.store_follower_examples() if "follower" in networks else []
 
     from bonecast.train.follower.fitting import first_stages, fit_follower
     from bonecast.train.refiner.descent import Schedule
@@ -91,17 +86,20 @@ def train(
         progress = partial(report, f"Fitting the {network}")
         return Schedule(epochs, rate, seed, cores, work / f"{network}.npz", progress)
 
-    if start is None:
-        plan = schedule("refiner", recipe.epochs, _NEW_REFINER_RATE)
-        refiner, follower = fit_refiner(refiner_shards, recipe.design, plan), None
-    else:
-        refiner, follower = start.refiner, start.follower
-        if refiner_shards:
-            plan = schedule("refiner", recipe.epochs, _REFINER_RATE)
-            refiner = fit_refiner(refiner_shards, refiner, plan)
-    if follower_shards:
-        plan = schedule("follower", recipe.follower_epochs, _FOLLOWER_RATE)
-        follower = fit_follower(follower_shards, follower or first_stages(refiner), plan)
+    with backend(assets) if backend else nullcontext(LocalBackend(assets, cores)) as opened:
+        run = Run(opened, work, recipe, seed, report, _generation(settings))
+        trees = start.trees if start and not regrow else run.grow_forest(start)
+        forest, follower = Forest.of(trees), start.follower if start else None
+        if start is None or "refiner" in networks:
+            plan = schedule("refiner", recipe.epochs, _REFINER_RATE if start else _NEW_REFINER_RATE)
+            shards = run.store_refiner_examples(forest)
+            refiner = fit_refiner(shards, start.refiner if start else recipe.design, plan)
+        else:
+            refiner = start.refiner
+        if "follower" in networks:
+            plan = schedule("follower", recipe.follower_epochs, _FOLLOWER_RATE)
+            shards = run.store_follower_examples(forest, refiner)
+            follower = fit_follower(shards, follower or first_stages(refiner), plan)
     return Model(trees, refiner, settings, follower)
 
 
@@ -159,10 +157,12 @@ class Run:
         make = partial(_refiner_examples, recipe=self.recipe, forest=forest)
         return self._store("refiner", _REFINER, self.recipe.example_shards, make)
 
-    def store_follower_examples(self) -> list[Path]:
+    def store_follower_examples(self, forest: Forest, refiner: Refiner) -> list[Path]:
         make = partial(
             follower_examples.make_examples,
             scenes=self.recipe.shard_scenes,
+            forest=forest,
+            refiner=refiner,
             setup=self.recipe.setup,
         )
         return self._store("follower", _FOLLOWER, self.recipe.follower_shards, make)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from bonecast.forest.trees import Forest
 from bonecast.forest.working_image import resampled
 from bonecast.pose.follower import FOLLOWED_FIELDS, follow
 from bonecast.train.follower.examples import make_examples
@@ -13,7 +14,7 @@ from tests.helpers.puppets import puppet_assets
 
 @pytest.fixture(scope="module")
 def examples():
-    return make_examples(puppet_assets(), (0,), 8)
+    return make_examples(puppet_assets(), (0,), 8, Forest.of(shipped().trees), shipped().refiner)
 
 
 def inputs_of(examples, mirrored):

@@ -7,13 +7,23 @@ from tests.helpers.walkers import STANDING
 TRUTH = np.tile(STANDING, (600, 1, 1)).astype(np.float32)
 
 
-def starts(last):
-    return draw_starts(np.random.default_rng(0), TRUTH, np.ones(len(TRUTH)), last)[0] - TRUTH
+UNKNOWN = np.full((len(TRUTH), 20, 4), np.nan)
+
+
+def starts(last, detected=UNKNOWN):
+    rng = np.random.default_rng(0)
+    return draw_starts(rng, TRUTH, np.ones(len(TRUTH)), last, detected)[0] - TRUTH
+
+
+def test_most_fresh_starts_are_what_a_search_found_unless_that_was_far_off():
+    found = np.tile([0.25, 0, 0, 0.9], (len(TRUTH), 20, 1))
+    assert 0.55 < np.isclose(starts(UNKNOWN, found)[:, 1, 0], 0.25, atol=1e-5).mean() < 0.75
+    assert np.abs(starts(UNKNOWN, 4 * found)[:, 1, 0]).mean() < 0.1
 
 
 def test_most_starts_go_on_from_the_last_answer_unless_that_was_lost():
     drifted = np.tile([0.0, 0, 0.2, 0.9], (len(TRUTH), 20, 1))
-    assert 0.7 < np.mean(np.abs(starts(drifted)[:, 1, 2] - 0.2) < 0.1) < 0.9
+    assert 0.65 < np.mean(np.abs(starts(drifted)[:, 1, 2] - 0.2) < 0.1) < 0.8
     for last in (drifted * 5, drifted * np.nan):
         assert 0.02 < np.median(np.linalg.norm(starts(last), axis=2)) < 0.12
 

@@ -11,7 +11,7 @@ from bonecast.train.refiner import crops
 from bonecast.train.refiner.augment import random_warps, warped
 from bonecast.train.refiner.examples import make_examples
 from bonecast.train.synth.scenes import SceneMaker
-from tests.helpers.demo_clip import demo_forest_output, shipped
+from tests.helpers.demo_clip import demo_forest_output, demo_image, shipped
 from tests.helpers.puppets import puppet_assets
 
 
@@ -33,7 +33,7 @@ def seen_from_the_true_joints(examples, warp):
 
 def test_a_crop_reads_as_the_image_that_it_came_from():
     found = demo_forest_output()
-    read = partial(glimpses.read_codes, found.working_image, *view_of(found.candidates.chests[0]))
+    read = partial(glimpses.read_codes, demo_image(), *view_of(found.candidates.chests[0]))
     crop, still = read(crops.PLACES).reshape(crops.ROWS, -1), np.eye(2, dtype=np.float32)
     for aside in np.float32([-0.4, 0.4]) * np.float32(crops.PIXEL):
         np.testing.assert_equal(crops.read_crop(crop, still, crops.PLACES + aside), crop.ravel())

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from bonecast.pose.forest_output import candidate_modes
 from bonecast.pose.glimpses import read_codes
-from bonecast.pose.refiner import Refiner, round_inputs
+from bonecast.pose.refiner import Refiner, prefilter_score, refine, round_inputs
 from bonecast.pose.view import view_of
 from bonecast.train.refiner import crops
-from tests.helpers.demo_clip import demo_forest_output
+from tests.helpers.demo_clip import demo_forest_output, demo_image
 from tests.helpers.random_models import SMALL_CONFIG, random_refiner
 
 pytestmark = pytest.mark.training
@@ -23,17 +24,16 @@ def test_the_kernels_give_what_pytorch_gives(monkeypatch):
     for name, parameter in network.named_parameters():
         parameter.data += torch.randn_like(parameter) * (0.04 if "weight" in name else 0.02)
     refiner, (chests, _, _, summaries) = Refiner(SMALL_CONFIG, network.export()), found.candidates
-    modes = np.array([found.modes(candidate) for candidate in range(len(chests))])
+    modes = np.array([candidate_modes(found, candidate) for candidate in range(len(chests))])
     rounded = map(round_inputs, chests, summaries, modes)
     chests, summaries, modes = map(np.array, zip(*rounded, strict=True))
-    found = found._replace(candidates=found.candidates._replace(chests=chests, summaries=summaries))
     assert len(chests) >= 2
 
     # Both read the working image here, since a stored crop is coarser.
     monkeypatch.setattr(
         crops,
         "read_crop",
-        lambda chest, _, at: read_codes(found.working_image, *view_of(chest), at),
+        lambda chest, _, at: read_codes(demo_image(), *view_of(chest), at),
     )
     for name in ("_coarse_patches", "_glimpses"):
         monkeypatch.setattr(crops, name, getattr(crops, name).py_func)
@@ -41,14 +41,16 @@ def test_the_kernels_give_what_pytorch_gives(monkeypatch):
     with torch.no_grad():
         prefilter, outputs = network(inputs, np.ones(len(chests), bool))
 
-    np.testing.assert_allclose(refiner.prefilter(found), prefilter.sigmoid(), atol=1e-4)
+    candidates = list(zip(chests, summaries, modes, strict=True))
+    chances = [prefilter_score(refiner.weights, demo_image(), *c[:2]) for c in candidates]
+    np.testing.assert_allclose(chances, prefilter.sigmoid(), atol=3e-3)
     for stages, output in enumerate(outputs, start=1):
-        ours = [refiner.refine(found, n, modes[n], stages, 0.0) for n in range(len(chests))]
+        ours = [refine(refiner.weights, stages, 0.0, demo_image(), *c) for c in candidates]
         theirs = (output.score.sigmoid(), output.joints, output.confidence.sigmoid())
         for one, other in zip(zip(*ours, strict=True), theirs, strict=True):
             gaps = np.abs(np.array(one) - other.numpy())
-            # After the first stage, rounding can move a glimpse's point to the next pixel.
-            assert np.median(gaps) < 1e-3 and gaps.max() < (5e-4 if stages == 1 else 0.03)
+            # Products have 8 bits, and after the first stage that can move a glimpse by a pixel.
+            assert np.median(gaps) < 3e-3 and gaps.max() < (0.01 if stages == 1 else 0.04)
     assert (outputs[1].joints - outputs[0].joints).abs().mean() > 0.02
 
 

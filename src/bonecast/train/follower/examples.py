@@ -4,8 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.skeleton import CHEST
+from bonecast.core.skeleton import CHEST, JOINT_COUNT
 from bonecast.forest.resample import FOCAL, with_rim
+from bonecast.forest.trees import Forest
+from bonecast.pose.forest_output import ForestOutput
+from bonecast.pose.refinement import TRIAL, refine_candidates
+from bonecast.pose.refiner import Refiner
+from bonecast.train.refiner.examples import match_candidates, search
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.mountings import AnyMounting, Setup
@@ -15,6 +20,9 @@ from bonecast.train.synth.scenes import SceneMaker, Shot
 # Square metres that show of an adult who should be let go, and of one who should be followed.
 _HIDDEN, _IN_VIEW = 0.02, 0.07
 _NEAREST_CHEST = 0.35
+_CLEARANCE = 0.4  # metres from a chest that is nobody's to anybody's joints
+_GHOST_SCORE = 0.08  # a little under what a search needs
+_FILLED = 0.35  # the share of images whose holes are filled, as those of a search are
 
 IMAGE = np.dtype(
     [("start", "i8"), ("height", "i8"), ("width", "i8"), ("cx", "f8"), ("cy", "f8")], align=True
@@ -29,10 +37,22 @@ class Examples(NamedTuple):
     images: np.ndarray  # IMAGE
     joints: np.ndarray  # (examples, joints, 3) float32, in metres in the camera's axes
     scores: np.ndarray  # float32: 1 for a person, 0 for none, and between for one barely in view
+    detected: np.ndarray  # (examples, joints, 4) float16: a search's errors and confidence, or NaN
+
+
+class _Example(NamedTuple):
+    joints: np.ndarray
+    score: float
+    detected: np.ndarray = np.full((JOINT_COUNT, 4), np.nan)
 
 
 def make_examples(
-    assets: Assets, seed: tuple[int, ...], scenes: int, setup: Setup | None = None
+    assets: Assets,
+    seed: tuple[int, ...],
+    scenes: int,
+    forest: Forest,
+    refiner: Refiner,
+    setup: Setup | None = None,
 ) -> Examples:
     """Render a shard. The last number of its `seed` chooses the kind of scene."""
     maker, rng = _scene_maker(assets, seed, setup), np.random.default_rng((*seed, 1))
@@ -40,24 +60,48 @@ def make_examples(
     pose = None
     for _ in range(scenes):
         shot = maker.shot()
-        areas = shot.adult_areas()
-        people = list(zip(shot.joints, np.interp(areas, (_HIDDEN, _IN_VIEW), (0, 1)), strict=True))
-        if pose is not None and rng.random() < (0.2 if people else 1):
-            people += _on_furniture(rng, shot, pose)
+        found = search(rng, forest, shot)
+        examples = _people_and_ghosts(shot, found, refiner)
+        if pose is not None and rng.random() < (0.1 if len(shot.joints) else 0.7):
+            examples += _on_furniture(rng, shot, pose)
         pose = shot.joints[-1] if len(shot.joints) else pose
-        image = with_rim(shot.depth, fill=False)
-        place = (start, *image.shape, shot.camera.cx + 1, shot.camera.cy + 1)
-        if kept := [(place, *p) for p in people if p[0][CHEST, 2] > _NEAREST_CHEST]:
+        image = found.image if rng.random() < _FILLED else with_rim(shot.depth, fill=False)
+        place = (start, *image.shape, *found.centre)
+        if kept := [(place, *e) for e in examples if e.joints[CHEST, 2] > _NEAREST_CHEST]:
             rows += kept
             pixels.append(image.ravel())
             start += image.size
-    places, joints, scores = zip(*rows, strict=True)
+    places, joints, scores, detected = zip(*rows, strict=True)
     return Examples(
         np.concatenate(pixels),
         np.array(list(places), IMAGE),
         np.array(joints, np.float32),
         np.array(scores, np.float32),
+        np.array(detected, np.float16),
     )
+
+
+def _people_and_ghosts(shot: Shot, found: ForestOutput, refiner: Refiner) -> list[_Example]:
+    """Everybody, with what the refiner makes of them, and whatever else it takes for somebody."""
+    scores = np.interp(shot.adult_areas(), (_HIDDEN, _IN_VIEW), (0, 1))
+    examples = list(map(_Example, shot.joints, scores))
+    matches, stages = match_candidates(shot, found), refiner.config.stages
+    owners = {candidate: person for candidate, (person, is_best) in matches.items() if is_best}
+    others = set(range(len(found.candidates.chests))) - matches.keys()
+    trials = [(n, 0.0, 0.0) for n in owners] + [(n, _GHOST_SCORE, _GHOST_SCORE) for n in others]
+    skeletons = refine_candidates(refiner.weights, stages, True, found, np.array(trials, TRIAL))
+    for skeleton in skeletons[skeletons["score"] > 0]:
+        pose, confidence = skeleton["positions"], skeleton["confidence"][:, None]
+        if (person := owners.get(skeleton["candidate"])) is not None:
+            detected = np.hstack([pose - shot.joints[person], confidence])
+            examples[person] = examples[person]._replace(detected=detected)
+        elif _is_clear(shot, pose[CHEST]):
+            examples.append(_Example(pose, 0.0, np.hstack([0 * pose, confidence])))
+    return examples
+
+
+def _is_clear(shot: Shot, chest: np.ndarray) -> bool:
+    return bool((np.linalg.norm(shot.joints - chest, axis=2) > _CLEARANCE).all())
 
 
 def _scene_maker(assets: Assets, seed: tuple[int, ...], setup: Setup | None) -> SceneMaker:
@@ -68,9 +112,7 @@ def _scene_maker(assets: Assets, seed: tuple[int, ...], setup: Setup | None) -> 
     return AllViews(assets, seed) if kind >= 8 else SceneMaker(assets, seed, staged=kind != 3)
 
 
-def _on_furniture(
-    rng: np.random.Generator, shot: Shot, pose: np.ndarray
-) -> list[tuple[np.ndarray, float]]:
+def _on_furniture(rng: np.random.Generator, shot: Shot, pose: np.ndarray) -> list[_Example]:
     """The `pose` with its chest just behind some object's surface, if one is clear of people."""
     pixels = np.argwhere((shot.tags == OBJECT) & (shot.depth > 0))
     if not len(pixels):
@@ -78,6 +120,4 @@ def _on_furniture(
     row, column = pixels[rng.integers(len(pixels))]
     ray = np.array([(column - shot.camera.cx) / FOCAL, (row - shot.camera.cy) / FOCAL, 1])
     chest = ray * (shot.depth[row, column] / 1000 + 0.1)
-    if (np.linalg.norm(shot.joints - chest, axis=2) < 0.5).any():
-        return []
-    return [(pose - pose[CHEST] + chest, 0.0)]
+    return [_Example(pose - pose[CHEST] + chest, 0.0)] if _is_clear(shot, chest) else []

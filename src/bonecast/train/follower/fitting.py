@@ -67,7 +67,9 @@ class _Trial:
         self, network: Network, examples: Examples, last: np.ndarray, rng: np.random.Generator
     ) -> None:
         self._network, self._examples = network, examples
-        self.positions, self._confidence = draw_starts(rng, examples.joints, examples.scores, last)
+        self.positions, self._confidence = draw_starts(
+            rng, examples.joints, examples.scores, last, examples.detected
+        )
         self._mirrored = rng.random(len(last)) < 0.5
 
     def run(self, rows: np.ndarray) -> tuple[list[StageOutput], ImageInputs, np.ndarray]:

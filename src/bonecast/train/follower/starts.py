@@ -2,7 +2,7 @@
 
 Examples are stills, so time is simulated. An example starts from the follower's own last answer to
 it, off by as much as a prediction of motion is. So the follower meets its own drift. Now and then
-it starts afresh from the truth instead, spoilt as a detection can be.
+it starts afresh instead: from what a search made of it, or from the truth with limbs put astray.
 """
 
 import numpy as np
@@ -24,25 +24,32 @@ _LIMBS = np.array(
 )
 _SIDED = [n for n, name in enumerate(JOINTS) if name.endswith(("shoulder", "hip"))]
 
-_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.2, 0.6
-_LOST = 0.35  # metres by which a chest may drift before its example starts afresh
+_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.27, 0.6
+_SEARCH_CHANCE = 0.65  # that a fresh start is a search's own, where it has one
+_LOST = 0.45  # metres by which a chest may drift before its example starts afresh
 _TYPICAL_SWING, _MAX_SWING = 0.06, 0.6  # radians by which a prediction misses a limb's direction
 
 
 def draw_starts(
-    rng: Generator, truth: np.ndarray, scores: np.ndarray, last: np.ndarray
+    rng: Generator, truth: np.ndarray, scores: np.ndarray, last: np.ndarray, detected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions `(n, 20, 3)` in the axes of the `truth`, and confidences `(n, 20)`.
 
     `last` `(n, 20, 4)` holds the last answer's errors and confidences, or NaN if there is none.
+    `detected` holds a search's likewise.
     """
     chances = np.where(scores > 0, _RESTART_CHANCE, _NOBODY_RESTART_CHANCE)
-    is_kept = np.linalg.norm(last[:, CHEST, :3], axis=1) < _LOST
-    restarts = ~is_kept | (rng.random(len(truth)) < chances)
+    restarts = ~_is_held(last) | (rng.random(len(truth)) < chances)
+    searched = restarts & _is_held(detected) & (rng.random(len(truth)) < _SEARCH_CHANCE)
+    last, spoilt = np.where(searched[:, None, None], detected, last), restarts & ~searched
     positions, confidence = truth + last[..., :3], last[..., 3].astype(np.float32)
-    positions[restarts], confidence[restarts] = _as_detected(rng, truth[restarts])
+    positions[spoilt], confidence[spoilt] = _spoilt(rng, truth[spoilt])
     swings = np.minimum(_TYPICAL_SWING * rng.lognormal(0, 1, len(truth)), _MAX_SWING)
-    return _swung(rng, positions, swings).astype(np.float32), confidence
+    return _swung(rng, positions, swings * ~searched).astype(np.float32), confidence
+
+
+def _is_held(answers: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(answers[:, CHEST, :3], axis=1) < _LOST
 
 
 def with_nearer_sides(truth: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -58,7 +65,7 @@ def with_nearer_sides(truth: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.where((crossed < 0.8 * straight)[:, None, None], truth[:, MIRROR], truth)
 
 
-def _as_detected(rng: Generator, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _spoilt(rng: Generator, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With a few centimetres of error, and sometimes a limb astray or the sides swapped."""
     count = len(truth)
     bones = truth[:, _CHILDREN] - truth[:, _PARENTS]

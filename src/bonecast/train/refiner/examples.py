@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.core.limits import MAX_FAR
+from bonecast.core.presets import PRESETS
 from bonecast.core.skeleton import CHEST, JOINT_COUNT
 from bonecast.forest.resample import with_rim
 from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
-from bonecast.pose.forest_output import ForestOutput, run_forest
+from bonecast.forest.working_image import resampled
+from bonecast.pose.forest_output import ForestOutput, candidate_modes, run_forest
 from bonecast.pose.glimpses import read_codes
 from bonecast.pose.view import to_view, view_of
 from bonecast.train.refiner import crops
@@ -41,10 +43,7 @@ def make_examples(
     rows = []
     for _ in range(scenes):
         shot = maker.shot()
-        image, centre = with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1)
-        thinning = max(rng.uniform(-1, 1), 0)  # presets differ in how densely they sample
-        spacings = (0.095 * (1 + 0.6 * thinning), 0.04 * (1 + thinning))
-        found = run_forest(forest, image, centre, MAX_FAR, Sampling.every(*spacings))
+        found = search(rng, forest, shot)
         matches, areas = match_candidates(shot, found), shot.adult_areas()
         for candidate, chest in enumerate(found.candidates.chests):
             joints, score, is_best, chance = np.zeros((JOINT_COUNT, 3)), 0.0, False, 1.0
@@ -57,12 +56,26 @@ def make_examples(
                     np.clip((found.candidates.supports[candidate] / _HARD_SUPPORT) ** 1.5, 0.15, 1)
                 )
             if rng.random() < chance:
-                codes = read_codes(found.working_image, *view_of(chest), crops.PLACES)
+                codes = read_codes(
+                    resampled(found.image, found.centre), *view_of(chest), crops.PLACES
+                )
                 crop = codes.reshape(crops.ROWS, -1)
-                shown = (found.candidates.summaries[candidate], found.modes(candidate), crop)
+                shown = (
+                    found.candidates.summaries[candidate],
+                    candidate_modes(found, candidate),
+                    crop,
+                )
                 rows.append((*shown, joints, score, is_best, 1 / chance))
     columns = (np.array(column) for column in zip(*rows, strict=True))
     return Examples(*(c if c.dtype == np.uint8 else c.astype(np.float16) for c in columns))
+
+
+def search(rng: np.random.Generator, forest: Forest, shot: Shot) -> ForestOutput:
+    """Half the time as the default preset samples, and else more thinly, up to the fast one."""
+    image, centre = with_rim(shot.depth), (shot.camera.cx + 1, shot.camera.cy + 1)
+    default, fast = (np.array(PRESETS[name].spacings) for name in ("default", "fast"))
+    spacings = default + round(max(rng.uniform(-1, 1), 0), 1) * (fast - default)
+    return run_forest(forest, image, centre, MAX_FAR, Sampling.every(*spacings.tolist()))
 
 
 def match_candidates(shot: Shot, found: ForestOutput) -> dict[int, tuple[int, bool]]:

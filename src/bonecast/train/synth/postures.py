@@ -53,9 +53,9 @@ def _lying(rng: np.random.Generator) -> np.ndarray:
 
 def _kicking(rng: np.random.Generator) -> np.ndarray:
     """One leg raised to the front, side or back, with the trunk leaning away from it."""
-    height, bearing = rng.uniform(25, 105), rng.choice([0, 0, 40, 85, 85, 170]) + rng.normal(0, 15)
+    height, bearing = rng.uniform(25, 130), rng.choice([0, 0, 40, 85, 85, 170]) + rng.normal(0, 15)
     if bearing > 130:
-        height *= 0.75
+        height *= 0.7
     away = height * rng.uniform(0, 0.25 if bearing < 30 else 0.65)
     pose = _posed(0, rng.normal(8, 10), [(0, 0, 0), (0, 0, 0)])
     pose[0] = _swing(bearing, away)
