@@ -2,7 +2,7 @@
 
 import atexit
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
@@ -37,7 +37,7 @@ class ReadAhead(Generic[Item]):
             for _ in range(max(at_once - 1, 1))
         ]
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Generator[Item, None, None]:
         try:
             if (first := next(self._jobs, None)) is None:
                 return

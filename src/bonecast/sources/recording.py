@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Self
 from weakref import WeakSet
@@ -24,11 +24,13 @@ from bonecast.sources.read_ahead import ReadAhead
 from bonecast.sources.reader import Frames, Reader, Size, Stored
 from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
 
-_FRAMES_AHEAD = 8  # more take memory; with fewer, decoding stops while the tracker searches
-_MOST_DECODERS = 4  # threads; by then the tracker is the limit
+_FRAMES_AHEAD = 4  # for each decoding thread; more take memory, and even out slow frames
+_MOST_DECODERS = 3  # threads; with more, the tracker is the limit
 _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
+
+_Decoded = tuple[np.ndarray, Camera, float, int]  # the arguments of a `DepthFrame`
 
 _log = logging.getLogger("bonecast")
 
@@ -61,7 +63,7 @@ class Recording:
         end: float,
     ) -> None:
         self._reader = reader
-        self._iterations: WeakSet[ReadAhead[DepthFrame]] = WeakSet()
+        self._iterations: WeakSet[ReadAhead[_Decoded]] = WeakSet()
         self.path: Path = reader.path
         self.kind: str = reader.kind
         self.live: bool = reader.live
@@ -79,7 +81,7 @@ class Recording:
         self.fps: float = self._choose_rate(rate)
         first = first if self.live else reader.first()  # its time may depend on the rate
         self._ticks = 1.0 if reader.timed else self.fps or 1.0  # the reader's times a second
-        self._finish(first, pixels)
+        self._frame(*self._convert(first, pixels))
 
         self._origin = first.time / self._ticks
         self._start, self._end = self._origin + start, self._origin + end
@@ -118,11 +120,13 @@ class Recording:
         if self.live:
             prepare_for_live_frames()
             with closing(jobs):
-                yield from (job() for job in jobs)
+                yield from (self._frame(*job()) for job in jobs)
         else:
             at_once = min(usable_cores(), _MOST_DECODERS) if self._reader.loads_in_parallel else 1
-            self._iterations.add(ahead := ReadAhead(jobs, _FRAMES_AHEAD, at_once))
-            yield from ahead
+            self._iterations.add(ahead := ReadAhead(jobs, _FRAMES_AHEAD * at_once, at_once))
+            # A frame's checks are many short calls, and on another thread each waits for the GIL.
+            with closing(iter(ahead)) as decoded:
+                yield from starmap(self._frame, decoded)
 
     def owns(self, path: Path) -> bool:
         """Whether writing to `path` would change or add to the recording or its side files."""
@@ -161,13 +165,13 @@ class Recording:
 
     def _decoding_jobs(
         self, position: int, seconds: float
-    ) -> Generator[Callable[[], DepthFrame], None, None]:
+    ) -> Generator[Callable[[], _Decoded], None, None]:
         with closing(self._stored(position, seconds)) as frames:
             for stored in frames:
                 yield partial(self._decode, stored)
 
-    def _decode(self, stored: Stored) -> DepthFrame:
-        return self._finish(stored, stored.load())
+    def _decode(self, stored: Stored) -> _Decoded:
+        return self._convert(stored, stored.load())
 
     def _stored(self, position: int = 0, seconds: float = 0.0) -> Frames:
         earliest = self._start + seconds
@@ -188,7 +192,7 @@ class Recording:
                 if earliest == self._origin or stored.time - shift >= earliest - _SLACK:
                     yield stored
 
-    def _finish(self, stored: Stored, pixels: np.ndarray) -> DepthFrame:
+    def _convert(self, stored: Stored, pixels: np.ndarray) -> _Decoded:
         lens = self._lens if self._given else stored.camera or self._lens
         if pixels.shape != (lens.height, lens.width):
             raise BonecastError(
@@ -200,12 +204,15 @@ class Recording:
             convert(pixels, self._given_unit or stored.unit or self._unit)
         )
         camera = self.camera if lens == self._lens else self._orientation.camera(lens)
+        return depth, camera, stored.time / self._ticks, stored.number
+
+    def _frame(self, depth: np.ndarray, camera: Camera, time: float, number: int) -> DepthFrame:
         try:
-            return DepthFrame(depth, camera, time=stored.time / self._ticks, index=stored.number)
+            return DepthFrame(depth, camera, time, number)
         except BonecastError as error:
             cause = str(error).partition(";")[0]
             raise BonecastError(
-                f"{self.path}, frame {stored.number}: {cause}; check `depth_scale`"
+                f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
 
     def _own_camera(self, size: Size) -> Camera:
