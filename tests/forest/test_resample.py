@@ -45,14 +45,14 @@ def test_a_wide_lens_is_not_cropped():
     assert working.width / working.fx == pytest.approx(512 / 150, rel=0.01)
 
 
-@pytest.mark.parametrize("roll", [45, 90])
-def test_a_rolled_table_reads_the_lens_without_inverting_it_again(roll, monkeypatch):
+@pytest.mark.parametrize("roll", [0, 45, 90, 135, 270])
+def test_a_table_at_any_roll_reads_the_lens_and_inverts_little_of_it(roll, monkeypatch):
     camera = Camera.preset("kinect2", 128, 106)  # its model folds back beyond the corners
     upright, sizes, rays = resampler_for(camera), [], Camera.rays
     with monkeypatch.context() as patch:
         patch.setattr(Camera, "rays", lambda c, at: sizes.append((c, at.size)) or rays(c, at))
         rolled = Resampler(camera, roll)
-    assert max(size for lens, size in sizes if lens is camera) < upright.sources.size / 4
+    assert max([0] + [size for lens, size in sizes if lens == camera]) < upright.sources.size / 4
     is_read = rolled.sources >= 0
     read = camera.rays(camera.pixel_grid()).reshape(-1, 3)[rolled.sources[is_read]]
     wanted = rolled.working.rays(rolled.working.pixel_grid())[is_read] @ rolled.levelling

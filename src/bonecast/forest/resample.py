@@ -1,5 +1,6 @@
 """Resample any camera's frames to the one pinhole camera that the forest knows."""
 
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
@@ -31,23 +32,10 @@ class Resampler:
 
     def __init__(self, camera: Camera, roll: int = 0) -> None:
         self.camera, self.levelling = camera, levelling_for(roll)
-        low, high = _field_of_view(camera, self.levelling)
-        width, height = np.maximum(np.rint((high - low) * FOCAL), 1).astype(int) + 2
-        cx, cy = 0.5 - low * FOCAL
-        self.working = Camera(width=width, height=height, fx=FOCAL, fy=FOCAL, cx=cx, cy=cy)
-        rays = self.working.rays(self.working.pixel_grid()) @ self.levelling
-        pixels = camera.project(rays)
-        sources = _flat_indices(camera, pixels)
-        # Far outside the image, a lens model can fold back into it.
-        if any(camera.distortion) and roll:  # inverting it for each roll would stall a live run
-            upright = resampler_for(camera)
-            places = _flat_indices(upright.working, upright.working.project(rays))
-            sources[upright.sources.reshape(-1)[places] < 0] = -1
-        elif any(camera.distortion):
-            returns = np.abs(camera.rays(pixels) - rays).max(axis=2) < 1e-3
-            sources[~returns] = -1
-        sources[[0, -1]] = sources[:, [0, -1]] = -1
-        self.sources: np.ndarray = sources
+        if roll >= 90:
+            self.working, self.sources = _quarter_turned(resampler_for(camera, roll - 90))
+        else:
+            self.working, self.sources = _look_up_table(camera, roll)
 
     def __call__(self, millimetres: np.ndarray) -> np.ndarray:
         image = _gather(millimetres.reshape(-1), self.sources)
@@ -56,7 +44,7 @@ class Resampler:
 
     def to_input(self, image: np.ndarray) -> np.ndarray:
         """Any image in working pixels, in the camera's own pixels."""
-        return image.reshape(-1, *image.shape[2:])[self._targets]
+        return image.reshape(-1, *image.shape[2:]).take(self._targets, axis=0)
 
     @cached_property
     def _targets(self) -> np.ndarray:
@@ -84,12 +72,39 @@ def with_rim(millimetres: np.ndarray, *, fill: bool = True) -> np.ndarray:
     return image
 
 
-def _field_of_view(camera: Camera, levelling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest x / z and y / z that the camera sees, in the working camera's axes."""
+def _look_up_table(camera: Camera, roll: int) -> tuple[Camera, np.ndarray]:
+    """A `Resampler`'s working camera and sources."""
+    levelling = levelling_for(roll)
+    slopes = _field_of_view(camera) @ levelling[:2, :2].T
+    low, high = slopes.min(axis=0), slopes.max(axis=0)
+    width, height = np.maximum(np.rint((high - low) * FOCAL), 1).astype(int) + 2
+    cx, cy = 0.5 - low * FOCAL
+    working = Camera(width=width, height=height, fx=FOCAL, fy=FOCAL, cx=cx, cy=cy)
+    rays = working.rays(working.pixel_grid()) @ levelling
+    pixels = camera.project(rays)
+    sources = _flat_indices(camera, pixels)
+    # Far outside the image, a lens model can fold back into it.
+    if any(camera.distortion):
+        surely_seen = 0.9 * np.hypot(*slopes.T).max()
+        doubtful = (sources >= 0) & (np.hypot(rays[..., 0], rays[..., 1]) > surely_seen)
+        returns = np.abs(camera.rays(pixels[doubtful]) - rays[doubtful]).max(axis=1) < 1e-3
+        sources[doubtful] = np.where(returns, sources[doubtful], -1)
+    sources[[0, -1]] = sources[:, [0, -1]] = -1
+    return working, sources
+
+
+def _quarter_turned(resampler: Resampler) -> tuple[Camera, np.ndarray]:
+    """The same for a roll of 90 degrees more."""
+    old = resampler.working
+    new = replace(old, width=old.height, height=old.width, cx=old.height - 1 - old.cy, cy=old.cx)
+    return new, np.rot90(resampler.sources, -1).copy()
+
+
+def _field_of_view(camera: Camera) -> np.ndarray:
+    """`(points, 2)`: the x / z and y / z of a grid over all that the camera sees."""
     columns, rows = (np.linspace(-0.5, side - 0.5, 65) for side in (camera.width, camera.height))
     slopes = camera.rays(np.stack(np.meshgrid(columns, rows), axis=-1))[..., :2].reshape(-1, 2)
-    slopes = np.nan_to_num(slopes).clip(-_MAX_SLOPE, _MAX_SLOPE) @ levelling[:2, :2].T
-    return slopes.min(axis=0), slopes.max(axis=0)
+    return np.nan_to_num(slopes).clip(-_MAX_SLOPE, _MAX_SLOPE)
 
 
 def _flat_indices(camera: Camera, pixels: np.ndarray) -> np.ndarray:
