@@ -15,7 +15,7 @@ from bonecast import Camera, DepthFrame, Tracker
 from bonecast.forest import trees
 from bonecast.forest.holes import HOLE, MAX_RUN
 from bonecast.forest.resample import Resampler
-from bonecast.forest.search import Sampling
+from bonecast.forest.search import DENSE, Sampling
 from bonecast.pose import candidates
 from bonecast.pose.forest_output import candidate_modes, run_forest
 from tests.helpers.demo_clip import demo_frame
@@ -24,7 +24,6 @@ from tests.helpers.random_models import random_tree
 pytestmark = pytest.mark.cuda
 
 FAR = 5.5
-DENSE = Sampling.every(0.095, 0.04)  # so that frames this small have enough samples
 PINHOLE = Camera(width=27, height=19, fx=200, fy=200, cx=13, cy=9)
 DISTORTED = Camera(width=30, height=22, fx=310, fy=300, cx=16, cy=9, distortion=(4, 0, 0, 0))
 
@@ -85,7 +84,7 @@ def assert_as_on_cpu(found, frame, sampling=DENSE):
 
 @pytest.mark.parametrize(("camera", "count"), [(PINHOLE, 1), (DISTORTED, 3)])
 def test_a_frame_gives_the_cpus_leaves_candidates_and_modes(runner_of, camera, count):
-    frame = toy_frame(camera, 1)
+    frame = toy_frame(camera, 5)
     found = runner_of(toy_forest(count)).run_forest(frame)
     assert len(found.candidates.chests) == 2 and (found.ready_modes[:, :3, 1, 3] > 0).any()
     assert_as_on_cpu(found, frame)
