@@ -46,7 +46,7 @@ def train(backend, recipe, forest=None):
     with tempfile.TemporaryDirectory() as work:
         run = training.Run(backend, Path(work), recipe, 0, quiet)
         trees = run.grow_forest()
-        run.store_refiner_examples(forest or Forest.of(trees))
+        run.refiner_shards(forest or Forest.of(trees))
         return {path.name: path.read_bytes() for path in Path(work).iterdir()}
 
 
@@ -101,15 +101,20 @@ class MeteredGroup(ThreadGroup):
 
 
 def per_scene(job, assets, scenes, **options):
-    job(assets, (0, 1, 2, 0), scenes=4, **options)
-    start = process_time()
-    made = [job(assets, (0, 1, number, 0), scenes=scenes // 2, **options) for number in (1, 2)]
+    job(assets, (0, 1, 2, 0), replace(FULL, shard_scenes=4), **options)
+    start, half = process_time(), replace(FULL, shard_scenes=scenes // 2)
+    made = [job(assets, (0, 1, number, 0), half, **options) for number in (1, 2)]
     return made, (process_time() - start) / scenes
+
+
+def examples_file(assets, seed, recipe, forest):
+    make = partial(training._refiner_examples, recipe=recipe, forest=forest)
+    return training._examples_file(assets, seed, make)
 
 
 def work_costs(assets, forest, scenes=FULL.shard_scenes):
     shards, render = per_scene(training._shard, assets, scenes, earlier=forest)
-    files, example = per_scene(training._examples_file, assets, scenes, forest=forest)
+    files, example = per_scene(examples_file, assets, scenes, forest=forest)
     pixels = sum(len(shard.parts) for shard in shards)
     for growth in (replace(FULL.growth, depth=1), replace(FULL.growth, least_pixels=1000)):
         with ThreadPoolExecutor(1) as executor:  # the first round loads the kernels
@@ -143,7 +148,8 @@ def message_costs(assets, repeats=4):
     Two workers stand in for many, by being asked many times at once.
     """
     nothing = Level(np.zeros(0, np.int32), np.zeros((0, 4), np.int8), np.zeros(0, np.int16))
-    job, seeds = partial(training._shard, scenes=2, earlier=None), [(0, 1, 1, 0), (0, 1, 1, 1)]
+    job = partial(training._shard, recipe=replace(FULL, shard_scenes=2), earlier=None)
+    seeds = [(0, 1, 1, 0), (0, 1, 1, 1)]
     with cluster_backend(2, assets) as backend, backend.worker_group(job, seeds, 0, quiet) as group:
         group.answer(CountQuery(np.arange(2)))
         call = partial(group._call, group._addresses * (FAN_OUT // 2), "descend", nothing)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from bonecast.train.training import Run
 from tests.helpers.batch_recordings import assert_same_tracks, contents, demo_piece, wait_for
 from tests.helpers.puppets import puppet_assets
 from tests.helpers.random_models import SMALL_CONFIG
+from tests.helpers.short_training import train_briefly, weights
 
 pytestmark = pytest.mark.cluster
 
@@ -29,7 +31,7 @@ TREE = "Tree 1 of 1"
 def render_and_grow(backend, work, report=lambda *_: None):
     work.mkdir(exist_ok=True)
     run = Run(backend, work, TINY, 0, report)
-    run.store_refiner_examples(Forest.of(run.grow_forest()))
+    run.refiner_shards(Forest.of(run.grow_forest()))
     return contents(work)
 
 
@@ -142,6 +144,39 @@ test_cluster.train(sys.argv[1], pathlib.Path(sys.argv[2]), report)
     assert stages[0] == f"{TREE}: rendering"
 
 
+def test_a_cluster_renders_ahead_of_its_reader_but_no_further(client, tmp_path):
+    from bonecast.train.cluster.backend import cluster_backend
+
+    def job(_, seed):
+        (tmp_path / str(seed[0])).touch()
+
+    seeds = [(n,) for n in range(12)]
+    with cluster_backend(client.scheduler.address, None) as backend:
+        rendered = backend.render(job, seeds, 5)
+        read = [next(rendered)]
+        wait_for(lambda: len(contents(tmp_path)) >= 5 and not any(client.processing().values()))
+        assert contents(tmp_path).keys() == set("01234")
+        assert sorted([*read, *rendered]) == [(seed, None) for seed in seeds]
+
+
+@pytest.mark.training
+def test_fresh_examples_that_die_with_their_worker_are_rendered_again(client, tmp_path):
+    from bonecast.train.cluster.backend import cluster_backend
+
+    def held():
+        return dict(client.run(lambda dask_worker: (len(dask_worker.data), os.getpid())).values())
+
+    def report(stage, done, total):
+        if (stage, done) == ("Fitting the refiner", 1):
+            wait_for(lambda: max(held()) > 0)
+            os.kill(max(held().items())[1], signal.SIGKILL)
+
+    backend = partial(cluster_backend, client.scheduler.address)
+    model = train_briefly(tmp_path / "cluster", backend=backend, report=report)
+    assert (weights(model) == weights(train_briefly(tmp_path / "alone"))).all()
+    assert is_clean(client)
+
+
 def test_a_local_cluster_listens_on_loopback_alone(client):
     import psutil
 
@@ -193,13 +228,16 @@ def test_an_absent_scheduler_gets_one_line(command, tmp_path):
 
 @pytest.mark.training
 @pytest.mark.usefixtures("expected")
-def test_the_command_makes_one_model_with_or_without_a_cluster(command, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("alone", "cluster"), [([], ["--no-fresh"]), (["--fresh"], [])])
+def test_the_command_makes_one_model_with_or_without_a_cluster(
+    client, command, tmp_path, monkeypatch, alone, cluster
+):
     monkeypatch.setitem(PRESETS, "smoke", TINY)
     monkeypatch.setattr("bonecast.train.training.list_clips", lambda *_: [])
     monkeypatch.setattr("bonecast.train.training.load_assets", lambda *_: puppet_assets())
-    for name, place in [("alone", "--cores=1"), ("cluster", "--workers=2")]:
-        assert (
-            command("train", "--mocap=.", "--preset=smoke", "-o", tmp_path / name, place).code == 0
-        )
+    place = "--workers=2" if alone else f"--scheduler={client.scheduler.address}"
+    for name, options in [("alone", ["--cores=1", *alone]), ("cluster", [place, *cluster])]:
+        options += ["--mocap=.", "--preset=smoke", "-o", tmp_path / name]
+        assert command("train", *options).code == 0
     made = contents(tmp_path)
     assert made.keys() == {"alone", "cluster"} and made["alone"] == made["cluster"]

@@ -77,12 +77,23 @@ def train(
             help="Grow each tree from N times the scenes. With 'full', 8 makes a million in all.",
         ),
     ] = 1,
+    device: Annotated[
+        str, typer.Option(metavar="cpu|cuda", help="With cuda, fit the networks on a GPU.")
+    ] = "cpu",
     cores: Cores = None,
     workers: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Start a cluster of N workers on this machine."),
     ] = None,
     scheduler: Scheduler = None,
+    fresh: Annotated[
+        bool | None,
+        typer.Option(
+            help="Render new scenes throughout the fits, instead of repeating one set. "
+            "A cluster does so by default.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Train a model on synthetic scenes. Run it again to resume an interrupted run."""
     from bonecast.core.processes import usable_cores
@@ -133,6 +144,8 @@ def train(
                 backend=backend,
                 start=parent,
                 regrow=regrow,
+                fresh=fresh,
+                device=device,
                 networks=[only.value] if only else training.NETWORKS,
             )
     except KeyboardInterrupt as interruption:

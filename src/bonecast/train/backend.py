@@ -1,6 +1,6 @@
 """Where scenes are rendered and trees are grown. This machine's cores are the default."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -16,14 +16,18 @@ from bonecast.train.synth.assets import Assets
 
 Result = TypeVar("Result")
 Job = Callable[[Assets, Seed], Result]
+Rendered = Generator[tuple[Seed, Result], None, None]
 Report = Callable[[int, int], None]
 
 
 class Backend(Protocol):
     """This machine or a cluster. Each gives the same bytes for the same seeds."""
 
-    def render(self, job: Job[Result], seeds: list[Seed]) -> Iterator[tuple[Seed, Result]]:
-        """Each seed with its job's result, in any order."""
+    def render(self, job: Job[Result], seeds: list[Seed], ahead: int = 0) -> Rendered[Result]:
+        """Each seed with its job's result, in any order.
+
+        Work goes on between reads. `ahead` limits it to that many seeds, from the first unread.
+        """
 
     def worker_group(
         self, job: Job[Shard], seeds: list[Seed], tree_seed: int, report: Report
@@ -38,8 +42,8 @@ class LocalBackend:
     assets: Assets
     cores: int
 
-    def render(self, job: Job[Result], seeds: list[Seed]) -> Iterator[tuple[Seed, Result]]:
-        return zip(seeds, render_all(job, seeds, self.assets, self.cores), strict=True)
+    def render(self, job: Job[Result], seeds: list[Seed], ahead: int = 0) -> Rendered[Result]:
+        return render_all(job, seeds, self.assets, self.cores, ahead or 2 * self.cores + 1)
 
     @contextmanager
     def worker_group(

@@ -10,12 +10,6 @@ _MUON_RATE, _ADAM_RATE = 0.012, 0.002
 _MOMENTUM, _SQUARE_MOMENTUM = 0.92, 0.99
 
 
-def fastest_precision() -> torch.dtype:
-    """bfloat16 where the processor multiplies it, at about four times the speed of float32."""
-    is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if is_native else torch.float32
-
-
 class Optimisers:
     """Both optimisers for one network.
 

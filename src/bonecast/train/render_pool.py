@@ -2,8 +2,9 @@
 
 import multiprocessing
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Generator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from typing import Any, TypeVar
 
 from bonecast.core.processes import follow_parent, limit_library_threads
@@ -16,20 +17,18 @@ _shared: dict[str, Any] = {}  # in each rendering process
 
 
 def render_all(
-    job: Callable[[Assets, Seed], Result], seeds: list[Seed], assets: Assets, cores: int
-) -> Iterator[Result]:
-    """`job` on each seed, in order."""
+    job: Callable[[Assets, Seed], Result], seeds: list[Seed], assets: Assets, cores: int, ahead: int
+) -> Generator[tuple[Seed, Result], None, None]:
+    """Each seed with its `job`'s result, in order. At most `ahead` are begun and not yet read."""
     limit_library_threads()
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(cores, context, initializer=_start, initargs=(job, assets))
-    running: deque[Future[Result]] = deque()
+    futures = (pool.submit(_run, seed) for seed in seeds)
     try:
+        running = deque(islice(futures, ahead - 1))
         for seed in seeds:
-            running.append(pool.submit(_run, seed))
-            if len(running) > 2 * cores:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            running.extend(islice(futures, 1))
+            yield seed, running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -25,6 +25,7 @@ from bonecast.train.forest.shards import Shard, render_shard
 from bonecast.train.recipes import Recipe
 from bonecast.train.refiner.examples import Examples, make_examples
 from bonecast.train.render_pool import Seed
+from bonecast.train.shard_loaders import FIX, FreshShards, ShardLoader, StoredShards
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import Assets, fingerprint, load_assets
 from bonecast.train.synth.mocap import list_clips
@@ -40,6 +41,8 @@ _USED = {
     "follower": ("follower_shards", "follower_epochs"),
 }
 _NEW_REFINER_RATE, _REFINER_RATE, _FOLLOWER_RATE = 1.1, 0.5, 0.8  # learning-rate multipliers
+# Over a fresh shard. More take less rendering, and let the follower drift further.
+_REFINER_PASSES, _FOLLOWER_PASSES = 1, 8
 
 
 def train(
@@ -54,6 +57,8 @@ def train(
     start: Model | None = None,
     networks: Sequence[str] = NETWORKS,
     regrow: bool = False,
+    fresh: bool | None = None,
+    device: str = "cpu",
 ) -> Model:
     """The same arguments give the same model, whether or not the run is interrupted.
 
@@ -62,11 +67,20 @@ def train(
         start: A model to continue from, on scenes that it has not seen.
         networks: Those of `start` that are fitted further.
         regrow: Grow new trees in place of those of `start`.
+        fresh: Render new examples throughout the fits, and not one set beforehand. By default a
+            run that starts on a cluster does, and one that resumes goes on as it started.
+        device: "cuda" fits the networks on a GPU. A run may resume on either device.
     """
     if find_spec("torch") is None:
         raise BonecastError(
             'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
         )
+    from bonecast.train.follower.fitting import first_stages, fit_follower
+    from bonecast.train.refiner.descent import Schedule
+    from bonecast.train.refiner.fitting import fit_refiner
+    from bonecast.train.torch_device import usable_device
+
+    fitted_on = usable_device(device)
     clips = list_clips(mocap, "train")
     settings: dict[str, Any] = {"seed": seed, "mocap": fingerprint(clips)}
     if start is None:
@@ -76,30 +90,29 @@ def train(
         used += ["trees", "tree_shards", "growth"] * regrow + ["setup"] * bool(recipe.setup)
         settings |= {name: asdict(recipe)[name] for name in used} | {"from": start.recipe}
     assets = load_assets(clips, "train", report)
-    _claim(work, settings)
+    choices = [backend is not None, backend is None] if fresh is None else [fresh]
+    settings = _claim(work, [settings | {"fresh": True} if new else settings for new in choices])
 
-    from bonecast.train.follower.fitting import first_stages, fit_follower
-    from bonecast.train.refiner.descent import Schedule
-    from bonecast.train.refiner.fitting import fit_refiner
-
-    def schedule(network: str, epochs: int, rate: float) -> Schedule:
+    def schedule(network: str, rate: float) -> Schedule:
         progress = partial(report, f"Fitting the {network}")
-        return Schedule(epochs, rate, seed, cores, work / f"{network}.npz", progress)
+        return Schedule(rate, seed, cores, fitted_on, work / f"{network}.npz", progress)
 
     with backend(assets) if backend else nullcontext(LocalBackend(assets, cores)) as opened:
-        run = Run(opened, work, recipe, seed, report, _generation(settings))
+        run = Run(opened, work, recipe, seed, report, _generation(settings), "fresh" in settings)
         trees = start.trees if start and not regrow else run.grow_forest(start)
         forest, follower = Forest.of(trees), start.follower if start else None
         if start is None or "refiner" in networks:
-            plan = schedule("refiner", recipe.epochs, _REFINER_RATE if start else _NEW_REFINER_RATE)
-            shards = run.store_refiner_examples(forest)
+            plan = schedule("refiner", _REFINER_RATE if start else _NEW_REFINER_RATE)
+            shards = run.refiner_shards(forest)
             refiner = fit_refiner(shards, start.refiner if start else recipe.design, plan)
         else:
             refiner = start.refiner
         if "follower" in networks:
-            plan = schedule("follower", recipe.follower_epochs, _FOLLOWER_RATE)
-            shards = run.store_follower_examples(forest, refiner)
+            plan = schedule("follower", _FOLLOWER_RATE)
+            shards = run.follower_shards(forest, refiner)
             follower = fit_follower(shards, follower or first_stages(refiner), plan)
+    if device != "cpu":
+        settings["device"] = device
     return Model(trees, refiner, settings, follower)
 
 
@@ -117,16 +130,18 @@ def discard_checkpoints(work: Path) -> None:
         work.rmdir()
 
 
-def _claim(work: Path, settings: dict[str, object]) -> None:
-    record, text = work / "settings.json", json.dumps(settings, indent=2).encode()
+def _claim(work: Path, choices: list[dict[str, Any]]) -> dict[str, Any]:
+    """Of these settings, those that the run in `work` started with. A new run takes the first."""
+    record, texts = work / "settings.json", [json.dumps(c, indent=2).encode() for c in choices]
     work.mkdir(exist_ok=True)
     if not any(work.iterdir()):
-        record.write_bytes(text)
-    if not record.exists() or record.read_bytes() != text:
+        record.write_bytes(texts[0])
+    if not record.exists() or record.read_bytes() not in texts:
         raise BonecastError(
-            f"{work} holds other files, or checkpoints of another seed, preset or motion capture; "
-            "delete it, or choose another output"
+            f"{work} holds other files, or checkpoints of another seed, motion capture or other "
+            "options; delete it, or choose another output"
         )
+    return choices[texts.index(record.read_bytes())]
 
 
 @dataclass(frozen=True)
@@ -139,6 +154,7 @@ class Run:
     seed: int
     report: Report
     generation: int = 0  # so that no model is shown its ancestors' scenes
+    fresh: bool = False  # whether examples are rendered during the fits, and not kept
 
     def grow_forest(self, start: Model | None = None) -> tuple[Tree, ...]:
         """Each tree learns the background that fools the earlier ones.
@@ -150,14 +166,18 @@ class Run:
             path = self.work / f"tree-{number}.npz"
             if not path.exists():
                 write_arrays(path, self._grow_tree(number, trees[1:] or trees)._asdict())
-            trees.append(Tree(**read_arrays(path, fix="delete it and train again")))
+            trees.append(Tree(**read_arrays(path, fix=FIX)))
         return tuple(trees[1:])
 
-    def store_refiner_examples(self, forest: Forest) -> list[Path]:
+    def refiner_shards(self, forest: Forest) -> ShardLoader:
         make = partial(_refiner_examples, recipe=self.recipe, forest=forest)
-        return self._store("refiner", _REFINER, self.recipe.example_shards, make)
+        key = (self.seed, _REFINER, self.generation)
+        count, epochs = self.recipe.example_shards, self.recipe.epochs
+        if self.fresh:
+            return FreshShards(self.backend, make, key, count, epochs, _REFINER_PASSES)
+        return StoredShards(self._store("refiner", make, key, count), Examples, epochs, self.seed)
 
-    def store_follower_examples(self, forest: Forest, refiner: Refiner) -> list[Path]:
+    def follower_shards(self, forest: Forest, refiner: Refiner) -> ShardLoader:
         make = partial(
             follower_examples.make_examples,
             scenes=self.recipe.shard_scenes,
@@ -165,14 +185,17 @@ class Run:
             refiner=refiner,
             setup=self.recipe.setup,
         )
-        return self._store("follower", _FOLLOWER, self.recipe.follower_shards, make)
+        key = (self.seed, _FOLLOWER, self.generation)
+        count, epochs = self.recipe.follower_shards, self.recipe.follower_epochs
+        if self.fresh:
+            return FreshShards(self.backend, make, key, count, epochs, _FOLLOWER_PASSES)
+        paths = self._store("follower", make, key, count)
+        return StoredShards(paths, follower_examples.Examples, epochs, self.seed)
 
-    def _store(self, network: str, stage: int, count: int, make: Job[Any]) -> list[Path]:
+    def _store(self, network: str, make: Job[Any], key: Seed, count: int) -> list[Path]:
         """`make` gives one shard's examples, as a named tuple of arrays."""
         paths = [self.work / f"{network}-examples-{shard}.npz" for shard in range(count)]
-        missing: list[Seed] = [
-            (self.seed, stage, self.generation, n) for n in range(count) if not paths[n].exists()
-        ]
+        missing: list[Seed] = [(*key, n) for n in range(count) if not paths[n].exists()]
         rendered = self.backend.render(partial(_examples_file, make=make), missing)
         for done, (seed, content) in enumerate(rendered, start=count - len(missing) + 1):
             with draft_of(paths[seed[-1]]) as draft:

@@ -16,18 +16,22 @@ _POLL_SECONDS = 5.0  # seconds without a result, before asking whether any worke
 
 
 def spread(
-    client: Client, function: Callable[[Item], Result], items: Sequence[Item]
+    client: Client, function: Callable[[Item], Result], items: Sequence[Item], ahead: int = 0
 ) -> Iterator[tuple[Item, Result | KilledWorker]]:
     """Each item with its result, as they finish.
 
     A dead worker's items go to others. One that has been there at several deaths is given up.
+    With `ahead`, only that many are begun, counting from the first that has not been yielded.
     """
-    pending = dict(zip(client.map(function, items, pure=False), items, strict=True))
+    pending: dict[Future, int] = {}  # the items' indices, in order
     finished: SimpleQueue[Future] = SimpleQueue()
-    for future in pending:
-        future.add_done_callback(finished.put)
-    has_warned = False
-    while pending:
+    begun, has_warned = 0, False
+    while pending or begun < len(items):
+        first = next(iter(pending.values()), begun)
+        if batch := items[begun : first + (ahead or len(items))]:
+            for future in client.map(function, batch, pure=False):
+                pending[future], begun = begun, begun + 1
+                future.add_done_callback(finished.put)
         try:
             future = finished.get(timeout=_POLL_SECONDS)
         except Empty:
@@ -40,14 +44,14 @@ def spread(
         except KilledWorker as death:
             result = death
         future.release()
-        yield pending.pop(future), result
+        yield items[pending.pop(future)], result
 
 
 def spread_all(
-    client: Client, function: Callable[[Item], Result], items: Sequence[Item]
+    client: Client, function: Callable[[Item], Result], items: Sequence[Item], ahead: int = 0
 ) -> Iterator[tuple[Item, Result]]:
     """The same, but an item that is given up is an error."""
-    for item, result in spread(client, function, items):
+    for item, result in spread(client, function, items, ahead):
         if isinstance(result, KilledWorker):
             raise BonecastError(
                 "workers keep dying; add workers or memory, and run the same command to resume"

@@ -11,7 +11,7 @@ from distributed import Client
 from bonecast.pipeline.cluster.broadcast import own_copy, supply
 from bonecast.pipeline.cluster.connection import connect
 from bonecast.pipeline.cluster.tasks import spread_all
-from bonecast.train.backend import Job, Report, Result
+from bonecast.train.backend import Job, Rendered, Report, Result
 from bonecast.train.cluster.shard_store import ShardStore
 from bonecast.train.cluster.worker_group import ClusterGroup
 from bonecast.train.forest.shards import Shard
@@ -24,9 +24,9 @@ class ClusterBackend:
     client: Client
     assets: str  # the name of their broadcast
 
-    def render(self, job: Job[Result], seeds: list[Seed]) -> Iterator[tuple[Seed, Result]]:
+    def render(self, job: Job[Result], seeds: list[Seed], ahead: int = 0) -> Rendered[Result]:
         with supply(self.client, job) as name:
-            yield from spread_all(self.client, partial(_run, name, self.assets), seeds)
+            yield from spread_all(self.client, partial(_run, name, self.assets), seeds, ahead)
 
     @contextmanager
     def worker_group(

@@ -1,7 +1,4 @@
-"""Fit the follower to stored examples, starting from the refiner's first stages."""
-
-from collections.abc import Iterable
-from pathlib import Path
+"""Fit the follower to shards of examples, starting from the refiner's first stages."""
 
 import numpy as np
 import torch
@@ -9,16 +6,17 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.core.storage import read_arrays
 from bonecast.pose.config import RefinerConfig
 from bonecast.pose.refiner import Refiner
 from bonecast.train.follower.examples import Examples
 from bonecast.train.follower.inputs import ImageInputs
 from bonecast.train.follower.starts import draw_starts, with_nearer_sides
 from bonecast.train.refiner.calibration import calibrated
-from bonecast.train.refiner.descent import BATCH, FIX, Round, Schedule, descend
+from bonecast.train.refiner.descent import BATCH, Round, Schedule, descend
 from bonecast.train.refiner.losses import pose_loss, stage_weight
 from bonecast.train.refiner.network import Network, StageOutput
+from bonecast.train.shard_loaders import ShardLoader, Shards
+from bonecast.train.torch_device import to_device
 
 _SPACINGS = (0.05, 0.038, 0.028)  # metres; finer than the refiner's, since it starts nearer
 _PERSON_WEIGHT = 0.1
@@ -34,30 +32,32 @@ def first_stages(refiner: Refiner) -> Refiner:
     return Refiner(config, {name: refiner.layers[name][: shapes[name][0]] for name in shapes})
 
 
-def fit_follower(shards: list[Path], start: Refiner, schedule: Schedule) -> Refiner:
-    """Fit to all but a fiftieth of the shards, and calibrate the confidences on those."""
+def fit_follower(loader: ShardLoader, start: Refiner, schedule: Schedule) -> Refiner:
+    """Fit to the `loader`'s rounds, and calibrate the confidences on what it holds out."""
     network = Network.of(start)
-    held_out, shards = shards[: len(shards) // 50 + 1], shards[len(shards) // 50 + 1 :]
-    sizes = [len(_read([shard]).scores) for shard in shards]
-    rows_of = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-    answers = _no_answers(sum(sizes))
+    memory: dict[int, np.ndarray] = {}  # the last answers to each shard
 
-    def load(numbers: np.ndarray, rng: np.random.Generator) -> Round:
-        examples = _read(shards[n] for n in numbers)
-        places = np.concatenate([rows_of[n] for n in numbers])
-        trial = _Trial(network, examples, answers[places], rng)
+    def prepare(shards: Shards, rng: np.random.Generator) -> Round:
+        examples, sizes = _joined(shards), {n: len(shard.scores) for n, shard in shards.items()}
+        answers = np.concatenate([memory.get(n, _no_answers(size)) for n, size in sizes.items()])
+        if loader.is_sliding:
+            memory.clear()
+        views = np.split(answers, np.cumsum(list(sizes.values()))[:-1])
+        memory.update(zip(shards, views, strict=True))
+        trial = _Trial(network, examples, answers, rng)
 
         def batch_loss(_: float, rows: np.ndarray) -> Tensor:
-            outputs, inputs, answers[places[rows]] = trial.run(rows)
+            outputs, inputs, answers[rows] = trial.run(rows)
             truth = examples.joints[rows]
             target = with_nearer_sides(truth, trial.positions[rows])
             labels = (inputs.to_view(target), inputs.to_view(truth), examples.scores[rows])
-            return _loss(network.config, outputs, *map(torch.from_numpy, labels))
+            return _loss(network.config, outputs, *(to_device(a, network.device) for a in labels))
 
-        return Round(len(places), batch_loss)
+        return Round(len(answers), batch_loss)
 
-    descend(network, schedule, len(shards), load, memory={"answers": answers})
-    return _calibrated(network, _read(held_out), np.random.default_rng(schedule.seed))
+    descend(network, schedule, loader, prepare, memory)
+    held_out = _joined(*loader.load([loader.held_out]))
+    return _calibrated(network, held_out, np.random.default_rng(schedule.seed))
 
 
 class _Trial:
@@ -89,7 +89,7 @@ def _no_answers(count: int) -> np.ndarray:
 def _loss(
     config: RefinerConfig, outputs: list[StageOutput], target: Tensor, truth: Tensor, scores: Tensor
 ) -> Tensor:
-    total = torch.zeros(())
+    total = scores.new_zeros(())
     for stage, output in enumerate(outputs, start=1):
         pose = scores @ pose_loss(output, target, truth) / len(scores)
         person = cross_entropy(output.score, scores)
@@ -108,9 +108,11 @@ def _calibrated(network: Network, examples: Examples, rng: np.random.Generator) 
     return calibrated(network, batches)
 
 
-def _read(shards: Iterable[Path]) -> Examples:
-    loaded, start = [Examples(**read_arrays(shard, fix=FIX)) for shard in shards], 0
-    for examples in loaded:
-        examples.images["start"] += start
+def _joined(shards: Shards) -> Examples:
+    moved, start = [], 0
+    for examples in shards.values():
+        images = examples.images.copy()
+        images["start"] += start
         start += len(examples.pixels)
-    return Examples(*map(np.concatenate, zip(*loaded, strict=True)))
+        moved.append(examples._replace(images=images))
+    return Examples(*map(np.concatenate, zip(*moved, strict=True)))

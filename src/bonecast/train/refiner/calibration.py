@@ -16,8 +16,9 @@ def calibrated(network: Network, batches: list[tuple[list[StageOutput], np.ndarr
     layers = network.export()
     truth = np.concatenate([joints for _, joints in batches])
     for stage, head in enumerate(layers["head"]):
-        logits = np.concatenate([outputs[stage].confidence.numpy() for outputs, _ in batches])
-        joints = np.concatenate([outputs[stage].joints.numpy() for outputs, _ in batches])
+        found = [outputs[stage] for outputs, _ in batches]
+        logits = np.concatenate([output.confidence.numpy(force=True) for output in found])
+        joints = np.concatenate([output.joints.numpy(force=True) for output in found])
         hits = np.linalg.norm(joints - truth, axis=2) < HIT
         slope, offset = platt_scaling(logits.ravel(), hits.ravel())
         head[:, CONFIDENCE] *= slope

@@ -1,34 +1,30 @@
-"""Fit the refiner to stored examples."""
-
-from collections.abc import Iterable
-from pathlib import Path
+"""Fit the refiner to shards of examples."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.core.storage import read_arrays
 from bonecast.pose.config import RefinerConfig
 from bonecast.pose.refiner import Refiner
 from bonecast.train.refiner.augment import random_warps, warped
 from bonecast.train.refiner.calibration import calibrated
 from bonecast.train.refiner.crops import CropInputs
-from bonecast.train.refiner.descent import BATCH, FIX, Round, Schedule, descend
+from bonecast.train.refiner.descent import BATCH, Round, Schedule, descend
 from bonecast.train.refiner.examples import Examples
 from bonecast.train.refiner.losses import loss
 from bonecast.train.refiner.network import Network
+from bonecast.train.shard_loaders import ShardLoader, Shards
 
 _PERSON_WEIGHT = ((0, 0.5, 0.9), (0.04, 0.04, 0.2))  # shares of the fit, and the weights at them
 
 
-def fit_refiner(shards: list[Path], start: RefinerConfig | Refiner, schedule: Schedule) -> Refiner:
-    """Fit to all but a fiftieth of the shards, and calibrate the confidences on those."""
+def fit_refiner(loader: ShardLoader, start: RefinerConfig | Refiner, schedule: Schedule) -> Refiner:
+    """Fit to the `loader`'s rounds, and calibrate the confidences on what it holds out."""
     torch.manual_seed(schedule.seed)
     network = Network.of(start) if isinstance(start, Refiner) else Network(start)
-    held_out, shards = shards[: len(shards) // 50 + 1], shards[len(shards) // 50 + 1 :]
 
-    def load(numbers: np.ndarray, rng: np.random.Generator) -> Round:
-        examples = _read(shards[n] for n in numbers)
+    def prepare(shards: Shards, rng: np.random.Generator) -> Round:
+        examples = _joined(shards)
         warps = random_warps(rng, len(examples.score))
 
         def batch_loss(progress: float, rows: np.ndarray) -> Tensor:
@@ -40,8 +36,8 @@ def fit_refiner(shards: list[Path], start: RefinerConfig | Refiner, schedule: Sc
 
         return Round(len(warps), batch_loss)
 
-    descend(network, schedule, len(shards), load, memory={})
-    examples, batches = _read(held_out), []
+    descend(network, schedule, loader, prepare, memory={})
+    examples, batches = _joined(*loader.load([loader.held_out])), []
     people = np.flatnonzero(examples.score * examples.is_best > 0.5)
     with torch.no_grad():
         for rows in np.array_split(people, len(people) // BATCH + 1):
@@ -52,6 +48,5 @@ def fit_refiner(shards: list[Path], start: RefinerConfig | Refiner, schedule: Sc
     return calibrated(network, batches)
 
 
-def _read(shards: Iterable[Path]) -> Examples:
-    loaded = [Examples(**read_arrays(shard, fix=FIX)) for shard in shards]
-    return Examples(*map(np.concatenate, zip(*loaded, strict=True)))
+def _joined(shards: Shards) -> Examples:
+    return Examples(*map(np.concatenate, zip(*shards.values(), strict=True)))

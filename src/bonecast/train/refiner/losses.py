@@ -1,5 +1,6 @@
 """The refiner's training loss."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
@@ -8,11 +9,12 @@ from bonecast.core.skeleton import BONES, JOINT_COUNT
 from bonecast.pose.config import RefinerConfig
 from bonecast.train.refiner.examples import Examples
 from bonecast.train.refiner.network import StageOutput
+from bonecast.train.torch_device import to_device
 
 HIT = 0.1  # metres; confidence is the chance of being this near
-_BONES = torch.zeros(len(BONES), JOINT_COUNT)  # times joints, gives each bone's vector
+_BONES = np.zeros((len(BONES), JOINT_COUNT), np.float32)  # times joints, gives each bone's vector
 for _bone, _ends in enumerate(BONES):
-    _BONES[_bone, list(_ends)] = torch.tensor([-1.0, 1.0])
+    _BONES[_bone, list(_ends)] = -1, 1
 
 
 def loss(
@@ -27,10 +29,10 @@ def loss(
     `person_weight` weighs telling people from ghosts, whose noisy gradient slows learning the pose.
     """
     labels = (examples.joints, examples.score, examples.is_best, examples.weight)
-    joints, score, is_best, weight = map(torch.from_numpy, labels)
+    joints, score, is_best, weight = (to_device(label, prefilter.device) for label in labels)
     total = 0.2 * cross_entropy(prefilter, score * is_best, weight, reduction="sum")
     for stage, output in enumerate(outputs, start=1):
-        rows = torch.from_numpy(output.rows)
+        rows = to_device(output.rows, prefilter.device)
         person = cross_entropy(output.score, score[rows], weight[rows], reduction="sum")
         total = total + stage_weight(config, stage) * (
             score[rows] @ pose_loss(output, joints[rows], joints[rows]) + person_weight * person
@@ -50,8 +52,9 @@ def pose_loss(output: StageOutput, joints: Tensor, truth: Tensor) -> Tensor:
     """
     squares = (output.joints - joints).square().sum(dim=2)
     misplaced = torch.log1p((squares + 1e-4).sqrt() / HIT).mean(dim=1)
+    bones = to_device(_BONES, joints.device)
     found, wanted = (
-        ((_BONES @ p).square().sum(dim=2) + 1e-6).sqrt() for p in (output.joints, joints)
+        ((bones @ p).square().sum(dim=2) + 1e-6).sqrt() for p in (output.joints, joints)
     )
     hits = (output.joints.detach() - truth).square().sum(dim=2) < HIT**2
     calibration = cross_entropy(output.confidence, hits.float(), reduction="none")

@@ -1,5 +1,6 @@
 """The refiner and the follower in PyTorch: what learns, and the reference for `pose.refiner`."""
 
+from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -12,13 +13,14 @@ from bonecast.pose import config as layout
 from bonecast.pose.config import HEAD_SIZE, HEADS, RefinerConfig
 from bonecast.pose.glimpses import SIGNS
 from bonecast.pose.refiner import Refiner
+from bonecast.train.torch_device import to_device
 
 OUTPUT_LAYERS = ("prefilter_head", "head")
 _GAINS = {"prefilter_head": 0.05, "head": 0.05, "context": 0.3, "out_proj": 0.3, "fc2": 0.3}
 # Biases are stored this much smaller, so that Adam moves them about as fast as Muon does the rest.
 _BIAS_GAIN, _ATTENTION_BIAS_GAIN = 6.0, 10.0
 _MIN_SCORE = 0.025
-_STEP = torch.from_numpy(np.column_stack([SIGNS, SIGNS**2, SIGNS**2])) * layout.STEP_SCALE
+_STEP = np.column_stack([SIGNS, SIGNS**2, SIGNS**2]) * layout.STEP_SCALE
 
 
 class Inputs(Protocol):
@@ -95,30 +97,34 @@ class Network(nn.Module):
                 layer.restore(exported)
         return network
 
+    @property
+    def device(self) -> torch.device:
+        return self.attention_bias.device
+
     def forward(self, inputs: Inputs, wanted: np.ndarray) -> tuple[Tensor, list[StageOutput]]:
         """The prefilter's logits and each stage's output.
 
         To save time, examples that are not `wanted` drop out well below the score at which
-        tracking would drop them.
+        tracking would drop them. Inputs are made on the CPU, so each stage waits for the last.
         """
-        layers = self.layers
-        hidden = layers["prefilter_fc1"][0](torch.from_numpy(inputs.coarse_patches())).relu()
+        layers, tensor = self.layers, partial(to_device, device=self.device)
+        hidden = layers["prefilter_fc1"][0](tensor(inputs.coarse_patches())).relu()
         hidden = layers["prefilter_fc2"][0](hidden).relu()
         prefilter = logits = layers["prefilter_head"][0](hidden)[:, 0]
         x = layers["context"][0](hidden)[:, None].to(self.precision)
-        rows, joints = np.arange(len(wanted)), torch.from_numpy(inputs.modes[:, :, 0, :3].copy())
-        outputs, blocks = [], iter(range(len(self.attention_bias)))
+        rows, joints = np.arange(len(wanted)), tensor(inputs.modes[:, :, 0, :3].copy())
+        outputs, blocks, step = [], iter(range(len(self.attention_bias))), tensor(_STEP)
         for stage, spacing in enumerate(self.config.spacings):
-            kept = wanted[rows] | (logits.sigmoid() > _MIN_SCORE).numpy()
+            kept = wanted[rows] | (logits.sigmoid() > _MIN_SCORE).numpy(force=True)
             if not kept.all():
-                places = torch.from_numpy(kept.nonzero()[0])
+                places = tensor(kept.nonzero()[0])
                 rows, joints, x = rows[kept], joints[places], x.index_select(0, places)
-            glimpses = inputs.glimpses(rows, joints.detach().numpy(), spacing)
-            x = layers["embed"][stage](torch.from_numpy(glimpses).to(self.precision)).add_(x)
+            glimpses = inputs.glimpses(rows, joints.numpy(force=True), spacing)
+            x = layers["embed"][stage](tensor(glimpses).to(self.precision)).add_(x)
             for _ in range(self.config.blocks[stage]):
                 x = self._block(next(blocks), x)
             head = layers["head"][stage](_layer_norm(x.float()))
-            joints = joints + head[..., :3] * _STEP
+            joints = joints + head[..., :3] * step
             logits = head[..., layout.PERSON_SCORE].mean(dim=1)
             outputs.append(StageOutput(rows, logits, joints, head[..., layout.CONFIDENCE]))
         return prefilter, outputs
@@ -131,7 +137,7 @@ class Network(nn.Module):
         )
         for name, layers in self.layers.items():
             exported[name] = torch.stack([layer.export() for layer in layers]).view(shapes[name])
-        return {name: layer.detach().numpy() for name, layer in exported.items()}
+        return {name: layer.numpy(force=True) for name, layer in exported.items()}
 
     def _block(self, block: int, x: Tensor) -> Tensor:
         """`nn.transformer.transformer_block`, on `(examples, joints, width)`."""
