@@ -8,6 +8,7 @@ from numba import types
 from bonecast.core.compiler import Kernel, _translating
 from bonecast.core.memory import item
 from bonecast.nn import dot_products, simd
+from bonecast.nn.processor import FEATURES
 
 LANES = 32
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -27,9 +28,7 @@ def multiplier(feature):
     return multiply
 
 
-@pytest.mark.parametrize(
-    "feature", [f for f in dot_products.INSTRUCTIONS if f in {*simd.FEATURES, ""}]
-)
+@pytest.mark.parametrize("feature", [f for f in dot_products.INSTRUCTIONS if f in {*FEATURES, ""}])
 def test_every_instruction_that_this_processor_has_is_exact(feature):
     rng = np.random.default_rng(0)
     weights = rng.integers(-64, 65, (9, LANES, 4), np.int8)

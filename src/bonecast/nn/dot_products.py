@@ -3,8 +3,6 @@
 The sums are exact, so they are the same on every processor.
 """
 
-import platform
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,7 +12,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from bonecast.core.memory import Overload, emit_call
-from bonecast.nn.simd import FEATURES, pick, spread
+from bonecast.nn.processor import FEATURES
+from bonecast.nn.simd import pick, spread
 
 MAX_PAIR = 128
 """The most that the sizes of two neighbouring weights may add up to. Without VNNI, x86 adds their
@@ -68,9 +67,7 @@ INSTRUCTIONS: dict[str, tuple[int, _Emitter]] = {
 }
 """By the feature that each needs, best first: how many lanes it takes, and what emits it."""
 
-# LLVM lists no features on a Mac with ARM, and all of those have the dot product.
-_IS_APPLE = (sys.platform, platform.machine()) == ("darwin", "arm64")
-_BEST = "dotprod" if _IS_APPLE else next(name for name in INSTRUCTIONS if name in {*FEATURES, ""})
+_BEST = next(name for name in INSTRUCTIONS if name in {*FEATURES, ""})
 SIGN_BIT = 128 if _BEST == "dotprod" else 0
 """ARM takes signed inputs, so there a byte is stored as this much less than it stands for."""
 

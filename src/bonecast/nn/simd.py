@@ -12,17 +12,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bonecast.core.memory import Overload, emit_address, emit_call
-
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-FEATURES = frozenset(name[1:] for name in _FEATURES.split(",") if name.startswith("+"))
-"""Of the processor that kernels are compiled for, by LLVM's names."""
+from bonecast.nn.processor import FEATURES
 
 LANES = 32 if "avx512bw" in FEATURES else 16  # six of these fit in the registers
 MAX_LANES = 32  # on any processor
