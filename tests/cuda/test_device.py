@@ -12,11 +12,7 @@ from bonecast import BonecastError, Tracker
 from bonecast.core.presets import PRESETS
 from bonecast.cuda.agreement import Agreement, compare
 from bonecast.pose.forest_output import candidate_modes
-from tests.helpers.demo_clip import (
-    demo_forest_output,
-    demo_frame,
-    shipped,
-)
+from tests.helpers.demo_clip import demo_forest_output, demo_frame, shipped
 
 
 @pytest.mark.parametrize("device", ["gpu", "CUDA", "cuda:1", None])

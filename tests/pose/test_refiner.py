@@ -3,12 +3,7 @@ import numpy as np
 from bonecast.core.skeleton import CHEST
 from bonecast.pose.forest_output import candidate_modes
 from bonecast.pose.view import from_view
-from tests.helpers.demo_clip import (
-    demo_estimate,
-    demo_forest_output,
-    demo_frame,
-    shipped,
-)
+from tests.helpers.demo_clip import demo_estimate, demo_forest_output, demo_frame, shipped
 from tests.helpers.random_models import random_refiner
 
 

@@ -1,4 +1,4 @@
-"""From the forest's output to people: choose candidates, refine, accept, and drop duplicates."""
+"""From the forest's output to people: refine candidates, accept, polish, and drop duplicates."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -25,9 +25,11 @@ _EVIDENCE = ("candidate", "score", "upright", "good_joints")
 
 @dataclass(frozen=True)
 class PeopleFinder:
-    """Attributes:
-    follower: Polishes the refiner's unsure skeletons.
-    refine: If false, each joint is the forest's strongest mode.
+    """The networks and settings that turn candidates into people.
+
+    Attributes:
+        follower: Polishes the refiner's unsure skeletons.
+        refine: If false, each joint is the forest's strongest mode.
     """
 
     refiner: Refiner

@@ -68,8 +68,10 @@ class _Layer(nn.Module):
 
 
 class Network(nn.Module):
-    """Attributes:
-    precision: Of the tokens and their products. Weights, attention and heads are always float32.
+    """A refiner or a follower with random weights. `of` gives it a trained one's.
+
+    Attributes:
+        precision: Of the tokens and their products. Weights, attention and heads stay float32.
     """
 
     def __init__(self, config: RefinerConfig) -> None:
