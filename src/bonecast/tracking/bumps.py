@@ -97,7 +97,7 @@ class BumpWatcher:
         self.trust = trust
 
     def _sees_through(self, frame: DepthFrame, camera: int, skeleton: np.void) -> bool:
-        image = unresampled(frame.millimetres, resampler_for(frame.camera))
+        image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
         return sees_through(image, self._inverses[camera], skeleton["positions"])
 
     def _change(self, camera: int, frame: DepthFrame | None) -> float:

@@ -62,7 +62,7 @@ class CameraView:
         following, time, is_search = self._following, frame.time, True
         clock = self._clock = time if frame.has_time else self._clock + _UNTIMED_STEP
         if following is not None:
-            image = unresampled(frame.millimetres, resampler_for(frame.camera))
+            image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
             is_search = following.advance(image, time, self.mounting.down)
             people = [] if is_search else following.bodies()
             lap("following")
