@@ -15,6 +15,7 @@ NEAR_FLOOR = 0.07
 _SPEED_SPAN, _SLIDE_SPAN = 0.067, 0.5  # seconds either way
 _SLIDE = 0.08  # metres within the span, from which a slow foot is really moving
 _SHORTEST_CONTACT = 0.06  # seconds
+_LONGEST_LAPSE = 0.21  # seconds. Longer steadies a noisy foot, and flattens a low shuffle
 _RAISED = 0.04  # metres by which the heel or toe must be off the floor, judged by the other
 _MOST_SLOPE = 0.45  # of the floor in the camera's axes, where it is unknown
 
@@ -58,7 +59,20 @@ def contacts_over_time(times: np.ndarray, feet: np.ndarray, heights: np.ndarray)
         slide = path[np.minimum(after, last)] - path[np.maximum(before, first)]
         flags &= np.linalg.norm(slide, axis=1) < _SLIDE
         flags &= times[last] - times[first] >= min(_SHORTEST_CONTACT, np.ptp(times))
+        _bridge_lapses(times, flags, path, heights[:, *joint])
     return planted
+
+
+def _bridge_lapses(
+    times: np.ndarray, planted: np.ndarray, path: np.ndarray, heights: np.ndarray
+) -> None:
+    """Keep one joint planted through a brief gap in which it neither rose nor got anywhere."""
+    held = np.flatnonzero(planted)
+    gaps = np.diff(held) > 1
+    for start, end in zip(held[:-1][gaps], held[1:][gaps], strict=True):
+        rise = heights[start:end].max() - min(heights[start], heights[end])
+        has_stayed = rise < _RAISED and np.linalg.norm(path[end] - path[start]) < _SLIDE
+        planted[start:end] |= has_stayed and times[end] - times[start] <= _LONGEST_LAPSE
 
 
 def _around(times: np.ndarray, span: float) -> tuple[np.ndarray, np.ndarray]:
