@@ -49,14 +49,14 @@ def score(tracker: Tracker, frames: list[Labelled]) -> str:
 
 
 def shortened(model: Model, stages: int, path: Path) -> Path:
-    """Save the model with its refiner's first stages alone."""
+    """Save the model with its refiner's first stages alone, and no follower to polish."""
     whole = model.refiner.config
     config = replace(
         whole, blocks=whole.blocks[:stages], spacings=whole.spacings[:stages], fast_stages=stages
     )
     shapes = config.layer_shapes()
     layers = {name: layer[: shapes[name][0]] for name, layer in model.refiner.layers.items()}
-    replace(model, refiner=Refiner(config, layers)).save(path)
+    replace(model, refiner=Refiner(config, layers), follower=None).save(path)
     return path
 
 
@@ -65,6 +65,7 @@ def trackers(folder: Path) -> Iterator[tuple[str, Tracker]]:
     yield "The forest's strongest modes", Tracker(refine=False)
     for stages in range(1, model.refiner.config.stages + 1):
         yield f"Stage {stages}", Tracker(model=shortened(model, stages, folder / "model.npz"))
+    yield "Polishing", Tracker()
     yield "Fast", Tracker(preset="fast")
 
 

@@ -7,7 +7,7 @@ from tests.helpers.poses import posed
 
 STANDING = 1.0  # the trunk's cosine
 SURE, UNSURE, LOST = 14, 6, 2  # good joints
-AMPLE, FAIR, FAINT = 0.12, 0.02, 0.01
+AMPLE, FAIR, FAINT = 0.16, 0.02, 0.01
 
 
 def test_an_upright_person_needs_only_a_fair_chance_and_a_few_joints():

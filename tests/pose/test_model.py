@@ -84,7 +84,7 @@ def test_a_model_from_release_0_2_gives_the_skeletons_that_it_gave_then(monkeypa
     assert len(bodies) == 2
     for body, then in zip(bodies, wanted, strict=True):
         gaps = np.linalg.norm(body.positions - then["positions"], axis=1)
-        assert np.median(gaps) < 0.002 and gaps.max() < 0.02
+        assert np.median(gaps) < 0.004 and gaps.max() < 0.02
         np.testing.assert_allclose(body.confidence, then["confidence"], atol=0.05)
 
 

@@ -29,16 +29,14 @@ FIRM_SUPPORT = 0.015
 WEAK_SUPPORT_PRIOR = 0.25
 """Discounts early scores without firm support. Raising it keeps more of those, and costs time."""
 
-SCANT_SUPPORT, AMPLE_SUPPORT = 0.05, 0.1
-"""The pairs below hold at these, and in proportion between them. Raising them drops ghosts on
-door frames and clutter, and newcomers who are small or mostly hidden."""
-MIN_SCORE, AMPLE_MIN_SCORE = 0.5, 0.2
-"""From the last stage. Raising them drops ghosts, and people who lie or sit oddly."""
-FAST_MIN_SCORE = 0.6
+MIN_SCORES = ((0.05, 0.5), (0.15, 0.2))
+"""Supports, and what the last stage's score must be at each, or in proportion between them.
+Raising any drops ghosts on door frames and clutter, and people who lie or sit oddly."""
+FAST_MIN_SCORE = 0.5
 """The same for the fast preset, whatever the support, since its last stage is an early one."""
-MIN_GOOD_JOINTS, AMPLE_MIN_GOOD_JOINTS = 7, 4
-"""Raising them drops ghosts, and people in unsure poses."""
-MIN_GOOD_JOINTS_IF_WEAK = 10
+MIN_GOOD_JOINTS = ((0.03, 7), (0.07, 3))
+"""Likewise. Raising any drops ghosts, and newcomers who are unsure, small or mostly hidden."""
+MIN_GOOD_JOINTS_IF_WEAK = 9
 """Without firm support. Raising it drops sofas and ripples, and people who bend or lie."""
 UPRIGHT_COSINE = 0.6
 """Of the trunk's tilt in the view. Raising it drops sofas, and people who bend."""
@@ -51,6 +49,8 @@ SEARCH_RADIUS = 0.8
 """Metres searched around a missing person. Raising it finds fast movers, and more ghosts."""
 EXPECTED_EARLY_EXIT_SCORE, EXPECTED_MIN_SCORE, EXPECTED_MIN_GOOD_JOINTS = 0.02, 0.1, 3
 """In that search. Raising them ends a ghost sooner, and loses people as they cross."""
+UNCHECKED_SCORE = 0.5
+"""Under it, the follower must agree to a newcomer in video. Raising it drops more ghosts."""
 
 CREDIBLE_SCORE, CREDIBLE_GOOD_JOINTS = 0.98, 13
 """For somebody new at another roll than the mounting's. Raising them drops ghosts, and people who
@@ -105,10 +105,13 @@ def is_person(
     if is_expected:
         return score >= EXPECTED_MIN_SCORE and good_joints >= EXPECTED_MIN_GOOD_JOINTS
     is_firm = upright >= UPRIGHT_COSINE and support >= FIRM_SUPPORT
-    ample = min(max((support - SCANT_SUPPORT) / (AMPLE_SUPPORT - SCANT_SUPPORT), 0), 1)
-    needed = MIN_GOOD_JOINTS + ample * (AMPLE_MIN_GOOD_JOINTS - MIN_GOOD_JOINTS)
-    has_score = score >= MIN_SCORE + ample * (AMPLE_MIN_SCORE - MIN_SCORE)
-    return has_score and good_joints >= (needed if is_firm else MIN_GOOD_JOINTS_IF_WEAK)
+    needed = _at_support(MIN_GOOD_JOINTS, support) if is_firm else MIN_GOOD_JOINTS_IF_WEAK
+    return good_joints >= needed and score >= _at_support(MIN_SCORES, support)
+
+
+def _at_support(ends: tuple[tuple[float, float], tuple[float, float]], support: float) -> float:
+    (scant, first), (ample, last) = ends
+    return first + (last - first) * min(max((support - scant) / (ample - scant), 0), 1)
 
 
 def sure_good_joints(preset: Preset) -> float:

@@ -32,7 +32,7 @@ SKELETON = np.dtype(
     align=True,
 )
 
-_MODE_SHARE, _MODE_REACH = 0.4, 0.15  # of a blend at most, and the metres over which it fades
+_MODE_SHARE, _MODE_REACH = 0.3, 0.18  # of a blend at most, and the metres over which it fades
 _MODE_TOLERANCE = 0.1  # metres from the refiner's joint at which a mode's confidence is 0.61 of it
 _PELVIS, _NECK = JOINTS.index("pelvis"), JOINTS.index("neck")
 

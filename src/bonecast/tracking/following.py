@@ -222,7 +222,7 @@ class Following:
 
     def _bears_out(self, detection: Body) -> bool:
         """Whether the follower agrees to somebody who was accepted only for being expected."""
-        if detection.score >= acceptance.MIN_SCORE or not self._can_follow:
+        if detection.score >= acceptance.UNCHECKED_SCORE or not self._can_follow:
             return True
         self._follow(trial := self._records([detection]))
         return bool(trial["score"][0] >= _MIN_SCORE)

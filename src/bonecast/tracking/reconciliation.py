@@ -19,7 +19,7 @@ from bonecast.tracking.assignment import best_assignment
 _STRONG_MODE, _MODE_GAP, _CERTAIN = 0.2, 0.15, 0.97
 """A mode of this weight disputes a joint so many metres away, unless the joint's confidence is
 higher than the last. Raising the first two saves time, and leaves a wrong limb for longer."""
-_MODE_SHARE, _MODE_REACH = 0.5, 0.18
+_MODE_SHARE, _MODE_REACH = 0.33, 0.18
 """The most of the way that a joint is moved to its mode, and the metres over which that fades.
 Higher trusts the forest more, which jitters more."""
 _MODE_GAIN = 0.25
