@@ -37,11 +37,10 @@ def test_a_live_body_stands_on_its_lower_foot_unless_that_moves():
 
 
 @pytest.mark.parametrize(
-    ("axis", "metres", "frames", "is_held"),
-    [(2, 0.05, 2, True), (1, 0.06, 2, False), (2, 0.05, 9, False)],
+    ("slip", "rise", "is_held"), [(0.05, 0, True), (0.12, 0, False), (0.05, 0.05, False)]
 )
-def test_a_brief_twitch_along_the_floor_does_not_end_a_contact(axis, metres, frames, is_held):
+def test_a_sudden_slip_ends_a_contact_only_if_the_joint_rises_or_goes_far(slip, rise, is_held):
     feet = np.zeros((40, 2, 2, 3))
-    feet[15 : 15 + frames, 1, 0, axis] = metres * np.resize([1, 1, -1], frames)
+    feet[15:, 1, 0, 2], feet[15, 1, 0, 1] = slip, rise
     planted = contacts_over_time(np.arange(40) / 30, feet, feet[..., 1])
     assert planted[:, 1, 0].all() == is_held and planted[:, :, 1].all()
