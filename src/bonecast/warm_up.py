@@ -16,11 +16,15 @@ from bonecast.core.frame import DepthFrame
 from bonecast.core.scene import Scene
 from bonecast.forecast.predictor import Predictor
 from bonecast.forest.resample import resampler_for
+from bonecast.forest.trees import Forest
 from bonecast.forest.working_image import unresampled
 from bonecast.pose.follower import follow
+from bonecast.pose.forest_output import run_forest
 from bonecast.pose.hands_and_head.network import forward, load_networks
 from bonecast.pose.hands_and_head.patches import HEAD, cut_patch
 from bonecast.pose.model import SHIPPED, Model
+from bonecast.pose.polishing import polish
+from bonecast.pose.refinement import SKELETON
 from bonecast.sources import open_depth
 from bonecast.sources.oni_codec import decode_depth
 from bonecast.sources.ros.rvl import decode_rvl
@@ -44,6 +48,7 @@ def for_one_camera(tracker: Callable[..., Any]) -> None:
     _read_hands_and_head(frames[-1], scene)
     list(smooth_offline(scenes))
     _follow(frames[-1], scene)
+    _polish(frames[-1])
 
 
 @cache
@@ -88,3 +93,10 @@ def _follow(frame: DepthFrame, scene: Scene) -> None:
     follow(network.weights, 1, image, np.zeros(1, PERSON))
     poses = np.array([body.positions for body in scene.bodies])
     pair_up(poses, poses)
+
+
+def _polish(frame: DepthFrame) -> None:
+    """Nobody, since the demo's people may be too sure to need it."""
+    model, image = Model.load(SHIPPED), resampler_for(frame.camera)(frame.millimetres)
+    found = run_forest(Forest.of(model.trees), image, (0.0, 0.0), far=0.0)
+    polish(model.refiner.weights, 1, found, np.zeros(0, SKELETON), np.zeros((2, 0), int))

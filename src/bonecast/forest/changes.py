@@ -20,9 +20,6 @@ class Known(NamedTuple):
     trunks: np.ndarray  # (people, 3): where people should be now, in the working camera's axes
 
 
-NOTHING_KNOWN = Known(np.zeros((0, 0), np.uint16), np.zeros((0, 3)))
-
-
 @kernel
 def unexplained(
     pixels: np.ndarray, image: np.ndarray, centre: tuple[float, float], known: Known

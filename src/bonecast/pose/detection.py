@@ -15,7 +15,7 @@ from bonecast.core.thread_pool import ThreadPool
 from bonecast.pose import acceptance
 from bonecast.pose.forest_output import ForestOutput
 from bonecast.pose.overlap import Detection, is_duplicate
-from bonecast.pose.polishing import passes_for, polish
+from bonecast.pose.polishing import POLISHED_GOOD_JOINTS, passes_for, polish
 from bonecast.pose.refinement import SKELETON, TRIAL, refine_candidates
 from bonecast.pose.refiner import Refiner
 
@@ -100,7 +100,8 @@ class PeopleFinder:
                 rows.append(row)
         rows.sort(key=lambda row: -scores[row] * good_joints[row])
         if self.follower is not None and self.refine and not self.preset.stops_early:
-            fresh = [row for row in rows if candidates[row] not in followed]
+            unsure = (row for row in rows if good_joints[row] < POLISHED_GOOD_JOINTS)
+            fresh = [row for row in unsure if candidates[row] not in followed]
             if any(passes := passes_for([uprights[row] for row in fresh], len(skeletons))):
                 network = (self.follower.weights, self.follower.config.stages)
                 polish(*network, found, skeletons, np.array([fresh, passes]))

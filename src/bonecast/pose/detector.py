@@ -10,7 +10,7 @@ from bonecast.core.body import Body
 from bonecast.core.frame import DepthFrame
 from bonecast.core.limits import MAX_PEOPLE, Limits
 from bonecast.core.presets import PRESETS
-from bonecast.forest.changes import NOTHING_KNOWN, Known
+from bonecast.forest.changes import Known
 from bonecast.forest.resample import levelling_for, resampler_for
 from bonecast.forest.search import Sampling
 from bonecast.forest.trees import Forest
@@ -39,13 +39,13 @@ class Detector:
     accelerated: Callable[[DepthFrame], ForestOutput] | None = None
 
     def run_forest(
-        self, frame: DepthFrame, roll: int, lap: Lap, known: Known = NOTHING_KNOWN
+        self, frame: DepthFrame, roll: int, lap: Lap, known: Known | None = None
     ) -> ForestOutput:
         """Results are in the levelled camera's axes, as `known` is.
 
         With that, it skips what is known, and samples as the fast preset does.
         """
-        if self.accelerated is not None and not roll and known is NOTHING_KNOWN:
+        if self.accelerated is not None and not roll and known is None:
             found = self.accelerated(frame)
             lap("forest")
             return found
@@ -53,7 +53,7 @@ class Detector:
         image, centre = resampler(frame.millimetres), (resampler.working.cx, resampler.working.cy)
         lap("resample")
         sampling = Sampling.every(
-            *(self.finder.preset if known is NOTHING_KNOWN else PRESETS["fast"]).spacings
+            *(self.finder.preset if known is None else PRESETS["fast"]).spacings
         )
         far, most = self.limits.far, max(MAX_CANDIDATES, self.limits.max_people + SPARE_CANDIDATES)
         return run_forest(

@@ -10,7 +10,7 @@ from bonecast.core.jit import kernel
 from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.core.thread_pool import ThreadPool
 from bonecast.forest import search
-from bonecast.forest.changes import NOTHING_KNOWN, Known, unexplained
+from bonecast.forest.changes import Known, unexplained
 from bonecast.forest.features import MAX_DEPTH
 from bonecast.forest.search import Samples, Sampling
 from bonecast.forest.trees import Forest
@@ -64,13 +64,17 @@ def run_forest(
     pool: ThreadPool = _ALONE,
     lap: Callable[[str], None] = lambda _: None,
     most_candidates: int = MAX_CANDIDATES,
-    known: Known = NOTHING_KNOWN,
+    known: Known | None = None,
 ) -> ForestOutput:
     """Search a working image, whose principal point is `centre`, for chests up to `far` metres.
 
     For profiling, `lap` is called with each stage's name as it ends. What is `known` is skipped.
     """
-    fine = _fine_pixels(forest, image, centre, farthest_depth(far), sampling, known)
+    coarse = search.coarse_pixels(image, farthest_depth(far), sampling.coarse)
+    if known is not None:
+        coarse = unexplained(coarse, image, centre, known)
+    hits = search.classify(forest, image, centre, search.COARSE_GATES, coarse)[0]
+    fine = search.fine_pixels(image, hits, sampling.fine)
     lap("coarse forest")
     count = min(pool.size, len(fine) // _MIN_SHARE)
     classify = partial(search.classify, forest, image, centre, search.FINE_GATES)
@@ -86,19 +90,3 @@ def run_forest(
     modes = _NO_MODES.repeat(len(candidates.chests), 0)
     lap("candidates")
     return ForestOutput(forest, image, centre, samples, candidates, sampling.area, modes)
-
-
-@kernel
-def _fine_pixels(
-    forest: Forest,
-    image: np.ndarray,
-    centre: tuple[float, float],
-    farthest: int,
-    sampling: Sampling,
-    known: Known,
-) -> np.ndarray:
-    """The coarse pass, which says where the fine one is to look."""
-    coarse = search.coarse_pixels(image, farthest, sampling.coarse)
-    coarse = unexplained(coarse, image, centre, known)
-    hits = search.classify(forest, image, centre, search.COARSE_GATES, coarse)[0]
-    return search.fine_pixels(image, hits, sampling.fine)

@@ -22,7 +22,7 @@ _PASSES, _PASSES_A_CANDIDATE = 10, 2
 mend more limbs, and cost time."""
 _MOST_PASSES = 5
 """For one person. More mend a little more, and cost time."""
-_SURE_GOOD_JOINTS, _MIN_GAIN = 19.97, 0.1
+POLISHED_GOOD_JOINTS, _MIN_GAIN = 19.97, 0.1
 """Somebody is left once they have so many good joints, or a pass gains fewer than the second.
 Raising the first or lowering the second mends more limbs, and costs time."""
 
@@ -50,7 +50,7 @@ def polish(
         n, before = plan[0, turn], -np.inf
         for _ in range(plan[1, turn]):
             now = good_joints(skeletons[n])
-            if now >= _SURE_GOOD_JOINTS or now < before + _MIN_GAIN:
+            if now >= POLISHED_GOOD_JOINTS or now < before + _MIN_GAIN:
                 break
             follow(weights, stages, image, skeletons[n : n + 1])
             before = now
