@@ -53,7 +53,7 @@ class Tracker:
     """Finds the skeletons in each frame that it is given, and follows each person through time.
 
     Args:
-        preset: "fast" reads fewer pixels and stops the refiner early, which halves the time of a
+        preset: "fast" reads fewer pixels and stops the refiner early, which takes two fifths off a
             search and is less accurate, most of all on people who are not upright.
         model: A file from `bonecast train`, instead of the shipped model.
         refine: Let the refiner place the joints. If false, it only says who is a person, and
