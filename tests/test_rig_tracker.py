@@ -5,6 +5,8 @@ import pytest
 
 from bonecast import BonecastError, DepthFrame, Floor, Rig, Tracker, smooth_offline
 from bonecast.core import rigid
+from bonecast.tracking.bumps import BumpWatcher
+from bonecast.tracking.fusion import SKELETON
 from tests.helpers.rigs import POSES, covered, errors, moment, orbit, truth, view
 
 RIG = Rig(POSES)
@@ -111,6 +113,17 @@ def test_a_bumped_camera_is_left_out_until_it_is_put_back(count, culprit, pixels
         f"Camera {culprit} disagrees",
         f"Camera {culprit} agrees wi",
     ]
+
+
+def test_flicker_and_one_stray_skeleton_are_no_bump():
+    watcher, rng = BumpWatcher(np.array([np.eye(4)] * 2)), np.random.default_rng(0)
+    camera, skeletons = moment(0)[0].camera, np.zeros(2, SKELETON)
+    skeletons["camera"], skeletons["score"], skeletons["confidence"] = (0, 1), 1, 1
+    for n in range(20):
+        depths = rng.normal(4000, 200, (2, camera.height, camera.width)).astype(np.uint16)
+        skeletons["positions"][1] = 0.1 * (n == 15)
+        watcher.check(skeletons, [DepthFrame(depth, camera) for depth in depths], n / 10)
+        assert watcher.trust.all()
 
 
 def test_a_camera_that_was_moved_before_the_run_is_left_out():

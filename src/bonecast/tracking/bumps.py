@@ -27,8 +27,9 @@ _CHECKS = 15
 """In the running mean of the gaps, which starts from 4 that agree. More is slower to notice, and
 raises fewer false alarms."""
 _CHANGED_DEPTH, _CHANGED_VIEW = 0.02, 0.5
-"""The share of itself by which a reading must change, and the share of readings that do so in a
-bump, which is then believed at once. Higher ignores more noise and passers-by, and more bumps."""
+"""The share of itself by which a reading must change, and the share of the usually steady
+readings that do so in a bump, which is then believed at once. Higher ignores more noise and
+passers-by, and more bumps."""
 _SURE_SCORE, _SURE_JOINTS = 0.95, 12
 """A skeleton that is evidence has this score and so many good joints. Higher gives less of it."""
 _CLEAR_BEHIND = 0.4  # metres behind a trunk from which a camera has seen through it
@@ -50,6 +51,7 @@ class BumpWatcher:
         self._gaps, self._checks = np.zeros((2, count, count))
         self._snapshots: list[np.ndarray | None] = [None] * count
         self._snapshot_time = -np.inf
+        self._usual_changes = np.ones(count)  # between each camera's last snapshots; 1 if unknown
 
     def check(
         self, skeletons: np.ndarray, frames: Sequence[DepthFrame | None], time: float
@@ -67,14 +69,17 @@ class BumpWatcher:
         self._gaps += is_measured * (gaps - self._gaps) / np.minimum(self._checks + 4, _CHECKS)
         if gaps.max() > _AT_ODDS or not self.trust.all():
             changes = np.array([self._change(n, frame) for n, frame in enumerate(frames)])
+            changes = (changes - self._usual_changes).clip(0) / (1.01 - self._usual_changes)
             is_bumped = (changes > _CHANGED_VIEW) & (self.trust > 0)
             is_proof = (gaps > _AT_ODDS) & (is_bumped | is_bumped[:, None])
             self._gaps[is_proof] = np.maximum(gaps, self._gaps)[is_proof]
             self._judge(changes)
-        elif time - self._snapshot_time > _SNAPSHOT_TIME:
+        elif time - self._snapshot_time > _SNAPSHOT_TIME or self._usual_changes.max() == 1:
             self._snapshot_time = time
             for n, frame in enumerate(frames):
                 if frame and is_measured[n].any():
+                    if self._snapshots[n] is not None:
+                        self._usual_changes[n] = self._change(n, frame)
                     self._snapshots[n] = _coarse(frame).copy()
 
     def _judge(self, changes: np.ndarray) -> None:
