@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from bonecast.core.errors import BonecastError
+from bonecast.nn.processor import FEATURES
 from bonecast.sources.reader import one_line
 
 
@@ -25,7 +26,7 @@ def usable_device(name: str) -> torch.device:
 def fastest_precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the device multiplies it, which a CPU does four times as fast as float32."""
     if device.type == "cpu":
-        is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        is_native = "avx512bf16" in FEATURES
     else:
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if is_native else torch.float32
