@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", nargs="+", type=Path, help="folders that `bonecast track` reads")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each takes (3)")
-    parser.add_argument("--frames", type=int, default=200, help="frames timed a turn (200)")
+    parser.add_argument("--frames", type=int, default=400, help="frames timed a turn (400)")
     parser.add_argument("--core", type=int, help="the core to run on (the last)")
     parser.add_argument(
         "--env", type=Path, default=HERE.parent / ".venv-peer", help="MediaPipe's environment"

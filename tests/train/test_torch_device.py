@@ -20,7 +20,7 @@ def gpu(monkeypatch):
     devices = {"cpu": torch.device("cpu"), "cuda": DEVICE}
     monkeypatch.setattr("bonecast.train.torch_device.usable_device", devices.get)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    monkeypatch.setattr("bonecast.train.torch_device.FEATURES", frozenset())
     return SimulatedGpu()
 
 
