@@ -47,8 +47,9 @@ def for_one_camera(tracker: Callable[..., Any]) -> None:
     _remember(scene.bodies[0].positions)
     _read_hands_and_head(frames[-1], scene)
     list(smooth_offline(scenes))
-    _follow(frames[-1], scene)
-    _polish(frames[-1])
+    model = Model.load(SHIPPED)
+    _follow(frames[-1], scene, model)
+    _polish(frames[-1], model)
 
 
 @cache
@@ -82,9 +83,9 @@ def _remember(pose: np.ndarray) -> None:
     predictor.forecast(0.2)
 
 
-def _follow(frame: DepthFrame, scene: Scene) -> None:
+def _follow(frame: DepthFrame, scene: Scene, model: Model) -> None:
     """Any network will do, since the follower and the refiner run on the same kernels."""
-    network = Model.load(SHIPPED).refiner
+    network = model.refiner
     image = unresampled(frame.millimetres, resampler_for(frame.camera))
     following = Following(network, 1)
     for time in (0.0, 0.03):
@@ -95,8 +96,8 @@ def _follow(frame: DepthFrame, scene: Scene) -> None:
     pair_up(poses, poses)
 
 
-def _polish(frame: DepthFrame) -> None:
+def _polish(frame: DepthFrame, model: Model) -> None:
     """Nobody, since the demo's people may be too sure to need it."""
-    model, image = Model.load(SHIPPED), resampler_for(frame.camera)(frame.millimetres)
+    image = resampler_for(frame.camera)(frame.millimetres)
     found = run_forest(Forest.of(model.trees), image, (0.0, 0.0), far=0.0)
     polish(model.refiner.weights, 1, found, np.zeros(0, SKELETON), np.zeros((2, 0), int))

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from bonecast.core.jit import kernel
+from bonecast.core.jit import inline, kernel
 from bonecast.core.skeleton import CHEST, JOINT_COUNT, JOINTS
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
@@ -37,6 +37,15 @@ def long_axis(positions: np.ndarray) -> np.ndarray:
     """`(3,)`: the unit vector along a pose `(20, 3)`, towards its feet."""
     axis = _DOWN @ positions
     return axis / (math.hypot(*axis.tolist()) + 1e-9)
+
+
+@inline
+def total_confidence(pose: np.void) -> float:
+    """The good joints of a record that has `confidence`."""
+    total = 0.0
+    for joint in range(JOINT_COUNT):
+        total += pose["confidence"][joint]
+    return total
 
 
 @kernel

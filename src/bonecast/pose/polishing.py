@@ -12,9 +12,9 @@ import numpy as np
 from bonecast.core.jit import kernel
 from bonecast.forest.working_image import resampled
 from bonecast.pose.acceptance import UPRIGHT_COSINE
-from bonecast.pose.follower import follow
+from bonecast.pose.follower import follow, total_confidence
 from bonecast.pose.forest_output import ForestOutput
-from bonecast.pose.refinement import complete, good_joints
+from bonecast.pose.refinement import complete
 from bonecast.pose.refiner import Weights
 
 _PASSES, _PASSES_A_CANDIDATE = 10, 2
@@ -49,7 +49,7 @@ def polish(
     for turn in range(plan.shape[1]):
         n, before = plan[0, turn], -np.inf
         for _ in range(plan[1, turn]):
-            now = good_joints(skeletons[n])
+            now = total_confidence(skeletons[n])
             if now >= POLISHED_GOOD_JOINTS or now < before + _MIN_GAIN:
                 break
             follow(weights, stages, image, skeletons[n : n + 1])

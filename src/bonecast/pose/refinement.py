@@ -5,7 +5,7 @@ import numpy as np
 from bonecast.core.jit import inline, kernel
 from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.forest.working_image import WorkingImage, resampled
-from bonecast.pose.follower import FOLLOWED_FIELDS
+from bonecast.pose.follower import FOLLOWED_FIELDS, total_confidence
 from bonecast.pose.forest_output import ForestOutput, candidate_modes
 from bonecast.pose.mean_shift import WEIGHT
 from bonecast.pose.refiner import Weights, prefilter_score, refine
@@ -70,7 +70,7 @@ def complete(skeleton: np.void, found: ForestOutput, image: WorkingImage, blends
     """Apply the modes to a network's positions and confidence, and fill the fields that follow."""
     modes = found.ready_modes[skeleton["candidate"]]
     chest = found.candidates.chests[skeleton["candidate"]]
-    skeleton["good_joints"] = good_joints(skeleton)
+    skeleton["good_joints"] = total_confidence(skeleton)
     skeleton["upright"] = _upright(skeleton["positions"], chest)
     strongest = from_view(modes.reshape(-1, 4), chest)[:: modes.shape[1]]
     use_modes(skeleton, strongest, modes[:, 0, WEIGHT], blends)
@@ -96,14 +96,6 @@ def use_modes(skeleton: np.void, modes: np.ndarray, weights: np.ndarray, blends:
                 positions[joint, axis] += share * (modes[joint, axis] - positions[joint, axis])
             if not blends:
                 skeleton["confidence"][joint] *= np.exp(-squared / _MODE_TOLERANCE**2 / 2)
-
-
-@inline
-def good_joints(skeleton: np.void) -> float:
-    total = 0.0
-    for joint in range(JOINT_COUNT):
-        total += skeleton["confidence"][joint]
-    return total
 
 
 @inline

@@ -12,10 +12,10 @@ import numpy as np
 from bonecast.core import rigid
 from bonecast.core.frame import DepthFrame, changed_share
 from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forest.holes import HOLE
 from bonecast.forest.resample import FOCAL, resampler_for
 from bonecast.forest.working_image import WorkingImage, depth_at, unresampled
+from bonecast.pose.follower import total_confidence
 from bonecast.tracking.followed import trunk_gap
 
 _AT_ODDS, _AGREED = 0.1, 0.07
@@ -146,10 +146,7 @@ def _compare(skeletons: np.ndarray, cameras: int) -> tuple[np.ndarray, np.ndarra
 
 @kernel
 def _is_sure(skeleton: np.void) -> bool:
-    good_joints = 0.0
-    for joint in range(JOINT_COUNT):
-        good_joints += skeleton["confidence"][joint]
-    return skeleton["score"] > _SURE_SCORE and good_joints > _SURE_JOINTS
+    return skeleton["score"] > _SURE_SCORE and total_confidence(skeleton) > _SURE_JOINTS
 
 
 @kernel

@@ -6,7 +6,7 @@ from bonecast.core.jit import inline, kernel
 from bonecast.core.skeleton import JOINT_COUNT, TRUNK_JOINTS
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose.acceptance import DUPLICATE_GAP, FOLLOWED_MIN_SCORE
-from bonecast.pose.follower import FOLLOWED_FIELDS, follow
+from bonecast.pose.follower import FOLLOWED_FIELDS, follow, total_confidence
 from bonecast.pose.refiner import Weights
 
 PERSON = np.dtype(
@@ -53,10 +53,9 @@ def advance(
     easing = -np.expm1(-step / _CORRECTION_TIME)
     jumps = np.zeros(len(people))
     for n in range(len(people)):
-        person, good_joints = people[n], 0.0
+        person, good_joints = people[n], total_confidence(people[n])
         positions, previous, velocity = person["positions"], person["previous"], person["velocity"]
         for joint in range(JOINT_COUNT):
-            good_joints += person["confidence"][joint]
             for axis in range(3):
                 newest = (positions[joint, axis] - previous[joint, axis]) / step
                 velocity[joint, axis] += gain * (newest - velocity[joint, axis])
