@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bonecast.core.camera import Camera
+from bonecast.core.rest_pose import both
+from bonecast.core.skeleton import CHEST
 from bonecast.forest.resample import FOCAL
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import Assets
@@ -34,6 +36,7 @@ _DEVICE_SHARES = {
     "azure-wfov": 0.12,
 }
 _MOST_PEOPLE, _ELBOW_ROOM = 4, 1.05  # metres
+_ANKLES = both("ankle")
 
 
 class AllViews(SceneMaker):
@@ -78,8 +81,21 @@ class AllViews(SceneMaker):
         rng = self._rng
         posture = pick(rng, POSTURES)
         figure = Person(rng, self._bodies).posed(self._poses.draw_lively(rng, posture))
-        frontal = self._learning and rng.random() < 0.4
-        return figure, Stance(posture, rng.normal(0, 45) if frontal else rng.uniform(-180, 180))
+        return figure, self._stance(figure, posture, frontal=0.4 if self._learning else 0)
+
+    def _stance(self, figure: Figure, posture: str, frontal: float) -> Stance:
+        """With the chance `frontal`, they face the camera, or else any way.
+
+        Players kick at the screen, and such a leg is easily taken for something in the way. So in
+        scenes for learning, half of the kicks point at the camera.
+        """
+        rng = self._rng
+        if self._learning and posture == "kicking" and rng.random() < 0.5:
+            ankles = figure.joints[_ANKLES]
+            x, _, z = ankles[ankles[:, 1].argmax()] - figure.joints[CHEST]
+            return Stance(posture, rng.normal(-np.degrees(np.arctan2(x, z)), 30))
+        is_frontal = frontal > 0 and rng.random() < frontal
+        return Stance(posture, rng.normal(0, 45) if is_frontal else rng.uniform(-180, 180))
 
     def _sense(self, canvas: Canvas) -> tuple[str, np.ndarray, np.ndarray]:
         rng, device = self._rng, DEVICES[self._name]

@@ -125,8 +125,7 @@ class AnyMounting(AllViews):
         figure = Person(rng, self._bodies).posed(self._poses.draw_lively(rng, posture))
         if rng.random() < 0.07:
             figure = figure.moved(np.zeros(3), np.eye(3) * rng.uniform(0.5, 0.8))
-        facing = rng.normal(0, 45) if rng.random() < 0.3 else rng.uniform(-180, 180)
-        return figure, Stance(posture, facing)
+        return figure, self._stance(figure, posture, frontal=0.3)
 
     def _add_person(self, canvas: Canvas, spot: np.ndarray, furnish: bool) -> tuple[Figure, Stance]:
         rng = self._rng

@@ -44,10 +44,19 @@ def _crouching(rng: np.random.Generator) -> np.ndarray:
 
 
 def _lying(rng: np.random.Generator) -> np.ndarray:
-    lifts = rng.exponential(12, size=2).clip(max=60)
-    pose = _posed(0, rng.normal(0, 8), [(lift, rng.uniform(0, 12), 2 * lift) for lift in lifts])
-    roll = rng.choice([0, 0, 90, 180, 270])
-    pose[0] = about(Y, rng.uniform(0, 360)) @ about(X, -90) @ about(Y, roll)
+    """Stretched out on the back, front or side, curled up on the side, or propped up."""
+    kind, lifts = rng.random(), rng.exponential(12, size=2).clip(max=60)
+    legs = [(lift, rng.uniform(0, 18), 2 * lift) for lift in lifts]
+    curl, tilt, roll = rng.normal(0, 8), -90.0, rng.choice([0, 0, 90, 180, 270]) + rng.normal(0, 9)
+    if kind < 0.15:
+        hips, knees = rng.uniform(25, 95), rng.uniform(35, 120)
+        legs = [(rng.normal(hips, 14), rng.uniform(-4, 6), rng.normal(knees, 14)) for _ in "lr"]
+        curl, roll = rng.uniform(5, 45), rng.choice([90, 270]) + rng.normal(0, 12)
+    elif kind < 0.27:
+        raised, curl, roll = rng.uniform(5, 35), rng.uniform(0, 30), 0.0
+        legs, tilt = [(lift + raised, spread, knee) for lift, spread, knee in legs], raised - 90
+    pose = _posed(0, curl, legs)
+    pose[0] = about(Y, rng.uniform(0, 360)) @ about(X, tilt) @ about(Y, roll)
     return pose
 
 
