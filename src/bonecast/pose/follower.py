@@ -1,8 +1,8 @@
-"""The follower: a third of the refiner, which moves a predicted pose onto a new frame's depth.
+"""The follower: a network like the refiner, which moves a predicted pose onto a frame's depth.
 
 It needs nothing from the forest. The predicted joints take the place of the modes, and the view
 turns with the body, so that the network sees everybody head up, however the camera is mounted and
-whether they stand or lie.
+whether they stand or lie. Most poses need only its first three stages, a third of its work.
 """
 
 import math
@@ -15,7 +15,7 @@ from bonecast.forest.working_image import WorkingImage
 from bonecast.pose.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
 from bonecast.pose.joint_votes import MODES
 from bonecast.pose.mean_shift import WEIGHT
-from bonecast.pose.refiner import Weights, forward
+from bonecast.pose.refiner import Effort, Weights, forward
 from bonecast.pose.view import view_of
 from bonecast.pose.visibility import seen_joints
 
@@ -49,7 +49,7 @@ def total_confidence(pose: np.void) -> float:
 
 
 @kernel
-def follow(weights: Weights, stages: int, image: WorkingImage, poses: np.ndarray) -> None:
+def follow(weights: Weights, effort: Effort, image: WorkingImage, poses: np.ndarray) -> None:
     """Move each of `poses`, records with `FOLLOWED_FIELDS`, from its prediction onto the image."""
     summary = np.zeros(SUMMARY_SIZE, dtype=np.float32)
     modes = np.zeros((JOINT_COUNT, MODES, 4), dtype=np.float32)
@@ -63,7 +63,7 @@ def follow(weights: Weights, stages: int, image: WorkingImage, poses: np.ndarray
         summary[INVERSE_DISTANCE] = 1 / distance
         start_modes(positions, pose["confidence"], rotation, modes)
         score, joints, confidence = forward(
-            weights, stages, 0.0, image, rotation, distance, summary, modes
+            weights, effort, 0.0, image, rotation, distance, summary, modes
         )
         for joint in range(JOINT_COUNT):
             positions[joint, 0], positions[joint, 1], positions[joint, 2] = x, y, z

@@ -5,6 +5,7 @@ transformer blocks, and moves the joints. It also scores the candidate as a pers
 are not cost one stage at most. A small perceptron, the prefilter, turns others away before that.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,14 @@ from bonecast.nn.quantisation import quantise, quantise_normalised
 from bonecast.nn.transformer import Blocks, transformer_block
 from bonecast.pose import glimpses
 from bonecast.pose.candidates import INVERSE_DISTANCE
-from bonecast.pose.config import CONFIDENCE, HEADS, PERSON_SCORE, STEP_SCALE, RefinerConfig
+from bonecast.pose.config import (
+    CONFIDENCE,
+    HEADS,
+    PERSON_SCORE,
+    STEP_SCALE,
+    USUAL_STAGES,
+    RefinerConfig,
+)
 from bonecast.pose.mean_shift import X, Y, Z
 from bonecast.pose.view import from_view, to_view, view_of
 
@@ -45,6 +53,13 @@ class Weights(NamedTuple):
     head: Linear  # for each stage
     stage_blocks: np.ndarray  # (stages,): how many blocks each has
     spacings: np.ndarray  # (stages,): metres between the points of each one's glimpses
+
+
+class Effort(NamedTuple):
+    """How far a pose goes through a network."""
+
+    stages: int  # at most
+    sure_good_joints: float = math.inf  # with so many, it gets none beyond the `USUAL_STAGES`
 
 
 class Refiner:
@@ -97,7 +112,7 @@ def refine(
     chest, summary, modes = round_inputs(exact_chest, exact_summary, exact_modes)
     rotation, distance = view_of(chest)
     score, joints, confidence = forward(
-        weights, stages, min_score, image, rotation, distance, summary, modes
+        weights, Effort(stages, math.inf), min_score, image, rotation, distance, summary, modes
     )
     return score, to_view(from_view(joints, chest), exact_chest), confidence
 
@@ -105,7 +120,7 @@ def refine(
 @kernel
 def forward(
     weights: Weights,
-    stages: int,
+    effort: Effort,
     min_score: float,
     image: WorkingImage,
     rotation: np.ndarray,
@@ -113,7 +128,7 @@ def forward(
     summary: np.ndarray,
     modes: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The estimate after `stages`, or after the first that scores under `min_score`.
+    """The estimate after that `effort`, or after the first stage that scores under `min_score`.
 
     That is the chance of a person, the joints `(20, 3)` in metres in the view with that `rotation`
     and `distance`, and the chance `(20,)` that each is within 10 cm.
@@ -132,7 +147,7 @@ def forward(
 
     inputs = np.zeros((JOINT_COUNT, _EMBED_WIDTH), dtype=np.float32)
     block, score, confidence = 0, 0.0, np.zeros(JOINT_COUNT)
-    for stage in range(stages):
+    for stage in range(effort.stages):
         points = glimpses.glimpse_points(joints, inverse_distance, weights.spacings[stage])
         codes = glimpses.read_codes(image, rotation, distance, points)
         glimpses.encode_glimpses(codes, joints, modes, inverse_distance, inputs)
@@ -142,15 +157,17 @@ def forward(
             transformer_block(x, weights.blocks, block)
             block += 1
 
-        outputs, logit = linear(quantise_normalised(x), weights.head, stage), 0.0
+        outputs, logit, good_joints = linear(quantise_normalised(x), weights.head, stage), 0.0, 0.0
         for joint in range(JOINT_COUNT):
             joints[joint, X] += STEP_SCALE * outputs[joint, X] * glimpses.SIGNS[joint]
             joints[joint, Y] += STEP_SCALE * outputs[joint, Y]
             joints[joint, Z] += STEP_SCALE * outputs[joint, Z]
             confidence[joint] = sigmoid(outputs[joint, CONFIDENCE])
+            good_joints += confidence[joint]
             logit += outputs[joint, PERSON_SCORE] / JOINT_COUNT
         score = sigmoid(logit)
-        if not score >= min_score:
+        is_sure = stage + 1 >= USUAL_STAGES and good_joints >= effort.sure_good_joints
+        if is_sure or not score >= min_score:
             break
     return score, joints, confidence
 

@@ -18,7 +18,7 @@ from bonecast.forest.working_image import WorkingImage
 from bonecast.pose import acceptance
 from bonecast.pose.follower import follow
 from bonecast.pose.forest_output import ForestOutput, candidate_modes
-from bonecast.pose.refiner import Refiner
+from bonecast.pose.refiner import Effort, Refiner
 from bonecast.pose.visibility import seen_joints
 from bonecast.tracking.followed import PERSON, advance
 from bonecast.tracking.reconciliation import mend, pair_up, weigh_modes
@@ -37,6 +37,8 @@ where predictions are poor."""
 _MAX_UNREFINED = 1.0
 """Seconds for which sparse searches and the forest's word will do. Higher saves time, and leaves
 small faults and faint newcomers for longer."""
+_SURE_GOOD_JOINTS = 16.0
+"""With fewer, a pose gets the follower's later stages. Higher mends more limbs, and costs time."""
 _SAME_CHEST = 0.35
 """Metres from a person to their candidates. Higher saves time, and overlooks close newcomers."""
 _MIN_SEEN = 5
@@ -57,7 +59,7 @@ class Following:
     """
 
     def __init__(self, follower: Refiner, stages: int) -> None:
-        self._weights, self._stages = follower.weights, stages
+        self._weights, self._effort = follower.weights, Effort(stages, _SURE_GOOD_JOINTS)
         self._people = _NOBODY
         self._bodies: list[Body] = []  # the same people, as `bodies` gave them
         self._kept: list[Body] = []
@@ -80,7 +82,7 @@ class Following:
         is_due = time - self._searched + 2 * step > RECOVERY_TIME + 0.1 * step
         is_urgent = self._awaits_newcomer or not SAME_TIME < step <= _MAX_ROUTINE_STEP
         if len(self._people):
-            is_urgent |= advance(self._weights, self._stages, image, self._people, step)
+            is_urgent |= advance(self._weights, self._effort, image, self._people, step)
         is_recent = (
             time - self._searched_densely < _MAX_UNREFINED and time - self._lost > MAX_HIDDEN
         )
@@ -228,4 +230,4 @@ class Following:
         return bool(trial["score"][0] >= _MIN_SCORE)
 
     def _follow(self, people: np.ndarray) -> None:
-        follow(self._weights, self._stages, self._image, people)
+        follow(self._weights, self._effort, self._image, people)

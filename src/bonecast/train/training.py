@@ -75,7 +75,7 @@ def train(
         raise BonecastError(
             'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
         )
-    from bonecast.train.follower.fitting import first_stages, fit_follower
+    from bonecast.train.follower.fitting import completed, fit_follower
     from bonecast.train.refiner.descent import Schedule
     from bonecast.train.refiner.fitting import fit_refiner
     from bonecast.train.torch_device import usable_device
@@ -110,7 +110,7 @@ def train(
         if "follower" in networks:
             plan = schedule("follower", _FOLLOWER_RATE)
             shards = run.follower_shards(forest, refiner)
-            follower = fit_follower(shards, follower or first_stages(refiner), plan)
+            follower = fit_follower(shards, completed(follower, refiner), plan)
     if device != "cpu":
         settings["device"] = device
     return Model(trees, refiner, settings, follower)

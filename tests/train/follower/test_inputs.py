@@ -6,6 +6,7 @@ import pytest
 from bonecast.forest.trees import Forest
 from bonecast.forest.working_image import resampled
 from bonecast.pose.follower import FOLLOWED_FIELDS, follow
+from bonecast.pose.refiner import Effort
 from bonecast.train.follower.examples import make_examples
 from bonecast.train.follower.inputs import ImageInputs
 from tests.helpers.demo_clip import shipped
@@ -42,6 +43,11 @@ def test_the_kernel_gives_what_pytorch_gives(examples):
     poses["positions"], poses["confidence"] = examples.joints, 0.7
     for n, (start, height, width, *centre) in enumerate(examples.images.tolist()):
         image = examples.pixels[start : start + height * width].reshape(height, width)
-        follow(follower.weights, follower.config.stages, resampled(image, centre), poses[n : n + 1])
+        follow(
+            follower.weights,
+            Effort(follower.config.stages),
+            resampled(image, centre),
+            poses[n : n + 1],
+        )
     assert np.median(np.abs(poses["positions"] - wanted)) < 0.002
     assert np.median(np.abs(wanted - examples.joints)) > 0.004

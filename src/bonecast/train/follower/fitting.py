@@ -1,4 +1,4 @@
-"""Fit the follower to shards of examples, starting from the refiner's first stages."""
+"""Fit the follower to shards of examples, starting from the refiner's weights."""
 
 import numpy as np
 import torch
@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.pose.config import RefinerConfig
+from bonecast.pose.config import USUAL_STAGES, RefinerConfig
 from bonecast.pose.refiner import Refiner
 from bonecast.train.follower.examples import Examples
 from bonecast.train.follower.inputs import ImageInputs
@@ -18,18 +18,21 @@ from bonecast.train.refiner.network import Network, StageOutput
 from bonecast.train.shard_loaders import ShardLoader, Shards
 from bonecast.train.torch_device import to_device
 
-_SPACINGS = (0.05, 0.038, 0.028)  # metres; finer than the refiner's, since it starts nearer
+_SPACINGS = (0.05, 0.038, 0.028, 0.05, 0.032)  # metres; the fourth looks further, for lost limbs
+_SURE_GOOD_JOINTS = 18.5  # raising it shows the later stages easier poses too, and costs time
 _PERSON_WEIGHT = 0.1
 _CALIBRATION_PASSES = 4  # so that most starts are the network's own answers
 
 
-def first_stages(refiner: Refiner) -> Refiner:
-    """An untrained follower: up to three of the refiner's stages, with their weights."""
+def completed(follower: Refiner | None, refiner: Refiner) -> Refiner:
+    """The follower to start a fit from. Whichever stages it lacks are the refiner's."""
     blocks = refiner.config.blocks[: len(_SPACINGS)]
-    stages = len(blocks)
-    config = RefinerConfig(refiner.config.width, blocks, _SPACINGS[:stages], max(stages - 1, 1))
-    shapes = config.layer_shapes()
-    return Refiner(config, {name: refiner.layers[name][: shapes[name][0]] for name in shapes})
+    fast_stages = max(min(len(blocks), USUAL_STAGES) - 1, 1)
+    config = RefinerConfig(refiner.config.width, blocks, _SPACINGS[: len(blocks)], fast_stages)
+    layers = {n: refiner.layers[n][:rows].copy() for n, (rows, *_) in config.layer_shapes().items()}
+    for name, own in follower.layers.items() if follower else ():
+        layers[name][: len(own)] = own
+    return Refiner(config, layers)
 
 
 def fit_follower(loader: ShardLoader, start: Refiner, schedule: Schedule) -> Refiner:
@@ -76,9 +79,16 @@ class _Trial:
         """Each stage's output, the inputs, and the answers in the form of `last`."""
         examples, start = self._examples, (self.positions[rows], self._confidence[rows])
         inputs = ImageInputs(examples.pixels, examples.images[rows], *start, self._mirrored[rows])
-        _, outputs = self._network(inputs, np.ones(len(rows), dtype=bool))
-        errors = inputs.from_view(outputs[-1].joints.numpy(force=True)) - examples.joints[rows]
-        confidence = inputs.sided(outputs[-1].confidence.sigmoid().numpy(force=True))
+        _, outputs = self._network(inputs, examples.scores[rows] > 0, _SURE_GOOD_JOINTS)
+        joints = np.empty((len(rows), JOINT_COUNT, 3), np.float32)
+        confidence = np.empty((len(rows), JOINT_COUNT), np.float32)
+        for output in outputs:  # each example's last stands
+            joints[output.rows] = output.joints.numpy(force=True)
+            confidence[output.rows] = output.confidence.sigmoid().numpy(force=True)
+        errors, confidence = (
+            inputs.from_view(joints) - examples.joints[rows],
+            inputs.sided(confidence),
+        )
         return outputs, inputs, np.dstack([errors, confidence])
 
 
@@ -91,10 +101,12 @@ def _loss(
 ) -> Tensor:
     total = scores.new_zeros(())
     for stage, output in enumerate(outputs, start=1):
-        pose = scores @ pose_loss(output, target, truth) / len(scores)
-        person = cross_entropy(output.score, scores)
-        total = total + stage_weight(config, stage) * (pose + _PERSON_WEIGHT * person)
-    return total
+        rows = to_device(output.rows, scores.device)
+        pose = scores[rows] @ pose_loss(output, target[rows], truth[rows])
+        person = cross_entropy(output.score, scores[rows], reduction="sum")
+        weight = 1 if stage >= USUAL_STAGES else stage_weight(config, stage)
+        total = total + weight * (pose + _PERSON_WEIGHT * person)
+    return total / len(scores)
 
 
 @torch.no_grad()

@@ -24,8 +24,8 @@ _LIMBS = np.array(
 )
 _SIDED = [n for n, name in enumerate(JOINTS) if name.endswith(("shoulder", "hip"))]
 
-_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.27, 0.6
-_SEARCH_CHANCE = 0.65  # that a fresh start is a search's own, where it has one
+_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.36, 0.6
+_SEARCH_CHANCE = 0.72  # that a fresh start is a search's own, where it has one
 _LOST = 0.45  # metres by which a chest may drift before its example starts afresh
 _TYPICAL_SWING, _MAX_SWING = 0.06, 0.6  # radians by which a prediction misses a limb's direction
 

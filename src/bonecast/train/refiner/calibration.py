@@ -14,11 +14,11 @@ def calibrated(network: Network, batches: list[tuple[list[StageOutput], np.ndarr
     Each of `batches` is every stage's output for some people, and their true joints.
     """
     layers = network.export()
-    truth = np.concatenate([joints for _, joints in batches])
     for stage, head in enumerate(layers["head"]):
         found = [outputs[stage] for outputs, _ in batches]
         logits = np.concatenate([output.confidence.numpy(force=True) for output in found])
         joints = np.concatenate([output.joints.numpy(force=True) for output in found])
+        truth = np.concatenate([joints[outputs[stage].rows] for outputs, joints in batches])
         hits = np.linalg.norm(joints - truth, axis=2) < HIT
         slope, offset = platt_scaling(logits.ravel(), hits.ravel())
         head[:, CONFIDENCE] *= slope

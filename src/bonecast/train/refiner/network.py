@@ -103,11 +103,17 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.attention_bias.device
 
-    def forward(self, inputs: Inputs, wanted: np.ndarray) -> tuple[Tensor, list[StageOutput]]:
+    def forward(
+        self, inputs: Inputs, wanted: np.ndarray, sure_good_joints: float | None = None
+    ) -> tuple[Tensor, list[StageOutput]]:
         """The prefilter's logits and each stage's output.
 
         To save time, examples that are not `wanted` drop out well below the score at which
         tracking would drop them. Inputs are made on the CPU, so each stage waits for the last.
+
+        Args:
+            sure_good_joints: For the follower. Every example gets its usual stages, and those
+                whose confidences sum to this get no more.
         """
         layers, tensor = self.layers, partial(to_device, device=self.device)
         hidden = layers["prefilter_fc1"][0](tensor(inputs.coarse_patches())).relu()
@@ -115,9 +121,15 @@ class Network(nn.Module):
         prefilter = logits = layers["prefilter_head"][0](hidden)[:, 0]
         x = layers["context"][0](hidden)[:, None].to(self.precision)
         rows, joints = np.arange(len(wanted)), tensor(inputs.modes[:, :, 0, :3].copy())
-        outputs, blocks, step = [], iter(range(len(self.attention_bias))), tensor(_STEP)
+        outputs: list[StageOutput] = []
+        blocks, step = iter(range(len(self.attention_bias))), tensor(_STEP)
         for stage, spacing in enumerate(self.config.spacings):
             kept = wanted[rows] | (logits.sigmoid() > _MIN_SCORE).numpy(force=True)
+            if sure_good_joints is not None and stage < layout.USUAL_STAGES:
+                kept[:] = True
+            elif sure_good_joints is not None:
+                good_joints = outputs[-1].confidence.sigmoid().sum(dim=1)
+                kept &= good_joints.numpy(force=True) < sure_good_joints
             if not kept.all():
                 places = tensor(kept.nonzero()[0])
                 rows, joints, x = rows[kept], joints[places], x.index_select(0, places)
