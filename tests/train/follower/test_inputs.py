@@ -5,6 +5,7 @@ import pytest
 
 from bonecast.forest.trees import Forest
 from bonecast.forest.working_image import resampled
+from bonecast.pose.config import USUAL_STAGES
 from bonecast.pose.follower import FOLLOWED_FIELDS, follow
 from bonecast.pose.refiner import Effort
 from bonecast.train.follower.examples import make_examples
@@ -51,3 +52,17 @@ def test_the_kernel_gives_what_pytorch_gives(examples):
         )
     assert np.median(np.abs(poses["positions"] - wanted)) < 0.002
     assert np.median(np.abs(wanted - examples.joints)) > 0.004
+
+
+@pytest.mark.training
+def test_only_the_unsure_are_fitted_in_the_later_stages(examples):
+    from bonecast.train.refiner.network import Network
+
+    network, inputs = Network.of(shipped().follower), inputs_of(examples, False)
+    everybody = np.ones(len(examples.joints), bool)
+    usual = network(inputs, everybody)[1][USUAL_STAGES - 1]
+    good_joints = usual.confidence.sigmoid().sum(dim=1).numpy(force=True)
+    sure = float(np.median(good_joints))
+    _, outputs = network(inputs, everybody, sure)
+    assert len(outputs[USUAL_STAGES - 1].rows) == len(everybody)
+    np.testing.assert_array_equal(outputs[USUAL_STAGES].rows, np.flatnonzero(good_joints < sure))

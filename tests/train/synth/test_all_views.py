@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS
-from bonecast.train.synth import sensors
+from bonecast.core.rest_pose import both
+from bonecast.core.rotations import unit
+from bonecast.core.skeleton import CHEST
+from bonecast.train.synth import all_views, sensors
 from bonecast.train.synth.all_views import POSTURES, AllViews
 from bonecast.train.synth.devices import DEVICES
 from bonecast.train.synth.figures import Person
@@ -47,3 +50,14 @@ def test_each_posture_is_what_its_name_says():
     assert heights["bending"][1] < head - 0.1 and heights["bending"][0] > pelvis - 0.15
     assert heights["on the floor"][0] < 0.55 < heights["lunging"][0] < pelvis - 0.03
     assert heights["lying"][1] < heights["falling"][1] < head - 0.2
+
+
+@pytest.mark.parametrize(("device", "least", "most"), [(None, 0.45, 0.8), ("kinect1", 0.1, 0.4)])
+def test_more_kicks_point_at_the_camera_in_scenes_for_learning(monkeypatch, device, least, most):
+    monkeypatch.setattr(all_views, "POSTURES", {"kicking": 1})
+    maker = AllViews(puppet_assets(), (0,), device)
+    joints = np.concatenate([maker.shot().joints for _ in range(30)])
+    ankles, chests = joints[:, both("ankle")], joints[:, CHEST]
+    kicks = ankles[np.arange(len(joints)), ankles[..., 1].argmin(axis=1)] - chests
+    cosines = (unit(kicks[:, ::2]) * unit(-chests[:, ::2])).sum(axis=1)
+    assert least < np.mean(cosines > np.cos(np.radians(45))) < most
