@@ -44,3 +44,14 @@ def test_a_sudden_slip_ends_a_contact_only_if_the_joint_rises_or_goes_far(slip, 
     feet[15:, 1, 0, 2], feet[15, 1, 0, 1] = slip, rise
     planted = contacts_over_time(np.arange(40) / 30, feet, feet[..., 1])
     assert planted[:, 1, 0].all() == is_held and planted[:, :, 1].all()
+
+
+@pytest.mark.parametrize(
+    ("reach", "rise", "is_held"), [(0.07, 0, True), (0.12, 0, False), (0.07, 0.03, False)]
+)
+def test_a_toe_that_wobbles_along_the_floor_and_back_stays_planted(reach, rise, is_held):
+    feet, turn = np.zeros((50, 2, 2, 3)), np.linspace(0, 2 * np.pi, 9)
+    out, aside = (1 - np.cos(turn)) / 2, np.sin(turn) / 2
+    feet[20:29, 1, 0] = np.column_stack([reach * out, rise * out, reach * aside])
+    planted = contacts_over_time(np.arange(50) / 30, feet, feet[..., 1])
+    assert planted[:, 1, 0].all() == is_held

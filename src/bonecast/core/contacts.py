@@ -16,6 +16,8 @@ _SPEED_SPAN, _SLIDE_SPAN = 0.067, 0.5  # seconds either way
 _SLIDE = 0.08  # metres within the span, from which a slow foot is really moving
 _SHORTEST_CONTACT = 0.06  # seconds
 _LONGEST_LAPSE = 0.21  # seconds. Longer steadies a noisy foot, and flattens a low shuffle
+# Seconds, for a joint that stays this low and ends this near its start, in metres.
+_LONGEST_WOBBLE, _WOBBLE_GAP = 0.4, 0.02
 _RAISED = 0.04  # metres by which the heel or toe must be off the floor, judged by the other
 _MOST_SLOPE = 0.45  # of the floor in the camera's axes, where it is unknown
 
@@ -71,8 +73,11 @@ def _bridge_lapses(
     gaps = np.diff(held) > 1
     for start, end in zip(held[:-1][gaps], held[1:][gaps], strict=True):
         rise = heights[start:end].max() - min(heights[start], heights[end])
-        has_stayed = rise < _RAISED and np.linalg.norm(path[end] - path[start]) < _SLIDE
-        planted[start:end] |= has_stayed and times[end] - times[start] <= _LONGEST_LAPSE
+        strays = np.linalg.norm(path[start : end + 1] - path[start], axis=1)
+        has_stayed = rise < _RAISED and strays[-1] < _SLIDE
+        has_wobbled = max(rise, strays[-1]) < _WOBBLE_GAP and strays.max() < _SLIDE
+        longest = _LONGEST_WOBBLE if has_wobbled else _LONGEST_LAPSE
+        planted[start:end] |= has_stayed and times[end] - times[start] <= longest
 
 
 def _around(times: np.ndarray, span: float) -> tuple[np.ndarray, np.ndarray]:
