@@ -25,7 +25,6 @@ from bonecast.pose.hands_and_head.patches import HEAD, cut_patch
 from bonecast.pose.model import SHIPPED, Model
 from bonecast.pose.polishing import polish
 from bonecast.pose.refinement import SKELETON
-from bonecast.pose.refiner import Effort
 from bonecast.sources import open_depth
 from bonecast.sources.oni_codec import decode_depth
 from bonecast.sources.ros.rvl import decode_rvl
@@ -92,7 +91,7 @@ def _follow(frame: DepthFrame, scene: Scene, model: Model) -> None:
     for time in (0.0, 0.03):
         following.advance(image, time)
         following.keep(list(scene.bodies), False)
-    follow(network.weights, Effort(1), image, np.zeros(1, PERSON))
+    follow(network.weights, 1, image, np.zeros(1, PERSON))
     poses = np.array([body.positions for body in scene.bodies])
     pair_up(poses, poses)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bonecast.core.rotations import X, matrix_about
-from bonecast.pose.acceptance import is_person, sits_still
+from bonecast.pose.acceptance import is_held, is_person, sits_still
 from tests.helpers.poses import posed
 
 STANDING = 1.0  # the trunk's cosine
@@ -45,3 +45,14 @@ def test_somebody_who_lies_with_legs_drawn_up_is_not_taken_for_a_chair():
     still, down = np.zeros((20, 3)), np.array([0, -1, 0])
     assert sits_still(seated, still, down)
     assert not sits_still(seated @ matrix_about(X, -90).T, still, down)
+
+
+@pytest.mark.parametrize(
+    ("good_joints", "missed_for", "stays"),
+    [(SURE, 0.2, True), (SURE, 0.6, False), (UNSURE, 0.2, False)],
+)
+def test_a_still_seated_pose_that_searches_miss_stays_briefly_if_sure(
+    good_joints, missed_for, stays
+):
+    assert is_held(0.99, good_joints, missed_for, sits_still=True) == stays
+    assert is_held(0.99, good_joints, missed_for, sits_still=False)

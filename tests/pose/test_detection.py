@@ -6,7 +6,7 @@ from bonecast import Predictor
 from bonecast.core.limits import Limits
 from bonecast.core.presets import PRESETS
 from bonecast.core.skeleton import CHEST
-from bonecast.pose import acceptance, detection
+from bonecast.pose import acceptance, detection, polishing
 from bonecast.pose.config import CONFIDENCE
 from bonecast.pose.detection import PeopleFinder, nearest_first
 from bonecast.pose.refiner import Refiner
@@ -95,3 +95,15 @@ def test_a_modes_confidence_falls_with_its_gap_from_the_refiners_own_joint():
     gaps = np.linalg.norm(body.positions - from_view(joints, found.candidates.chests[0]), axis=1)
     assert gaps.max() > 0.03
     np.testing.assert_allclose(body.confidence, confidence * np.exp(-50 * gaps**2), atol=1e-4)
+
+
+def test_the_follower_decides_on_those_who_are_not_upright_and_unsure(monkeypatch):
+    unsure, follower = with_confidence(-1), shipped().follower  # 5 good joints
+    monkeypatch.setattr(acceptance, "UPRIGHT_COSINE", 2.0)
+    monkeypatch.setattr(polishing, "UPRIGHT_COSINE", 2.0)
+    assert not people(unsure)
+    confirmed = people(unsure, follower=follower)
+    assert np.abs([body.positions[CHEST] for body in confirmed] - TRUNKS).max() < 0.3
+    assert not people(with_confidence(-3), follower=follower)
+    monkeypatch.setattr(acceptance, "CONFIRMED_GOOD_JOINTS", 21)
+    assert not people(unsure, follower=follower)

@@ -40,6 +40,11 @@ MIN_GOOD_JOINTS_IF_WEAK = 9
 """Without firm support. Raising it drops sofas and ripples, and people who bend or lie."""
 UPRIGHT_COSINE = 0.6
 """Of the trunk's tilt in the view. Raising it drops sofas, and people who bend."""
+DOUBTFUL_SCORE, DOUBTFUL_GOOD_JOINTS = 0.5, 3
+"""With these, the follower judges somebody who is not upright and fails the above. Raising them
+saves time on clutter, and loses people who lie or fall."""
+CONFIRMED_SCORE, CONFIRMED_GOOD_JOINTS = 0.98, 8
+"""What they need once polished. Raising them drops sofas and ripples, and people who lie."""
 DUPLICATE_GAP = 0.25
 """Mean metres between two trunks' joints. Raising it drops doubles, and one of an embrace."""
 
@@ -71,8 +76,8 @@ UNDETECTED_TIME, UNDETECTED_MIN_SCORE, UNDETECTED_MIN_GOOD_JOINTS = 0.5, 0.9, 6
 the last two ends ghosts, and loses people whom the forest cannot find, as on the floor."""
 
 SEATED_COSINE, STILL_SPEED = 0.7, 0.6
-"""Between the trunk and both thighs, and metres a second. Somebody under both stays followed only
-while searches find them, since a chair has their shape. Raising them loses more who crouch."""
+"""Between the trunk and both thighs, and metres a second. Somebody under both is soon let go
+unless searches find them, since a chair has their shape. Raising them loses more who crouch."""
 RECLINED_COSINE = 0.5
 """Between the trunk and down. Somebody under it lies, however their legs are bent. Raising it holds
 more who have fallen, and more reclining chairs."""
@@ -97,7 +102,7 @@ def min_last_score(preset: Preset, is_expected: bool) -> float:
 def is_person(
     score: float, upright: float, good_joints: float, support: float, is_expected: bool
 ) -> bool:
-    """Whether the refiner's result is accepted. Polishing would make a ghost look sure too.
+    """Whether the refiner's result is accepted. Polishing can make a ghost look sure too.
 
     `upright` is the cosine of the trunk's tilt in the view. `is_expected` says that earlier frames
     put a person here, which lowers the thresholds.
@@ -107,6 +112,17 @@ def is_person(
     is_firm = upright >= UPRIGHT_COSINE and support >= FIRM_SUPPORT
     needed = _at_support(MIN_GOOD_JOINTS, support) if is_firm else MIN_GOOD_JOINTS_IF_WEAK
     return good_joints >= needed and score >= _at_support(MIN_SCORES, support)
+
+
+def is_doubtful(score: float, upright: float, good_joints: float) -> bool:
+    """Whether the follower, which sees everybody head up, judges what `is_person` refuses."""
+    is_likely = score >= DOUBTFUL_SCORE and good_joints >= DOUBTFUL_GOOD_JOINTS
+    return is_likely and upright < UPRIGHT_COSINE
+
+
+def is_confirmed(score: float, good_joints: float) -> bool:
+    """Whether a doubtful skeleton is accepted, by the follower's figures."""
+    return score >= CONFIRMED_SCORE and good_joints >= CONFIRMED_GOOD_JOINTS
 
 
 def _at_support(ends: tuple[tuple[float, float], tuple[float, float]], support: float) -> float:
@@ -122,8 +138,10 @@ def is_credible(score: float, good_joints: float) -> bool:
     return score >= CREDIBLE_SCORE and good_joints >= CREDIBLE_GOOD_JOINTS
 
 
-def is_held(score: float, good_joints: float, undetected_for: float) -> bool:
+def is_held(score: float, good_joints: float, undetected_for: float, sits_still: bool) -> bool:
     """Whether a followed person stays, so many seconds after a search last found them."""
+    if sits_still:  # as a chair seems to, but so for a moment does somebody who falls backwards
+        return undetected_for <= UNDETECTED_TIME and is_credible(score, good_joints)
     if undetected_for > UNDETECTED_TIME:
         return score >= UNDETECTED_MIN_SCORE and good_joints >= UNDETECTED_MIN_GOOD_JOINTS
     return good_joints >= EXPECTED_MIN_GOOD_JOINTS

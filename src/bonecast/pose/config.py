@@ -12,7 +12,9 @@ HEADS = 4
 STEP_SCALE = 0.15  # metres that a joint moves for each unit of a head's output
 # A head's outputs for each joint, after its step in x, y and z. Both are logits.
 CONFIDENCE, PERSON_SCORE, OUTPUTS = 3, 4, 5
-USUAL_STAGES = 3  # of the follower; it has later ones only for poses that it is still unsure of
+USUAL_STAGES, UNSURE_GOOD_JOINTS = 3, 18.5
+"""The follower's later stages are for poses whose confidences still sum to less than the second.
+Raising that mends more limbs, and costs time."""
 _PREFILTER_HIDDEN, _PREFILTER_FEATURES = 96, 64
 
 

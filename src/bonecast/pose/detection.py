@@ -28,7 +28,7 @@ class PeopleFinder:
     """The networks and settings that turn candidates into people.
 
     Attributes:
-        follower: Polishes the refiner's unsure skeletons.
+        follower: Polishes the refiner's unsure skeletons, and judges the doubtful ones.
         refine: If false, each joint is the forest's strongest mode.
     """
 
@@ -65,7 +65,7 @@ class PeopleFinder:
                 least = acceptance.early_exit_score(self.preset, supports[n], is_expected)
                 trials.append((n, least * (not is_expected), least))
             skeletons = self._skeletons(found, np.array(trials, TRIAL))
-            for n, body in self._accepted(found, skeletons, followed, is_expected).items():
+            for n, body in self._people(found, skeletons, followed, is_expected).items():
                 left.remove(n)
                 if not any(is_duplicate(body, other) for other in people.values()):
                     people[n] = body
@@ -83,28 +83,33 @@ class PeopleFinder:
             return run(trials)
         return np.concatenate(self.pool.map(run, np.split(trials, len(trials))), dtype=SKELETON)
 
-    def _accepted(
+    def _people(
         self,
         found: ForestOutput,
         skeletons: np.ndarray,
         followed: Collection[int],
         is_expected: bool,
     ) -> dict[int, Detection]:
-        """By their candidates, those `skeletons` that are people, the surest first."""
+        """By their candidates, those `skeletons` that are people, polished and the surest first."""
         candidates, scores, uprights, good_joints = (skeletons[n].tolist() for n in _EVIDENCE)
         least = acceptance.min_last_score(self.preset, is_expected)
-        supports, rows = found.candidates.supports.tolist(), []
+        supports, rows, doubtful = found.candidates.supports.tolist(), [], []
         for row, (n, score) in enumerate(zip(candidates, scores, strict=True)):
-            evidence = (score, uprights[row], good_joints[row], supports[n])
-            if score > least and acceptance.is_person(*evidence, is_expected):
+            evidence = (score, uprights[row], good_joints[row])
+            if score > least and acceptance.is_person(*evidence, supports[n], is_expected):
                 rows.append(row)
+            elif acceptance.is_doubtful(*evidence):
+                doubtful.append(row)
         rows.sort(key=lambda row: -scores[row] * good_joints[row])
-        if self.follower is not None and self.refine and not self.preset.stops_early:
-            unsure = (row for row in rows if good_joints[row] < POLISHED_GOOD_JOINTS)
-            fresh = [row for row in unsure if candidates[row] not in followed]
-            if any(passes := passes_for([uprights[row] for row in fresh], len(skeletons))):
-                network = (self.follower.weights, self.follower.config.stages)
-                polish(*network, found, skeletons, np.array([fresh, passes]))
+        unsure = [row for row in rows + doubtful if good_joints[row] < POLISHED_GOOD_JOINTS]
+        unsure = [row for row in unsure if candidates[row] not in followed]
+        if unsure and self._polish(found, skeletons, unsure):
+            for row in doubtful:
+                polished = skeletons[row]
+                if row in unsure and acceptance.is_confirmed(
+                    polished["score"], polished["good_joints"]
+                ):
+                    rows.append(row)
         poses, confidences = skeletons["positions"], skeletons["confidence"]
         seen = skeletons["seen"].view(bool)
         return {
@@ -118,6 +123,16 @@ class PeopleFinder:
             )
             for row in rows
         }
+
+    def _polish(self, found: ForestOutput, skeletons: np.ndarray, rows: list[int]) -> bool:
+        """Those `rows`, in place. Returns whether the settings and the time allow for any."""
+        if self.follower is None or not self.refine or self.preset.stops_early:
+            return False
+        passes = passes_for(skeletons["upright"][rows].tolist(), len(skeletons))
+        if any(passes):
+            network = (self.follower.weights, self.follower.config.stages)
+            polish(*network, found, skeletons, np.array([rows, passes]))
+        return any(passes)
 
 
 def nearest_first(people: Iterable[Body], limits: Limits) -> list[Body]:

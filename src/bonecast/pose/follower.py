@@ -2,7 +2,7 @@
 
 It needs nothing from the forest. The predicted joints take the place of the modes, and the view
 turns with the body, so that the network sees everybody head up, however the camera is mounted and
-whether they stand or lie. Most poses need only its first three stages, a third of its work.
+whether they stand or lie. Video runs its first three stages. The rest polish unsure stills.
 """
 
 import math
@@ -13,9 +13,10 @@ from bonecast.core.jit import inline, kernel
 from bonecast.core.skeleton import CHEST, JOINT_COUNT, JOINTS
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
+from bonecast.pose.config import UNSURE_GOOD_JOINTS
 from bonecast.pose.joint_votes import MODES
 from bonecast.pose.mean_shift import WEIGHT
-from bonecast.pose.refiner import Effort, Weights, forward
+from bonecast.pose.refiner import Weights, forward
 from bonecast.pose.view import view_of
 from bonecast.pose.visibility import seen_joints
 
@@ -49,7 +50,7 @@ def total_confidence(pose: np.void) -> float:
 
 
 @kernel
-def follow(weights: Weights, effort: Effort, image: WorkingImage, poses: np.ndarray) -> None:
+def follow(weights: Weights, stages: int, image: WorkingImage, poses: np.ndarray) -> None:
     """Move each of `poses`, records with `FOLLOWED_FIELDS`, from its prediction onto the image."""
     summary = np.zeros(SUMMARY_SIZE, dtype=np.float32)
     modes = np.zeros((JOINT_COUNT, MODES, 4), dtype=np.float32)
@@ -63,7 +64,7 @@ def follow(weights: Weights, effort: Effort, image: WorkingImage, poses: np.ndar
         summary[INVERSE_DISTANCE] = 1 / distance
         start_modes(positions, pose["confidence"], rotation, modes)
         score, joints, confidence = forward(
-            weights, effort, 0.0, image, rotation, distance, summary, modes
+            weights, stages, 0.0, UNSURE_GOOD_JOINTS, image, rotation, distance, summary, modes
         )
         for joint in range(JOINT_COUNT):
             positions[joint, 0], positions[joint, 1], positions[joint, 2] = x, y, z

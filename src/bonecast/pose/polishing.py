@@ -15,15 +15,13 @@ from bonecast.pose.acceptance import UPRIGHT_COSINE
 from bonecast.pose.follower import follow, total_confidence
 from bonecast.pose.forest_output import ForestOutput
 from bonecast.pose.refinement import complete
-from bonecast.pose.refiner import Effort, Weights
+from bonecast.pose.refiner import Weights
 
 _PASSES, _PASSES_A_CANDIDATE = 10, 2
 """For a search's upright people together, and what each refined candidate takes off that. More
 mend more limbs, and cost time."""
-_MOST_PASSES = 5
+_MOST_PASSES = 3
 """For one person. More mend a little more, and cost time."""
-_SURE_GOOD_JOINTS = 18.5
-"""With fewer, a pass has the follower's later stages. Higher mends more limbs, and costs time."""
 POLISHED_GOOD_JOINTS, _MIN_GAIN = 19.97, 0.1
 """Somebody is left once they have so many good joints, or a pass gains fewer than the second.
 Raising the first or lowering the second mends more limbs, and costs time."""
@@ -54,7 +52,7 @@ def polish(
             now = total_confidence(skeletons[n])
             if now >= POLISHED_GOOD_JOINTS or now < before + _MIN_GAIN:
                 break
-            follow(weights, Effort(stages, _SURE_GOOD_JOINTS), image, skeletons[n : n + 1])
+            follow(weights, stages, image, skeletons[n : n + 1])
             before = now
         if before > -np.inf:
             complete(skeletons[n], found, image, True)

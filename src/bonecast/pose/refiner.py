@@ -5,7 +5,6 @@ transformer blocks, and moves the joints. It also scores the candidate as a pers
 are not cost one stage at most. A small perceptron, the prefilter, turns others away before that.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -53,13 +52,6 @@ class Weights(NamedTuple):
     head: Linear  # for each stage
     stage_blocks: np.ndarray  # (stages,): how many blocks each has
     spacings: np.ndarray  # (stages,): metres between the points of each one's glimpses
-
-
-class Effort(NamedTuple):
-    """How far a pose goes through a network."""
-
-    stages: int  # at most
-    sure_good_joints: float = math.inf  # with so many, it gets none beyond the `USUAL_STAGES`
 
 
 class Refiner:
@@ -112,7 +104,7 @@ def refine(
     chest, summary, modes = round_inputs(exact_chest, exact_summary, exact_modes)
     rotation, distance = view_of(chest)
     score, joints, confidence = forward(
-        weights, Effort(stages, math.inf), min_score, image, rotation, distance, summary, modes
+        weights, stages, min_score, np.inf, image, rotation, distance, summary, modes
     )
     return score, to_view(from_view(joints, chest), exact_chest), confidence
 
@@ -120,18 +112,20 @@ def refine(
 @kernel
 def forward(
     weights: Weights,
-    effort: Effort,
+    stages: int,
     min_score: float,
+    sure_good_joints: float,
     image: WorkingImage,
     rotation: np.ndarray,
     distance: float,
     summary: np.ndarray,
     modes: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The estimate after that `effort`, or after the first stage that scores under `min_score`.
+    """The estimate after `stages`, or after the first that scores under `min_score`.
 
     That is the chance of a person, the joints `(20, 3)` in metres in the view with that `rotation`
-    and `distance`, and the chance `(20,)` that each is within 10 cm.
+    and `distance`, and the chance `(20,)` that each is within 10 cm. Once those sum to
+    `sure_good_joints`, no stage beyond the `USUAL_STAGES` is run.
     """
     inverse_distance = summary[INVERSE_DISTANCE]
     features = _features(weights.prefilter, image, rotation, distance, summary)
@@ -147,7 +141,7 @@ def forward(
 
     inputs = np.zeros((JOINT_COUNT, _EMBED_WIDTH), dtype=np.float32)
     block, score, confidence = 0, 0.0, np.zeros(JOINT_COUNT)
-    for stage in range(effort.stages):
+    for stage in range(stages):
         points = glimpses.glimpse_points(joints, inverse_distance, weights.spacings[stage])
         codes = glimpses.read_codes(image, rotation, distance, points)
         glimpses.encode_glimpses(codes, joints, modes, inverse_distance, inputs)
@@ -166,7 +160,7 @@ def forward(
             good_joints += confidence[joint]
             logit += outputs[joint, PERSON_SCORE] / JOINT_COUNT
         score = sigmoid(logit)
-        is_sure = stage + 1 >= USUAL_STAGES and good_joints >= effort.sure_good_joints
+        is_sure = stage + 1 >= USUAL_STAGES and good_joints >= sure_good_joints
         if is_sure or not score >= min_score:
             break
     return score, joints, confidence

@@ -7,7 +7,7 @@ from bonecast.core.skeleton import JOINT_COUNT, TRUNK_JOINTS
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose.acceptance import DUPLICATE_GAP, FOLLOWED_MIN_SCORE
 from bonecast.pose.follower import FOLLOWED_FIELDS, follow, total_confidence
-from bonecast.pose.refiner import Effort, Weights
+from bonecast.pose.refiner import Weights
 
 PERSON = np.dtype(
     [
@@ -39,7 +39,7 @@ Higher `_LEAD` keeps up with faster limbs, and overshoots. Higher `_BRISK` lesse
 
 @kernel
 def advance(
-    weights: Weights, effort: Effort, image: WorkingImage, people: np.ndarray, step: float
+    weights: Weights, stages: int, image: WorkingImage, people: np.ndarray, step: float
 ) -> bool:
     """Predict and follow `people`, `step` seconds on. Returns whether any is in doubt."""
     predicted = np.empty((len(people), 3))
@@ -47,7 +47,7 @@ def advance(
         _predict(people[n], step)
         for axis in range(3):
             predicted[n, axis] = _trunk(people[n]["positions"], axis)
-    follow(weights, effort, image, people)
+    follow(weights, stages, image, people)
 
     is_doubtful, gain = False, -np.expm1(-step / _VELOCITY_TIME)
     easing = -np.expm1(-step / _CORRECTION_TIME)

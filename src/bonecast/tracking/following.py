@@ -16,9 +16,10 @@ from bonecast.core.skeleton import CHEST, JOINT_COUNT, TRUNK_JOINTS
 from bonecast.floor.fitting import UPRIGHT
 from bonecast.forest.working_image import WorkingImage
 from bonecast.pose import acceptance
+from bonecast.pose.config import USUAL_STAGES
 from bonecast.pose.follower import follow
 from bonecast.pose.forest_output import ForestOutput, candidate_modes
-from bonecast.pose.refiner import Effort, Refiner
+from bonecast.pose.refiner import Refiner
 from bonecast.pose.visibility import seen_joints
 from bonecast.tracking.followed import PERSON, advance
 from bonecast.tracking.reconciliation import mend, pair_up, weigh_modes
@@ -37,8 +38,6 @@ where predictions are poor."""
 _MAX_UNREFINED = 1.0
 """Seconds for which sparse searches and the forest's word will do. Higher saves time, and leaves
 small faults and faint newcomers for longer."""
-_SURE_GOOD_JOINTS = 16.0
-"""With fewer, a pose gets the follower's later stages. Higher mends more limbs, and costs time."""
 _SAME_CHEST = 0.35
 """Metres from a person to their candidates. Higher saves time, and overlooks close newcomers."""
 _MIN_SEEN = 5
@@ -59,7 +58,9 @@ class Following:
     """
 
     def __init__(self, follower: Refiner, stages: int) -> None:
-        self._weights, self._effort = follower.weights, Effort(stages, _SURE_GOOD_JOINTS)
+        # The later stages add little where the next frame goes on mending. They also raise a pose's
+        # confidence, so `mend` would favour whichever of two rivals had got them.
+        self._weights, self._stages = follower.weights, min(stages, USUAL_STAGES)
         self._people = _NOBODY
         self._bodies: list[Body] = []  # the same people, as `bodies` gave them
         self._kept: list[Body] = []
@@ -82,7 +83,7 @@ class Following:
         is_due = time - self._searched + 2 * step > RECOVERY_TIME + 0.1 * step
         is_urgent = self._awaits_newcomer or not SAME_TIME < step <= _MAX_ROUTINE_STEP
         if len(self._people):
-            is_urgent |= advance(self._weights, self._effort, image, self._people, step)
+            is_urgent |= advance(self._weights, self._stages, image, self._people, step)
         is_recent = (
             time - self._searched_densely < _MAX_UNREFINED and time - self._lost > MAX_HIDDEN
         )
@@ -214,10 +215,8 @@ class Following:
 
     def _is_held(self, person: np.void) -> bool:
         missed_for = self._time - max(person["detected"], person["corroborated"])
-        return not missed_for or (
-            acceptance.is_held(person["score"], person["usual_good_joints"], missed_for)
-            and not self._sits_still(person)
-        )
+        evidence = (person["score"], person["usual_good_joints"], missed_for)
+        return not missed_for or acceptance.is_held(*evidence, self._sits_still(person))
 
     def _sits_still(self, person: np.void) -> bool:
         return acceptance.sits_still(person["positions"], person["velocity"], self._down)
@@ -230,4 +229,4 @@ class Following:
         return bool(trial["score"][0] >= _MIN_SCORE)
 
     def _follow(self, people: np.ndarray) -> None:
-        follow(self._weights, self._effort, self._image, people)
+        follow(self._weights, self._stages, self._image, people)

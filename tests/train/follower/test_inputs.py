@@ -5,9 +5,8 @@ import pytest
 
 from bonecast.forest.trees import Forest
 from bonecast.forest.working_image import resampled
-from bonecast.pose.config import USUAL_STAGES
+from bonecast.pose.config import UNSURE_GOOD_JOINTS, USUAL_STAGES
 from bonecast.pose.follower import FOLLOWED_FIELDS, follow
-from bonecast.pose.refiner import Effort
 from bonecast.train.follower.examples import make_examples
 from bonecast.train.follower.inputs import ImageInputs
 from tests.helpers.demo_clip import shipped
@@ -38,18 +37,15 @@ def test_the_kernel_gives_what_pytorch_gives(examples):
     from bonecast.train.refiner.network import Network
 
     follower, inputs = shipped().follower, inputs_of(examples, False)
-    _, outputs = Network.of(follower)(inputs, np.ones(len(examples.joints), bool))
-    wanted = inputs.from_view(outputs[-1].joints.numpy(force=True))
+    everybody, joints = np.ones(len(examples.joints), bool), np.zeros_like(examples.joints)
+    for output in Network.of(follower)(inputs, everybody, UNSURE_GOOD_JOINTS)[1]:
+        joints[output.rows] = output.joints.numpy(force=True)
+    wanted = inputs.from_view(joints)
     poses = np.zeros(len(wanted), np.dtype(FOLLOWED_FIELDS, align=True))
     poses["positions"], poses["confidence"] = examples.joints, 0.7
     for n, (start, height, width, *centre) in enumerate(examples.images.tolist()):
         image = examples.pixels[start : start + height * width].reshape(height, width)
-        follow(
-            follower.weights,
-            Effort(follower.config.stages),
-            resampled(image, centre),
-            poses[n : n + 1],
-        )
+        follow(follower.weights, follower.config.stages, resampled(image, centre), poses[n : n + 1])
     assert np.median(np.abs(poses["positions"] - wanted)) < 0.002
     assert np.median(np.abs(wanted - examples.joints)) > 0.004
 

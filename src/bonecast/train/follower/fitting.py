@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.pose.config import USUAL_STAGES, RefinerConfig
+from bonecast.pose.config import UNSURE_GOOD_JOINTS, USUAL_STAGES, RefinerConfig
 from bonecast.pose.refiner import Refiner
 from bonecast.train.follower.examples import Examples
 from bonecast.train.follower.inputs import ImageInputs
@@ -19,7 +19,6 @@ from bonecast.train.shard_loaders import ShardLoader, Shards
 from bonecast.train.torch_device import to_device
 
 _SPACINGS = (0.05, 0.038, 0.028, 0.05, 0.032)  # metres; the fourth looks further, for lost limbs
-_SURE_GOOD_JOINTS = 18.5  # raising it shows the later stages easier poses too, and costs time
 _PERSON_WEIGHT = 0.1
 _CALIBRATION_PASSES = 4  # so that most starts are the network's own answers
 
@@ -79,16 +78,14 @@ class _Trial:
         """Each stage's output, the inputs, and the answers in the form of `last`."""
         examples, start = self._examples, (self.positions[rows], self._confidence[rows])
         inputs = ImageInputs(examples.pixels, examples.images[rows], *start, self._mirrored[rows])
-        _, outputs = self._network(inputs, examples.scores[rows] > 0, _SURE_GOOD_JOINTS)
-        joints = np.empty((len(rows), JOINT_COUNT, 3), np.float32)
-        confidence = np.empty((len(rows), JOINT_COUNT), np.float32)
-        for output in outputs:  # each example's last stands
-            joints[output.rows] = output.joints.numpy(force=True)
-            confidence[output.rows] = output.confidence.sigmoid().numpy(force=True)
-        errors, confidence = (
-            inputs.from_view(joints) - examples.joints[rows],
-            inputs.sided(confidence),
-        )
+        _, outputs = self._network(inputs, examples.scores[rows] > 0, UNSURE_GOOD_JOINTS)
+        joints, logits = outputs[0].joints.detach(), outputs[0].confidence.detach()
+        for output in outputs[1:]:  # each example's last stage stands
+            places = to_device(output.rows, joints.device)
+            joints = joints.index_copy(0, places, output.joints.detach())
+            logits = logits.index_copy(0, places, output.confidence.detach())
+        errors = inputs.from_view(joints.numpy(force=True)) - examples.joints[rows]
+        confidence = inputs.sided(logits.sigmoid().numpy(force=True))
         return outputs, inputs, np.dstack([errors, confidence])
 
 
