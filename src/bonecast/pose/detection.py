@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -101,15 +102,12 @@ class PeopleFinder:
             elif acceptance.is_doubtful(*evidence):
                 doubtful.append(row)
         rows.sort(key=lambda row: -scores[row] * good_joints[row])
-        unsure = [row for row in rows + doubtful if good_joints[row] < POLISHED_GOOD_JOINTS]
-        unsure = [row for row in unsure if candidates[row] not in followed]
-        if unsure and self._polish(found, skeletons, unsure):
-            for row in doubtful:
-                polished = skeletons[row]
-                if row in unsure and acceptance.is_confirmed(
-                    polished["score"], polished["good_joints"]
-                ):
-                    rows.append(row)
+        fresh = [row for row in rows + doubtful if candidates[row] not in followed]
+        unsure = [row for row in fresh if good_joints[row] < POLISHED_GOOD_JOINTS]
+        for row in self._polish(found, skeletons, unsure):
+            verdict = (skeletons["score"][row], skeletons["good_joints"][row])
+            if row in doubtful and acceptance.is_confirmed(*verdict):
+                rows.append(row)
         poses, confidences = skeletons["positions"], skeletons["confidence"]
         seen = skeletons["seen"].view(bool)
         return {
@@ -124,15 +122,15 @@ class PeopleFinder:
             for row in rows
         }
 
-    def _polish(self, found: ForestOutput, skeletons: np.ndarray, rows: list[int]) -> bool:
-        """Those `rows`, in place. Returns whether the settings and the time allow for any."""
-        if self.follower is None or not self.refine or self.preset.stops_early:
-            return False
+    def _polish(self, found: ForestOutput, skeletons: np.ndarray, rows: list[int]) -> list[int]:
+        """Those `rows`, in place. Returns the ones that the settings and the time allow for."""
+        if not rows or self.follower is None or not self.refine or self.preset.stops_early:
+            return []
         passes = passes_for(skeletons["upright"][rows].tolist(), len(skeletons))
         if any(passes):
             network = (self.follower.weights, self.follower.config.stages)
             polish(*network, found, skeletons, np.array([rows, passes]))
-        return any(passes)
+        return list(compress(rows, passes))
 
 
 def nearest_first(people: Iterable[Body], limits: Limits) -> list[Body]:

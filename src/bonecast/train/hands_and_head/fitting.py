@@ -19,6 +19,7 @@ from bonecast.pose.hands_and_head.network import (
 from bonecast.pose.hands_and_head.patches import EMPTY
 from bonecast.train.hands_and_head.examples import Examples
 from bonecast.train.optimisers import Optimisers
+from bonecast.train.torch_device import fastest_precision
 
 BATCH = 256
 _WEIGHT_DECAY = 0.03
@@ -68,7 +69,7 @@ def fit_network(
     rng, network = np.random.default_rng(seed), PatchNetwork(part)
     optimisers = Optimisers(network, ("output",), _WEIGHT_DECAY)
     loss = _head_loss if part == "head" else functional.cross_entropy
-    has_bfloat16 = torch.cpu._is_avx512_bf16_supported()  # elsewhere it is far slower than float32
+    has_bfloat16 = fastest_precision(torch.device("cpu")) == torch.bfloat16
     order = np.empty(0, dtype=int)
     for step in range(steps):
         if len(order) < BATCH:
