@@ -35,7 +35,7 @@ def parent():
     return Model(shipped().trees, random_refiner(), {}, random_refiner())
 
 
-def train_briefly(work, stop=None, **options):
+def train_briefly(work, stop=None, recipe=SHORT, **options):
     """`stop` is a network, and the rounds of its fit after which the run is interrupted."""
 
     def report(stage, done, total):
@@ -47,7 +47,7 @@ def train_briefly(work, stop=None, **options):
         patch.setattr(training, "list_clips", lambda *_: [])
         patch.setattr(training, "load_assets", lambda *_: puppet_assets())
         return training.train(
-            work, work, SHORT, seed=0, cores=1, start=parent(), **defaults | options
+            work, work, recipe, seed=0, cores=1, start=parent(), **defaults | options
         )
 
 

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 from bonecast import BonecastError
 from bonecast.core.storage import read_arrays
-from bonecast.train.shard_loaders import FreshShards, StoredShards
+from bonecast.train.shard_loaders import FreshShards, StoredShards, growing_rounds, sliding_rounds
 from tests.helpers.short_training import InlineBackend, train_briefly, weights
 
 
 def fresh(backend, count, epochs, passes):
-    return FreshShards(backend, lambda _, seed: np.array(seed), (7,), count, epochs, passes)
+    return FreshShards(
+        backend, lambda _, seed: np.array(seed), (7,), sliding_rounds(count, epochs, passes)
+    )
 
 
 @given(st.integers(2, 900), st.integers(1, 30), st.sampled_from([1, 8]))
@@ -27,6 +29,16 @@ def test_fresh_rounds_match_stored_ones_in_size_and_repeat_only_as_asked(count, 
     assert max(visits.values()) == min(passes, epochs)
     between = range(loader.rounds[0][-1] + 1, loader.rounds[-1][0])
     assert all(visits[n] == min(passes, epochs) for n in between)
+
+
+@given(st.integers(2, 900), st.integers(1, 30), st.integers(2, 1000))
+def test_growing_rounds_take_the_latest_shards_for_about_as_long_as_asked(count, epochs, window):
+    rounds, held_out = growing_rounds(count, epochs, window), fresh(None, count, 1, 1).held_out
+    assert rounds[0].start == held_out.stop and rounds[-1].stop <= count
+    assert all(0 < len(r) == min(r.stop - held_out.stop, window) for r in rounds)
+    assert [r.stop for r in rounds] == sorted(r.stop for r in rounds)
+    unrendered = count - rounds[0].stop  # when the fit starts
+    assert abs(sum(map(len, rounds)) - epochs * unrendered) <= epochs + len(rounds[-1])
 
 
 @pytest.mark.parametrize(("passes", "first"), [(1, 0), (8, 0), (8, 11), (8, 40)])

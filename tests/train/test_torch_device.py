@@ -17,11 +17,12 @@ def gpu(monkeypatch):
 
     from tests.helpers.simulated_gpu import DEVICE, SimulatedGpu
 
-    devices = {"cpu": torch.device("cpu"), "cuda": DEVICE}
+    simulated, devices = SimulatedGpu(), {"cpu": torch.device("cpu"), "cuda": DEVICE}
     monkeypatch.setattr("bonecast.train.torch_device.usable_device", devices.get)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
     monkeypatch.setattr("bonecast.train.torch_device.FEATURES", frozenset())
-    return SimulatedGpu()
+    monkeypatch.setattr("bonecast.train.refiner.descent.GraphedGradients", simulated.graphs)
+    return simulated
 
 
 def test_the_simulation_refuses_what_cuda_refuses(gpu):
@@ -52,28 +53,15 @@ def test_a_fit_that_changes_device_learns_what_the_cpu_learns(gpu, tmp_path, net
         assert gap <= 0.15 * learnt, name
 
 
-def test_a_gpu_takes_whole_batches_in_bfloat16_and_is_seldom_awaited(gpu, tmp_path, monkeypatch):
+def test_a_gpu_multiplies_in_bfloat16_and_no_step_waits_for_it(gpu, tmp_path, monkeypatch):
     import torch
 
-    from bonecast.train.optimisers import Optimisers
-
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
-    waits, step = [], Optimisers.step
-
-    def counted(optimisers, rate):
-        step(optimisers, rate)
-        waits.append(gpu.waits)
-
-    def report(*_):
-        gpu.waits = 0
-
-    monkeypatch.setattr(Optimisers, "step", counted)
     with gpu:
-        model = train_briefly(tmp_path, device="cuda", report=report)
+        model = train_briefly(tmp_path, device="cuda")
     assert np.isfinite(weights(model)).all() and model.recipe["device"] == "cuda"
     assert gpu.products.count(torch.bfloat16) > len(gpu.products) / 2
-    stages = model.refiner.config.stages  # each needs scores and joints; the follower keeps answers
-    assert waits == [2 * stages] * 3 + [2 * stages + 2] * 3
+    assert gpu.captured_waits == [0] * 6
 
 
 @pytest.mark.parametrize(

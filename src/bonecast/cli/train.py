@@ -54,6 +54,21 @@ def train(
     epochs: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=1000, help="Passes over those scenes.")
     ] = None,
+    window: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=500,
+            max=2_000_000,
+            help="Fit to the latest N scenes while the others render. For a GPU.",
+        ),
+    ] = None,
+    batch: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=16, max=16_384, help="Examples in each step, in place of 256."
+        ),
+    ] = None,
     camera: Annotated[
         str | None,
         typer.Option(
@@ -114,6 +129,8 @@ def train(
         raise BonecastError("--scale is for new trees; add --regrow, or give --scenes")
     if regrow and only == Network.FOLLOWER:
         raise BonecastError("the refiner must learn new trees' votes; give --only refiner")
+    if window is not None and fresh is False:
+        raise BonecastError("--window renders throughout the fits; leave out --no-fresh")
     parent = None if start is None else Model.load(SHIPPED if start == "shipped" else Path(start))
     backend = None
     if (where := workers or scheduler) is not None:
@@ -131,6 +148,10 @@ def train(
         recipe = replace(recipe, setup=Setup(camera, parse_floor(floor)))
     if epochs is not None:
         recipe = replace(recipe, epochs=epochs, follower_epochs=epochs)
+    if window is not None:
+        recipe = replace(recipe, window_shards=window // recipe.shard_scenes)
+    if batch is not None:
+        recipe = replace(recipe, batch=batch)
     work, cores = output.with_name(f"{output.name}.work"), cores or usable_cores()
     try:
         with Progress() as report:

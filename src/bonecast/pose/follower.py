@@ -29,14 +29,15 @@ FOLLOWED_FIELDS = [
 """Of a record for one person. `follow` reads the first two, and writes them all."""
 
 NEAREST_CHEST = 0.3  # metres; the view of a chest that is nearer is not defined
+LEAST_WEIGHT, SURE_WEIGHT = 0.05, 0.5  # of a predicted joint as a mode, and what certainty adds
 _HEIGHTS = {"head": -1, "neck": -1, "chest": -1, "pelvis": 0.8, "hip": 0.4, "knee": 0.5}
-_DOWN = np.array([(_HEIGHTS | {"ankle": 0.2}).get(name.split("_")[-1], 0) for name in JOINTS])
+LONG_AXIS = np.array([(_HEIGHTS | {"ankle": 0.2}).get(name.split("_")[-1], 0) for name in JOINTS])
 """Weights that sum to 0. Times a pose, they give the body's long axis, towards the feet."""
 
 
 def long_axis(positions: np.ndarray) -> np.ndarray:
     """`(3,)`: the unit vector along a pose `(20, 3)`, towards its feet."""
-    axis = _DOWN @ positions
+    axis = LONG_AXIS @ positions
     return axis / (math.hypot(*axis.tolist()) + 1e-9)
 
 
@@ -87,8 +88,8 @@ def body_view(positions: np.ndarray) -> tuple[np.ndarray, float]:
     across, down = 0.0, 1e-6
     for joint in range(JOINT_COUNT):
         for axis in range(3):
-            across += _DOWN[joint] * positions[joint, axis] * rotation[0, axis]
-            down += _DOWN[joint] * positions[joint, axis] * rotation[1, axis]
+            across += LONG_AXIS[joint] * positions[joint, axis] * rotation[0, axis]
+            down += LONG_AXIS[joint] * positions[joint, axis] * rotation[1, axis]
     length = np.sqrt(across * across + down * down)
     sin, cos = across / length, down / length
     for axis in range(3):
@@ -108,4 +109,4 @@ def start_modes(
             for axis in range(3):
                 total += rotation[along, axis] * (positions[joint, axis] - positions[CHEST, axis])
             modes[joint, 0, along] = total
-        modes[joint, 0, WEIGHT] = 0.05 + 0.5 * confidence[joint]
+        modes[joint, 0, WEIGHT] = LEAST_WEIGHT + SURE_WEIGHT * confidence[joint]

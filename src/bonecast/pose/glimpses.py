@@ -52,7 +52,7 @@ _load_channels = loader(4)
 
 # The right side is shown as in a mirror, so that both sides learn from each other.
 SIGNS = np.array([-1 if joint.startswith("right") else 1 for joint in JOINTS], dtype=np.float32)
-_OTHERS = np.where(SIGNS[:, None] < 0, mirror_order(JOINTS), np.arange(JOINT_COUNT))
+OTHER_JOINTS = np.where(SIGNS[:, None] < 0, mirror_order(JOINTS), np.arange(JOINT_COUNT))
 
 POINTS = PATTERN.shape[1]
 _PADDED_JOINTS = MAX_LANES
@@ -166,7 +166,8 @@ def encode_glimpses(
             store(gaps, 2 * _PADDED_JOINTS + n, dz * scale)
         for n in range(JOINT_COUNT):
             for axis in range(3):
-                own[np.uint32(_OTHERS_AT + 3 * n + axis)] = gaps[axis, np.uint32(_OTHERS[joint, n])]
+                other = np.uint32(OTHER_JOINTS[joint, n])
+                own[np.uint32(_OTHERS_AT + 3 * n + axis)] = gaps[axis, other]
         for n in range(MODES):
             density = modes[joint, n, WEIGHT]
             dx, dy, dz = modes[joint, n, 0] - x, modes[joint, n, 1] - y, modes[joint, n, 2] - z

@@ -1,6 +1,8 @@
 """Muon (Jordan et al. 2024) for hidden weight matrices, and Adam for all other parameters."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -78,24 +80,34 @@ class Muon(torch.optim.Muon):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike: defaultdict[tuple[int, ...], list[Tensor]] = defaultdict(list)
             for weights in (p for p in group["params"] if p.grad is not None):
-                state = self.state[weights]
-                mean = state.setdefault("momentum_buffer", torch.zeros_like(weights))
-                mean.lerp_(weights.grad, 1 - group["momentum"])
-                ahead = weights.grad.lerp(mean, group["momentum"])
-                direction = _orthogonalise(ahead.to(self.precision)).float()
-                gain = max(1, weights.shape[0] / weights.shape[1]) ** 0.5
-                weights.mul_(1 - group["lr"] * group["weight_decay"])
-                weights.add_(direction, alpha=-group["lr"] * gain)
+                alike[tuple(sorted(weights.shape))].append(weights)
+            for matrices in alike.values():
+                self._step(matrices, group["lr"], group["momentum"], group["weight_decay"])
+
+    def _step(self, matrices: list[Tensor], rate: float, momentum: float, decay: float) -> None:
+        """For those of one shape or its transpose together, which spares a GPU many launches."""
+        for weights in (m for m in matrices if not self.state[m]):
+            self.state[weights]["momentum_buffer"] = torch.zeros_like(weights)
+        means = [self.state[weights]["momentum_buffer"] for weights in matrices]
+        gradients: list[Any] = [weights.grad for weights in matrices]
+        torch._foreach_lerp_(means, gradients, 1 - momentum)
+        ahead = torch._foreach_lerp(gradients, means, momentum)
+        wide = torch.stack([m.T if len(m) > m.shape[1] else m for m in ahead])
+        directions = _orthogonalise(wide.to(self.precision)).float()
+        torch._foreach_mul_(matrices, 1 - rate * decay)
+        for weights, direction in zip(matrices, directions, strict=True):
+            tallness = len(weights) / weights.shape[1]
+            step = direction.T if tallness > 1 else direction
+            weights.add_(step, alpha=-rate * max(1, tallness) ** 0.5)
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Push the singular values towards 1 with Muon's quintic Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Push wide matrices' singular values towards 1 with Muon's quintic Newton-Schulz iteration."""
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices

@@ -19,6 +19,8 @@ class Recipe:
     design: The refiner's size, which costs tracking time.
     follower_shards, follower_epochs: The same as for the refiner.
     setup: A camera and mounting for two scenes in five, which otherwise have any.
+    batch: Examples in each step of a fit.
+    window_shards: If given, fresh rounds grow to this size, and the shards above are all there are.
     """
 
     shard_scenes: int
@@ -32,6 +34,8 @@ class Recipe:
     follower_shards: int
     follower_epochs: int
     setup: Setup | None = None
+    batch: int = 256
+    window_shards: int | None = None
 
 
 _FULL = RefinerConfig(96, (1, 1, 1, 2, 3), (0.055, 0.045, 0.036, 0.04, 0.03), 3)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
+from multiprocessing.queues import Queue
 from typing import Any, TypeVar
 
 from bonecast.core.processes import follow_parent, limit_library_threads
@@ -22,7 +23,12 @@ def render_all(
     """Each seed with its `job`'s result, in order. At most `ahead` are begun and not yet read."""
     limit_library_threads()
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(cores, context, initializer=_start, initargs=(job, assets))
+    # As arguments, these would make each process wait for the last one to start and read them.
+    supplies = context.Queue()
+    supplies.cancel_join_thread()
+    for _ in range(min(cores, len(seeds))):
+        supplies.put((job, assets))
+    pool = ProcessPoolExecutor(cores, context, initializer=_start, initargs=(supplies,))
     futures = (pool.submit(_run, seed) for seed in seeds)
     try:
         running = deque(islice(futures, ahead - 1))
@@ -33,9 +39,9 @@ def render_all(
         pool.shutdown(cancel_futures=True)
 
 
-def _start(job: Callable[[Assets, Seed], object], assets: Assets) -> None:
+def _start(supplies: Queue) -> None:
     follow_parent()
-    _shared.update(job=job, assets=assets)
+    _shared["job"], _shared["assets"] = supplies.get()
 
 
 def _run(seed: Seed) -> Any:

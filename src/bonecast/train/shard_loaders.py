@@ -6,6 +6,7 @@ The rounds are fixed in advance, so no result depends on when or where a shard i
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +19,8 @@ from bonecast.train.render_pool import Seed
 FIX = "delete it and train again"
 _SHARDS_A_ROUND = 32  # more mix the examples better, and take more memory
 _ROUNDS_AHEAD = 4  # more keep a larger cluster busy, and take more of its memory
+_MOST_HELD_OUT = 17  # otherwise a fiftieth
+_FIRST_SHARE = 0.1  # of a growing window
 
 Shards = dict[int, Any]
 """Named tuples of examples, by their shards' numbers."""
@@ -53,26 +56,20 @@ class StoredShards:
 
 
 class FreshShards:
-    """A window that slides over new shards, which are rendered during the fit and never stored.
-
-    The fit is as long as that of `epochs` over `count` stored ones.
+    """Rounds that slide over new shards, which are rendered during the fit and never stored.
 
     Args:
         key: With a shard's number, the seed for the `job`.
-        passes: The most rounds that take one shard.
+        rounds: From `sliding_rounds` or `growing_rounds`. The shards before them are held out.
     """
 
     is_sliding = True
 
-    def __init__(
-        self, backend: Backend, job: Job[Any], key: Seed, count: int, epochs: int, passes: int
-    ) -> None:
+    def __init__(self, backend: Backend, job: Job[Any], key: Seed, rounds: Sequence[range]) -> None:
         self._backend, self._job, self._key = backend, job, key
-        self.held_out, fitted, rounds = _divided(count)
-        width, passes = -(-fitted // rounds), min(passes, epochs)
-        starts = (len(self.held_out) + n * width // passes for n in range(epochs * rounds))
-        self.rounds: list[Sequence[int]] = [range(start, start + width) for start in starts]
-        self._ahead = _ROUNDS_AHEAD * -(-width // passes)
+        self.held_out, self.rounds = range(rounds[0].start), list[Sequence[int]](rounds)
+        strides = [later.stop - earlier.stop for earlier, later in pairwise(rounds)]
+        self._ahead = _ROUNDS_AHEAD * max([1, *strides] if strides else [len(rounds[0])])
 
     def load(self, groups: Sequence[Sequence[int]]) -> Generator[Shards, None, None]:
         seeds = [(*self._key, n) for n in sorted({n for group in groups for n in group})]
@@ -86,8 +83,29 @@ class FreshShards:
                     yield {n: shards[n] for n in group}
 
 
+def sliding_rounds(count: int, epochs: int, passes: int) -> list[range]:
+    """A fit as long as `epochs` over `count` stored shards, in which `passes` take each shard."""
+    held_out, fitted, rounds = _divided(count)
+    width, passes = -(-fitted // rounds), min(passes, epochs)
+    starts = (len(held_out) + n * width // passes for n in range(epochs * rounds))
+    return [range(start, start + width) for start in starts]
+
+
+def growing_rounds(count: int, epochs: int, window: int) -> list[range]:
+    """A fit as long as `epochs` over `count` shards, whose rounds take the latest `window`.
+
+    The first rounds are narrower, so that the fit starts early and keeps pace with the rendering.
+    """
+    first = len(_divided(count)[0])
+    rounds, end = [], first + max(min(window, count - first) * _FIRST_SHARE, 1)
+    while end <= count:
+        rounds.append(range(max(int(end) - window, first), int(end)))
+        end += len(rounds[-1]) / epochs
+    return rounds
+
+
 def _divided(count: int) -> tuple[range, int, int]:
-    """A fiftieth of the shards to hold out, how many are left, and the rounds that those fill."""
-    held_out = range(count // 50 + 1)
+    """The shards to hold out, how many are left, and the rounds that those fill."""
+    held_out = range(min(count // 50 + 1, _MOST_HELD_OUT))
     fitted = count - len(held_out)
     return held_out, fitted, -(-fitted // _SHARDS_A_ROUND)

@@ -1,5 +1,10 @@
 """Where PyTorch fits a network: on the CPU, or on a GPU."""
 
+from collections.abc import Callable
+from functools import cache, wraps
+from importlib.util import find_spec
+from typing import Any, TypeVar, cast
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,6 +12,10 @@ from torch import Tensor
 from bonecast.core.errors import BonecastError
 from bonecast.nn.processor import FEATURES
 from bonecast.sources.reader import one_line
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_HAS_TRITON = find_spec("triton") is not None  # PyTorch's CUDA build has it on Linux alone
 
 
 def usable_device(name: str) -> torch.device:
@@ -32,6 +41,21 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float32
 
 
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """On the CPU, a view of the `array`. For a GPU, a copy that does not wait for earlier work."""
-    return torch.from_numpy(array).to(device, non_blocking=True)
+def constant(array: np.ndarray) -> Callable[[torch.device], Tensor]:
+    """Gives the `array` on any device, copied there once. A CUDA graph can hold no such copy."""
+    return cache(lambda device: torch.tensor(array).to(device))
+
+
+def fused(function: Function) -> Function:
+    """While a GPU fits, run `function` through `torch.compile`. Its first argument is a tensor.
+
+    Each new shape is compiled again, which takes seconds.
+    """
+    compiled = cache(lambda: torch.compile(function, dynamic=False, fullgraph=True))
+
+    @wraps(function)
+    def run(first: Tensor, *others: Any, **named: Any) -> Any:
+        is_fused = first.is_cuda and torch.is_grad_enabled() and _HAS_TRITON
+        return (compiled() if is_fused else function)(first, *others, **named)
+
+    return cast(Function, run)

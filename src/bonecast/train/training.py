@@ -25,7 +25,14 @@ from bonecast.train.forest.shards import Shard, render_shard
 from bonecast.train.recipes import Recipe
 from bonecast.train.refiner.examples import Examples, make_examples
 from bonecast.train.render_pool import Seed
-from bonecast.train.shard_loaders import FIX, FreshShards, ShardLoader, StoredShards
+from bonecast.train.shard_loaders import (
+    FIX,
+    FreshShards,
+    ShardLoader,
+    StoredShards,
+    growing_rounds,
+    sliding_rounds,
+)
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import Assets, fingerprint, load_assets
 from bonecast.train.synth.mocap import list_clips
@@ -86,16 +93,20 @@ def train(
     if start is None:
         settings |= asdict(recipe)
     else:
-        used = ["shard_scenes", *(name for network in networks for name in _USED[network])]
-        used += ["trees", "tree_shards", "growth"] * regrow + ["setup"] * bool(recipe.setup)
+        used = ["shard_scenes", "batch", *(name for network in networks for name in _USED[network])]
+        used += ["trees", "tree_shards", "growth"] * regrow
+        used += [name for name in ("setup", "window_shards") if getattr(recipe, name)]
         settings |= {name: asdict(recipe)[name] for name in used} | {"from": start.recipe}
     assets = load_assets(clips, "train", report)
+    fresh = True if recipe.window_shards else fresh
     choices = [backend is not None, backend is None] if fresh is None else [fresh]
     settings = _claim(work, [settings | {"fresh": True} if new else settings for new in choices])
 
     def schedule(network: str, rate: float) -> Schedule:
         progress = partial(report, f"Fitting the {network}")
-        return Schedule(rate, seed, cores, fitted_on, work / f"{network}.npz", progress)
+        return Schedule(
+            rate, recipe.batch, seed, cores, fitted_on, work / f"{network}.npz", progress
+        )
 
     with backend(assets) if backend else nullcontext(LocalBackend(assets, cores)) as opened:
         run = Run(opened, work, recipe, seed, report, _generation(settings), "fresh" in settings)
@@ -174,7 +185,9 @@ class Run:
         key = (self.seed, _REFINER, self.generation)
         count, epochs = self.recipe.example_shards, self.recipe.epochs
         if self.fresh:
-            return FreshShards(self.backend, make, key, count, epochs, _REFINER_PASSES)
+            return FreshShards(
+                self.backend, make, key, self._rounds(count, epochs, _REFINER_PASSES)
+            )
         return StoredShards(self._store("refiner", make, key, count), Examples, epochs, self.seed)
 
     def follower_shards(self, forest: Forest, refiner: Refiner) -> ShardLoader:
@@ -188,9 +201,16 @@ class Run:
         key = (self.seed, _FOLLOWER, self.generation)
         count, epochs = self.recipe.follower_shards, self.recipe.follower_epochs
         if self.fresh:
-            return FreshShards(self.backend, make, key, count, epochs, _FOLLOWER_PASSES)
+            return FreshShards(
+                self.backend, make, key, self._rounds(count, epochs, _FOLLOWER_PASSES)
+            )
         paths = self._store("follower", make, key, count)
         return StoredShards(paths, follower_examples.Examples, epochs, self.seed)
+
+    def _rounds(self, count: int, epochs: int, passes: int) -> list[range]:
+        if window := self.recipe.window_shards:
+            return growing_rounds(count, epochs, window)
+        return sliding_rounds(count, epochs, passes)
 
     def _store(self, network: str, make: Job[Any], key: Seed, count: int) -> list[Path]:
         """`make` gives one shard's examples, as a named tuple of arrays."""

@@ -1,18 +1,23 @@
 import numpy as np
+import pytest
 
 from bonecast.core.skeleton import MIRROR
-from bonecast.train.follower.starts import draw_starts, with_nearer_sides
 from tests.helpers.walkers import STANDING
 
+pytestmark = pytest.mark.training
+
 TRUTH = np.tile(STANDING, (600, 1, 1)).astype(np.float32)
-
-
 UNKNOWN = np.full((len(TRUTH), 20, 4), np.nan)
 
 
 def starts(last, detected=UNKNOWN):
-    rng = np.random.default_rng(0)
-    return draw_starts(rng, TRUTH, np.ones(len(TRUTH)), last, detected)[0] - TRUTH
+    import torch
+
+    from bonecast.train.follower.starts import draw_starts
+
+    torch.manual_seed(0)
+    arrays = (TRUTH, np.ones(len(TRUTH)), last, detected)
+    return draw_starts(*(torch.tensor(array).float() for array in arrays))[0].numpy() - TRUTH
 
 
 def test_most_fresh_starts_are_what_a_search_found_unless_that_was_far_off():
@@ -29,7 +34,10 @@ def test_most_starts_go_on_from_the_last_answer_unless_that_was_lost():
 
 
 def test_a_start_that_faces_the_other_way_is_to_stay_so():
+    import torch
+
+    from bonecast.train.follower.starts import with_nearer_sides
+
     flipped = np.stack([STANDING + 0.02, STANDING[MIRROR] + 0.02])
-    np.testing.assert_array_equal(
-        with_nearer_sides(TRUTH[:2], flipped), [TRUTH[0], TRUTH[0][MIRROR]]
-    )
+    targets = with_nearer_sides(torch.tensor(TRUTH[:2]), torch.tensor(flipped))
+    np.testing.assert_array_equal(targets, [TRUTH[0], TRUTH[0][MIRROR]])

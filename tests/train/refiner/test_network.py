@@ -7,16 +7,16 @@ from bonecast.pose.forest_output import candidate_modes
 from bonecast.pose.glimpses import read_codes
 from bonecast.pose.refiner import Refiner, prefilter_score, refine, round_inputs
 from bonecast.pose.view import view_of
-from bonecast.train.refiner import crops
 from tests.helpers.demo_clip import demo_forest_output, demo_image
 from tests.helpers.random_models import SMALL_CONFIG, random_refiner
 
 pytestmark = pytest.mark.training
 
 
-def test_the_kernels_give_what_pytorch_gives(monkeypatch):
+def test_the_kernels_give_what_pytorch_gives():
     import torch
 
+    from bonecast.train.refiner.inputs import Inputs
     from bonecast.train.refiner.network import Network
 
     torch.manual_seed(0)
@@ -29,17 +29,16 @@ def test_the_kernels_give_what_pytorch_gives(monkeypatch):
     chests, summaries, modes = map(np.array, zip(*rounded, strict=True))
     assert len(chests) >= 2
 
-    # Both read the working image here, since a stored crop is coarser.
-    monkeypatch.setattr(
-        crops,
-        "read_crop",
-        lambda chest, _, at: read_codes(demo_image(), *view_of(chest), at),
-    )
-    for name in ("_coarse_patches", "_glimpses"):
-        monkeypatch.setattr(crops, name, getattr(crops, name).py_func)
-    inputs = crops.CropInputs(chests, np.zeros(len(chests)), summaries, modes)
+    def read_image(rows, points):  # since a stored crop is coarser
+        own = zip(chests[rows], points.contiguous().numpy(), strict=True)
+        return torch.tensor(
+            np.array([read_codes(demo_image(), *view_of(c), at) for c, at in own])
+        ).int()
+
+    inputs = Inputs(read_image, torch.tensor(summaries), torch.tensor(modes))
+    rows = torch.arange(len(chests))
     with torch.no_grad():
-        prefilter, outputs = network(inputs, np.ones(len(chests), bool))
+        prefilter, outputs = network(inputs, rows, rows >= 0)
 
     candidates = list(zip(chests, summaries, modes, strict=True))
     chances = [prefilter_score(refiner.weights, demo_image(), *c[:2]) for c in candidates]

@@ -24,17 +24,13 @@ _CLEARANCE = 0.4  # metres from a chest that is nobody's to anybody's joints
 _GHOST_SCORE = 0.08  # a little under what a search needs
 _FILLED = 0.35  # the share of images whose holes are filled, as those of a search are
 
-IMAGE = np.dtype(
-    [("start", "i8"), ("height", "i8"), ("width", "i8"), ("cx", "f8"), ("cy", "f8")], align=True
-)
-"""Where a working image lies in `Examples.pixels`, and its principal point."""
-
 
 class Examples(NamedTuple):
     """The people of some scenes. All but `pixels` have a row for each."""
 
-    pixels: np.ndarray  # uint16: the scenes' working images, flattened one after another
-    images: np.ndarray  # IMAGE
+    pixels: np.ndarray  # the scenes' working images in a row, viewed as int16 for PyTorch's sake
+    starts: np.ndarray  # int64: where in `pixels` each one's image starts
+    cameras: np.ndarray  # (examples, 4) float32: that image's width, height, cx and cy
     joints: np.ndarray  # (examples, joints, 3) float32, in metres in the camera's axes
     scores: np.ndarray  # float32: 1 for a person, 0 for none, and between for one barely in view
     detected: np.ndarray  # (examples, joints, 4) float16: a search's errors and confidence, or NaN
@@ -66,15 +62,16 @@ def make_examples(
             examples += _on_furniture(rng, shot, pose)
         pose = shot.joints[-1] if len(shot.joints) else pose
         image = found.image if rng.random() < _FILLED else with_rim(shot.depth, fill=False)
-        place = (start, *image.shape, *found.centre)
-        if kept := [(place, *e) for e in examples if e.joints[CHEST, 2] > _NEAREST_CHEST]:
+        camera = (*image.shape[::-1], *found.centre)
+        if kept := [(start, camera, *e) for e in examples if e.joints[CHEST, 2] > _NEAREST_CHEST]:
             rows += kept
             pixels.append(image.ravel())
             start += image.size
-    places, joints, scores, detected = zip(*rows, strict=True)
+    starts, cameras, joints, scores, detected = zip(*rows, strict=True)
     return Examples(
-        np.concatenate(pixels),
-        np.array(list(places), IMAGE),
+        np.concatenate(pixels).view(np.int16),
+        np.array(starts, np.int64),
+        np.array(cameras, np.float32),
         np.array(joints, np.float32),
         np.array(scores, np.float32),
         np.array(detected, np.float16),

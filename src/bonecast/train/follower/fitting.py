@@ -1,22 +1,20 @@
 """Fit the follower to shards of examples, starting from the refiner's weights."""
 
-import numpy as np
+from itertools import accumulate
+from typing import Any
+
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.pose.config import UNSURE_GOOD_JOINTS, USUAL_STAGES, RefinerConfig
 from bonecast.pose.refiner import Refiner
-from bonecast.train.follower.examples import Examples
-from bonecast.train.follower.inputs import ImageInputs
+from bonecast.train.follower.inputs import BodyViews
 from bonecast.train.follower.starts import draw_starts, with_nearer_sides
 from bonecast.train.refiner.calibration import calibrated
-from bonecast.train.refiner.descent import BATCH, Round, Schedule, descend
-from bonecast.train.refiner.losses import pose_loss, stage_weight
+from bonecast.train.refiner.descent import Round, Schedule, descend, held_out, joined
+from bonecast.train.refiner.losses import stage_loss, stage_weight
 from bonecast.train.refiner.network import Network, StageOutput
 from bonecast.train.shard_loaders import ShardLoader, Shards
-from bonecast.train.torch_device import to_device
 
 _SPACINGS = (0.05, 0.038, 0.028, 0.05, 0.032)  # metres; the fourth looks further, for lost limbs
 _PERSON_WEIGHT = 0.1
@@ -37,91 +35,69 @@ def completed(follower: Refiner | None, refiner: Refiner) -> Refiner:
 def fit_follower(loader: ShardLoader, start: Refiner, schedule: Schedule) -> Refiner:
     """Fit to the `loader`'s rounds, and calibrate the confidences on what it holds out."""
     network = Network.of(start)
-    memory: dict[int, np.ndarray] = {}  # the last answers to each shard
+    memory: dict[int, Tensor] = {}  # the last answers to each shard
 
-    def prepare(shards: Shards, rng: np.random.Generator) -> Round:
-        examples, sizes = _joined(shards), {n: len(shard.scores) for n, shard in shards.items()}
-        answers = np.concatenate([memory.get(n, _no_answers(size)) for n, size in sizes.items()])
+    def prepare(shards: Shards, _: float) -> Round:
+        examples = _joined(shards)
+        last = [memory[n] if n in memory else _no_answers(shard) for n, shard in shards.items()]
+        answers = torch.cat(last)
         if loader.is_sliding:
             memory.clear()
-        views = np.split(answers, np.cumsum(list(sizes.values()))[:-1])
-        memory.update(zip(shards, views, strict=True))
-        trial = _Trial(network, examples, answers, rng)
-
-        def batch_loss(_: float, rows: np.ndarray) -> Tensor:
-            outputs, inputs, answers[rows] = trial.run(rows)
-            truth = examples.joints[rows]
-            target = with_nearer_sides(truth, trial.positions[rows])
-            labels = (inputs.to_view(target), inputs.to_view(truth), examples.scores[rows])
-            return _loss(network.config, outputs, *(to_device(a, network.device) for a in labels))
-
-        return Round(len(answers), batch_loss)
+        memory.update(zip(shards, answers.split(list(map(len, last))), strict=True))
+        return Round(len(answers), _Trial(network, examples, answers).loss)
 
     descend(network, schedule, loader, prepare, memory)
-    held_out = _joined(*loader.load([loader.held_out]))
-    return _calibrated(network, held_out, np.random.default_rng(schedule.seed))
+    torch.manual_seed(schedule.seed)
+    examples = _joined(held_out(loader, schedule.device))
+    answers, people = _no_answers(examples), (examples.scores > 0.5).nonzero()[:, 0]
+    with torch.no_grad():
+        for _ in range(_CALIBRATION_PASSES):
+            trial = _Trial(network, examples, answers)
+            batches = [trial.run(rows) for rows in people.split(schedule.batch)]
+        return calibrated(network, batches, trial.truth)
 
 
 class _Trial:
-    """Examples with a start for each, drawn from the network's `last` answers to them."""
+    """`Examples` of tensors with a start for each, drawn from the network's last `answers`."""
 
-    def __init__(
-        self, network: Network, examples: Examples, last: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        self._network, self._examples = network, examples
-        self.positions, self._confidence = draw_starts(
-            rng, examples.joints, examples.scores, last, examples.detected
-        )
-        self._mirrored = rng.random(len(last)) < 0.5
+    def __init__(self, network: Network, examples: Any, answers: Tensor) -> None:
+        joints, scores = examples.joints, examples.scores
+        positions, confidence = draw_starts(joints, scores, answers, examples.detected)
+        self._network, self._examples, self._answers = network, examples, answers
+        self._views = BodyViews(examples[:3], positions, confidence, torch.rand_like(scores) < 0.5)
+        self.truth = self._views.to_view(joints)
+        self._targets = self._views.to_view(with_nearer_sides(joints, positions))
+        self._wanted, self._person_weights = scores > 0, torch.full_like(scores, _PERSON_WEIGHT)
 
-    def run(self, rows: np.ndarray) -> tuple[list[StageOutput], ImageInputs, np.ndarray]:
-        """Each stage's output, the inputs, and the answers in the form of `last`."""
-        examples, start = self._examples, (self.positions[rows], self._confidence[rows])
-        inputs = ImageInputs(examples.pixels, examples.images[rows], *start, self._mirrored[rows])
-        _, outputs = self._network(inputs, examples.scores[rows] > 0, UNSURE_GOOD_JOINTS)
-        joints, logits = outputs[0].joints.detach(), outputs[0].confidence.detach()
-        for output in outputs[1:]:  # each example's last stage stands
-            places = to_device(output.rows, joints.device)
-            joints = joints.index_copy(0, places, output.joints.detach())
-            logits = logits.index_copy(0, places, output.confidence.detach())
-        errors = inputs.from_view(joints.numpy(force=True)) - examples.joints[rows]
-        confidence = inputs.sided(logits.sigmoid().numpy(force=True))
-        return outputs, inputs, np.dstack([errors, confidence])
+    def run(self, rows: Tensor) -> list[StageOutput]:
+        """Each stage's output. The last that an example got becomes its answer."""
+        views = self._views
+        _, outputs = self._network(views.inputs, rows, self._wanted, UNSURE_GOOD_JOINTS)
+        with torch.no_grad():
+            for own, kept, _, joints, logits in (
+                outputs[:USUAL_STAGES][-1:] + outputs[USUAL_STAGES:]
+            ):
+                errors = views.from_view(joints, own) - self._examples.joints[own]
+                answers = torch.dstack([errors, views.sided(logits.sigmoid(), own)]).half()
+                self._answers[own] = torch.where(kept[:, None, None], answers, self._answers[own])
+        return outputs
 
-
-def _no_answers(count: int) -> np.ndarray:
-    return np.full((count, JOINT_COUNT, 4), np.nan, dtype=np.float16)
-
-
-def _loss(
-    config: RefinerConfig, outputs: list[StageOutput], target: Tensor, truth: Tensor, scores: Tensor
-) -> Tensor:
-    total = scores.new_zeros(())
-    for stage, output in enumerate(outputs, start=1):
-        rows = to_device(output.rows, scores.device)
-        pose = scores[rows] @ pose_loss(output, target[rows], truth[rows])
-        person = cross_entropy(output.score, scores[rows], reduction="sum")
-        weight = 1 if stage >= USUAL_STAGES else stage_weight(config, stage)
-        total = total + weight * (pose + _PERSON_WEIGHT * person)
-    return total / len(scores)
+    def loss(self, rows: Tensor) -> Tensor:
+        labels = (self._targets, self.truth, self._examples.scores, self._person_weights)
+        total = self.truth.new_zeros(())
+        for stage, output in enumerate(self.run(rows), start=1):
+            weight = 1 if stage >= USUAL_STAGES else stage_weight(self._network.config, stage)
+            total = total + weight * stage_loss(output, *labels)
+        return total / len(rows)
 
 
-@torch.no_grad()
-def _calibrated(network: Network, examples: Examples, rng: np.random.Generator) -> Refiner:
-    people, last = np.flatnonzero(examples.scores > 0.5), _no_answers(len(examples.scores))
-    for _ in range(_CALIBRATION_PASSES):
-        trial, batches = _Trial(network, examples, last, rng), []
-        for rows in np.array_split(people, len(people) // BATCH + 1):
-            outputs, inputs, last[rows] = trial.run(rows)
-            batches.append((outputs, inputs.to_view(examples.joints[rows])))
-    return calibrated(network, batches)
+def _no_answers(examples: Any) -> Tensor:
+    return torch.full_like(examples.detected, torch.nan)
 
 
-def _joined(shards: Shards) -> Examples:
-    moved, start = [], 0
-    for examples in shards.values():
-        images = examples.images.copy()
-        images["start"] += start
-        start += len(examples.pixels)
-        moved.append(examples._replace(images=images))
-    return Examples(*map(np.concatenate, zip(*moved, strict=True)))
+def _joined(shards: Shards) -> Any:
+    offsets = accumulate((len(shard.pixels) for shard in shards.values()), initial=0)
+    starts = [
+        shard.starts + offset for shard, offset in zip(shards.values(), offsets, strict=False)
+    ]
+    return joined(shards)._replace(starts=torch.cat(starts))

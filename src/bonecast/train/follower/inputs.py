@@ -1,119 +1,98 @@
-"""A batch of examples as the follower sees them, read by the same kernels as in tracking."""
-
-from typing import Any
+"""Examples as the follower sees them: the views of `pose.follower` in PyTorch, for many at once."""
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, MIRROR
-from bonecast.forest.working_image import RESAMPLED, WorkingImage
-from bonecast.pose import glimpses
+from bonecast.core.skeleton import CHEST, JOINT_COUNT
+from bonecast.forest.holes import HOLE, OUTSIDE
+from bonecast.forest.resample import FOCAL
 from bonecast.pose.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
-from bonecast.pose.follower import NEAREST_CHEST, body_view, start_modes
+from bonecast.pose.follower import LEAST_WEIGHT, LONG_AXIS, NEAREST_CHEST, SURE_WEIGHT
+from bonecast.pose.glimpses import CHEST_CODE, CODE_STEP, EMPTY, UNSEEN
 from bonecast.pose.joint_votes import MODES
+from bonecast.pose.mean_shift import WEIGHT, XYZ
+from bonecast.train.refiner.augment import JOINT_TWINS, sided
+from bonecast.train.refiner.inputs import Inputs
+from bonecast.train.torch_device import constant, fused
+
+_LONG_AXIS = constant(LONG_AXIS.astype(np.float32))
 
 
-class ImageInputs:
-    """The network's `Inputs`, from working images and the poses to start from.
+class BodyViews:
+    """A view of each example, which looks at the pose that it starts from.
 
     Args:
-        pixels, images: As in `Examples`, with a row of `images` for each pose.
+        images: The `pixels`, `starts` and `cameras` of `Examples`.
         positions, confidence: `(n, 20, 3)` metres in the camera's axes, and `(n, 20)`.
         mirrored: `(n,)`, whether to show each as in a mirror.
     """
 
     def __init__(
-        self,
-        pixels: np.ndarray,
-        images: np.ndarray,
-        positions: np.ndarray,
-        confidence: np.ndarray,
-        mirrored: np.ndarray,
+        self, images: tuple[Tensor, ...], positions: Tensor, confidence: Tensor, mirrored: Tensor
     ) -> None:
-        self._order = np.where(mirrored[:, None], MIRROR, np.arange(JOINT_COUNT))
-        positions = self.sided(positions).astype(float)
-        positions[..., 2] += np.maximum(NEAREST_CHEST - positions[:, CHEST, 2:], 0)
-        self._chests = positions[:, CHEST, None]
-        sureness = self.sided(confidence).astype(float)
-        self._rotations, distances, self.modes = _views(positions, sureness, mirrored)
-        self._shown = (pixels, RESAMPLED, images, self._rotations, distances)
+        positions = positions.clone()
+        positions[..., 2] += (NEAREST_CHEST - positions[:, CHEST, 2:]).clamp(min=0)
+        self._images, self._mirrored, self._chests = images, mirrored, positions[:, CHEST, None]
+        self._rotations, self._distances = _rotations(positions), self._chests.norm(dim=2)
+        self._rotations[:, 0] *= torch.where(mirrored, -1, 1)[:, None]
+        self._summaries = positions.new_zeros(len(positions), SUMMARY_SIZE)
+        self._summaries[:, INVERSE_DISTANCE] = 1 / self._distances[:, 0]
+        self._modes = positions.new_zeros(len(positions), JOINT_COUNT, MODES, 4)
+        self._modes[:, :, 0, XYZ] = self.to_view(positions)
+        self._modes[:, :, 0, WEIGHT] = LEAST_WEIGHT + SURE_WEIGHT * self.sided(confidence)
 
-    def sided(self, values: np.ndarray) -> np.ndarray:
-        """`(n, 20, ...)` with the sides of the mirrored examples swapped, or swapped back."""
-        return values[np.arange(len(values))[:, None], self._order]
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self._read_codes, self._summaries, self._modes)
 
-    def to_view(self, positions: np.ndarray) -> np.ndarray:
-        viewed = (self.sided(positions) - self._chests) @ self._rotations.swapaxes(1, 2)
-        return viewed.astype(np.float32)
+    def sided(self, values: Tensor, rows: Tensor | slice = slice(None)) -> Tensor:
+        """`(rows, 20, ...)` with the sides of the mirrored examples swapped, or swapped back."""
+        return sided(values, self._mirrored[rows], JOINT_TWINS(values.device))
 
-    def from_view(self, joints: np.ndarray) -> np.ndarray:
-        return self.sided(joints @ self._rotations + self._chests)
+    def to_view(self, positions: Tensor) -> Tensor:
+        return (self.sided(positions) - self._chests) @ self._rotations.mT
 
-    def coarse_patches(self) -> np.ndarray:
-        return _coarse_patches(*self._shown)
+    def from_view(self, joints: Tensor, rows: Tensor) -> Tensor:
+        return self.sided(joints @ self._rotations[rows] + self._chests[rows], rows)
 
-    def glimpses(self, rows: np.ndarray, joints: np.ndarray, spacing: float) -> np.ndarray:
-        return _glimpses(*self._shown, self.modes, rows, joints, spacing)
-
-
-@kernel
-def _views(
-    positions: np.ndarray, confidence: np.ndarray, mirrored: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pose's rotation, distance and modes."""
-    rotations = np.empty((len(positions), 3, 3), dtype=np.float32)
-    distances = np.empty(len(positions), dtype=np.float32)
-    modes = np.zeros((len(positions), JOINT_COUNT, MODES, 4), dtype=np.float32)
-    for n in range(len(positions)):
-        rotation, distances[n] = body_view(positions[n])
-        for along in range(3):
-            sign = -1 if mirrored[n] and along == 0 else 1
-            for axis in range(3):
-                rotations[n, along, axis] = sign * rotation[along, axis]
-        start_modes(positions[n], confidence[n], rotations[n], modes[n])
-    return rotations, distances, modes
+    def _read_codes(self, rows: Tensor, points: Tensor) -> Tensor:
+        (pixels, starts, cameras), distances = self._images, self._distances[rows]
+        indices, steps = _pixels_at(
+            points, self._rotations[rows], distances, starts[rows], cameras[rows]
+        )
+        return _codes(pixels.take(indices), steps, distances)
 
 
-@kernel
-def _image(pixels: np.ndarray, sources: np.ndarray, image: np.void) -> WorkingImage:
-    own = pixels[image["start"] :]
-    return WorkingImage(own, sources, image["width"], image["height"], image["cx"], image["cy"])
+def _rotations(positions: Tensor) -> Tensor:
+    """`(n, 3, 3)`: those of `pose.follower.body_view`."""
+    ahead = normalize(positions[:, CHEST], dim=1)
+    x, y, z = ahead.unbind(1)
+    level_down = normalize(torch.stack([-x * y, x * x + z * z, -z * y], dim=1), dim=1)
+    axis = (_LONG_AXIS(positions.device)[:, None] * positions).sum(dim=1) + 1e-6 * level_down
+    across = normalize(torch.linalg.cross(axis, ahead), dim=1)
+    return torch.stack([across, torch.linalg.cross(ahead, across), ahead], dim=1)
 
 
-@kernel
-def _coarse_patches(
-    pixels: np.ndarray,
-    sources: np.ndarray,
-    images: np.ndarray,
-    rotations: np.ndarray,
-    distances: np.ndarray,
-) -> np.ndarray:
-    inputs = np.empty((len(images), glimpses.PREFILTER_SIZE), dtype=np.float32)
-    summary = np.zeros(SUMMARY_SIZE, dtype=np.float32)
-    for n in range(len(images)):
-        image, summary[INVERSE_DISTANCE] = _image(pixels, sources, images[n]), 1 / distances[n]
-        codes = glimpses.read_codes(image, rotations[n], distances[n], glimpses.COARSE_PATCH)
-        glimpses.encode_coarse_patch(summary, codes, inputs[n])
-    return inputs
+@fused
+def _pixels_at(
+    points: Tensor, rotations: Tensor, distances: Tensor, starts: Tensor, cameras: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each point's index in `pixels`, and the steps of its code for each millimetre there."""
+    (across, down), (width, height, cx, cy) = points.unbind(1), cameras[..., None].unbind(1)
+    x, y, z = (
+        column[:, :1] * across + column[:, 1:2] * down + column[:, 2:] * distances
+        for column in rotations.unbind(2)
+    )
+    per_z = 1 / z.clamp(min=1e-3)
+    columns = (cx + 0.5 + FOCAL * x * per_z).clamp(min=0).minimum(width - 1).int()
+    rows = (cy + 0.5 + FOCAL * y * per_z).clamp(min=0).minimum(height - 1).int()
+    return starts[:, None] + (rows * width.int() + columns), per_z * (distances * 0.001 / CODE_STEP)
 
 
-@kernel
-def _glimpses(
-    pixels: np.ndarray,
-    sources: np.ndarray,
-    images: np.ndarray,
-    rotations: np.ndarray,
-    distances: np.ndarray,
-    modes: np.ndarray,
-    rows: np.ndarray,
-    joints: np.ndarray,
-    spacing: float,
-) -> np.ndarray:
-    inputs = np.empty((len(rows), JOINT_COUNT, glimpses.GLIMPSE_SIZE), dtype=np.float32)
-    for n, row in enumerate(rows):
-        image = _image(pixels, sources, images[row])
-        inverse_distance: Any = np.float32(1 / distances[row])
-        points = glimpses.glimpse_points(joints[n], inverse_distance, spacing)
-        codes = glimpses.read_codes(image, rotations[row], distances[row], points)
-        glimpses.encode_glimpses(codes, joints[n], modes[row], inverse_distance, inputs[n])
-    return inputs
+@fused
+def _codes(pixels: Tensor, steps: Tensor, distances: Tensor) -> Tensor:
+    depths = pixels.int() & 0xFFFF
+    codes = (depths * steps + (CHEST_CODE + 0.5 - distances / CODE_STEP)).clamp(1, EMPTY).int()
+    return codes.masked_fill_(depths == HOLE, EMPTY).masked_fill_(depths == OUTSIDE, UNSEEN)

@@ -5,95 +5,104 @@ it, off by as much as a prediction of motion is. So the follower meets its own d
 it starts afresh instead: from what a search made of it, or from the truth with limbs put astray.
 """
 
+from functools import partial
+
 import numpy as np
-from numpy.random import Generator
+import torch
+from torch import Tensor
 
-from bonecast.core.skeleton import BONES, CHEST, JOINT_COUNT, JOINTS, MIRROR
+from bonecast.core.skeleton import BONES, CHEST, JOINT_COUNT, JOINTS
+from bonecast.train.refiner.augment import JOINT_TWINS, sided
+from bonecast.train.refiner.losses import BONE_VECTORS
+from bonecast.train.torch_device import constant
 
-_PARENTS, _CHILDREN = np.array(BONES).T
-_CHAIN = np.zeros((JOINT_COUNT, len(BONES)), np.float32)  # times bones, gives joints less pelvis
+_chain = np.zeros((JOINT_COUNT, len(BONES)), np.float32)
 for _bone, (_parent, _child) in enumerate(BONES):
-    _CHAIN[_child] = _CHAIN[_parent]
-    _CHAIN[_child, _bone] = 1
-_LIMBS = np.array(
-    [
-        [name in (f"{side}_{joint}" for joint in limb) for name in JOINTS]
-        for side in ("left", "right")
-        for limb in (("elbow", "wrist", "hand"), ("knee", "ankle", "foot"))
-    ]
-)
-_SIDED = [n for n, name in enumerate(JOINTS) if name.endswith(("shoulder", "hip"))]
+    _chain[_child] = _chain[_parent]
+    _chain[_child, _bone] = 1
+_CHAIN = constant(_chain)  # times bones, gives joints less pelvis
+_CHILDREN = constant(np.array([child for _, child in BONES]))
+_LIMB_JOINTS = [
+    [name in (f"{side}_{joint}" for joint in limb) for name in JOINTS]
+    for side in ("left", "right")
+    for limb in (("elbow", "wrist", "hand"), ("knee", "ankle", "foot"))
+]
+_LIMBS = constant(np.array(_LIMB_JOINTS, np.float32))
+_SIDED = constant(np.flatnonzero([name.endswith(("shoulder", "hip")) for name in JOINTS]))
 
-_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.36, 0.6
+_RESTART_CHANCE, _NOBODY_RESTART_CHANCE = 0.28, 0.6
 _SEARCH_CHANCE = 0.72  # that a fresh start is a search's own, where it has one
 _LOST = 0.45  # metres by which a chest may drift before its example starts afresh
 _TYPICAL_SWING, _MAX_SWING = 0.06, 0.6  # radians by which a prediction misses a limb's direction
 
 
 def draw_starts(
-    rng: Generator, truth: np.ndarray, scores: np.ndarray, last: np.ndarray, detected: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    truth: Tensor, scores: Tensor, last: Tensor, detected: Tensor
+) -> tuple[Tensor, Tensor]:
     """Positions `(n, 20, 3)` in the axes of the `truth`, and confidences `(n, 20)`.
 
     `last` `(n, 20, 4)` holds the last answer's errors and confidences, or NaN if there is none.
     `detected` holds a search's likewise.
     """
-    chances = np.where(scores > 0, _RESTART_CHANCE, _NOBODY_RESTART_CHANCE)
-    restarts = ~_is_held(last) | (rng.random(len(truth)) < chances)
-    searched = restarts & _is_held(detected) & (rng.random(len(truth)) < _SEARCH_CHANCE)
-    last, spoilt = np.where(searched[:, None, None], detected, last), restarts & ~searched
-    positions, confidence = truth + last[..., :3], last[..., 3].astype(np.float32)
-    positions[spoilt], confidence[spoilt] = _spoilt(rng, truth[spoilt])
-    swings = np.minimum(_TYPICAL_SWING * rng.lognormal(0, 1, len(truth)), _MAX_SWING)
-    return _swung(rng, positions, swings * ~searched).astype(np.float32), confidence
+    chances = torch.where(scores > 0, _RESTART_CHANCE, _NOBODY_RESTART_CHANCE)
+    restarts = ~_is_held(last) | (torch.rand_like(scores) < chances)
+    searched = restarts & _is_held(detected) & (torch.rand_like(scores) < _SEARCH_CHANCE)
+    last, spoilt = torch.where(searched[:, None, None], detected, last), restarts & ~searched
+    positions, confidence = truth + last[..., :3], last[..., 3].float()
+    positions[spoilt], confidence[spoilt] = _spoilt(truth[spoilt])
+    swings = (_TYPICAL_SWING * torch.randn_like(scores).exp()).clamp(max=_MAX_SWING)
+    return _swung(positions, swings * ~searched), confidence
 
 
-def _is_held(answers: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(answers[:, CHEST, :3], axis=1) < _LOST
+def _is_held(answers: Tensor) -> Tensor:
+    return answers[:, CHEST, :3].float().norm(dim=1) < _LOST
 
 
-def with_nearer_sides(truth: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def with_nearer_sides(truth: Tensor, starts: Tensor) -> Tensor:
     """The `truth`, with left and right swapped where the start takes front for back.
 
     The follower is to keep such a pose in place with low confidence, since mending it in small
     steps would pass through poses that fit neither way.
     """
+    twins = JOINT_TWINS(truth.device)
     straight, crossed = (
-        np.linalg.norm(pose[:, _SIDED] - starts[:, _SIDED], axis=2).sum(axis=1)
-        for pose in (truth, truth[:, MIRROR])
+        (pose - starts)[:, _SIDED(truth.device)].norm(dim=2).sum(dim=1)
+        for pose in (truth, truth[:, twins])
     )
-    return np.where((crossed < 0.8 * straight)[:, None, None], truth[:, MIRROR], truth)
+    return sided(truth, crossed < 0.8 * straight, twins)
 
 
-def _spoilt(rng: Generator, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _spoilt(truth: Tensor) -> tuple[Tensor, Tensor]:
     """With a few centimetres of error, and sometimes a limb astray or the sides swapped."""
-    count = len(truth)
-    bones = truth[:, _CHILDREN] - truth[:, _PARENTS]
-    astray = (rng.random((count, len(_LIMBS))) < 0.1) @ _LIMBS
-    twins = truth[:, MIRROR[_CHILDREN]] - truth[:, MIRROR[_PARENTS]]
-    turned = bones + rng.normal(0, 0.7, bones.shape) * _lengths(bones)
-    turned *= _lengths(bones) / _lengths(turned)
-    wrong = np.where(rng.random((count, 1, 1)) < 0.3, twins, turned)
-    positions = truth[:, :1] + _CHAIN @ np.where(astray[:, _CHILDREN, None], wrong, bones)
+    count, device, twins = len(truth), truth.device, JOINT_TWINS(truth.device)
+    uniform, normal = (partial(draw, count, device=device) for draw in (torch.rand, torch.randn))
+    bones, twin_bones = (BONE_VECTORS(device) @ pose for pose in (truth, truth[:, twins]))
+    astray = (uniform(len(_LIMB_JOINTS)) < 0.1).float() @ _LIMBS(device) > 0
+    turned = bones + 0.7 * torch.randn_like(bones) * _lengths(bones)
+    wrong = torch.where(
+        uniform(1, 1) < 0.3, twin_bones, turned * _lengths(bones) / _lengths(turned)
+    )
+    bones = torch.where(astray[:, _CHILDREN(device), None], wrong, bones)
+    positions = truth[:, :1] + _CHAIN(device) @ bones
     centres = positions[:, CHEST, None]
-    positions = centres + (positions - centres) * rng.normal(1, 0.035, (count, 1, 1))
-    positions = _swung(rng, positions, np.full(count, 0.1)) + rng.normal(0, 0.012, truth.shape)
-    flipped = rng.random(count) < 0.04
-    positions[flipped] = positions[flipped][:, MIRROR]
-    sureness = rng.beta(4, 1, (count, 1)) ** rng.exponential(1, (count, JOINT_COUNT))
-    return positions, sureness * np.where(astray, rng.random(astray.shape), 1)
+    positions = centres + (positions - centres) * (1 + 0.035 * normal(1, 1))
+    positions = _swung(positions, truth.new_full((count,), 0.1)) + 0.012 * torch.randn_like(truth)
+    # A beta(4, 1) variable, to an exponentially distributed power.
+    sureness = (uniform(1) ** 0.25) ** -torch.log1p(-uniform(JOINT_COUNT))
+    confidence = sureness * torch.where(astray, uniform(JOINT_COUNT), 1)
+    return sided(positions, uniform() < 0.04, twins), confidence
 
 
-def _swung(rng: Generator, positions: np.ndarray, swings: np.ndarray) -> np.ndarray:
+def _swung(positions: Tensor, swings: Tensor) -> Tensor:
     """Each pose shifted, and its bones turned by about its `swings` in radians."""
-    count = len(positions)
-    by_limb = rng.lognormal(0, 0.6, (count, len(_LIMBS))) @ _LIMBS + 0.3 * ~_LIMBS.any(axis=0)
-    spreads = np.minimum(swings[:, None] * by_limb[:, _CHILDREN], _MAX_SWING)[..., None]
-    bones = positions[:, _CHILDREN] - positions[:, _PARENTS]
-    moves = rng.standard_normal(bones.shape) * spreads * _lengths(bones) * 0.7
-    shifts = rng.standard_normal((count, 1, 3)) * 0.13 * swings[:, None, None]
-    return positions + _CHAIN @ moves + shifts
+    device, limbs = positions.device, _LIMBS(positions.device)
+    normal = partial(torch.randn, len(positions), device=device)
+    by_limb = (0.6 * normal(len(limbs))).exp() @ limbs + 0.3 * (1 - limbs.sum(dim=0))
+    spreads = (swings[:, None] * by_limb[:, _CHILDREN(device)]).clamp(max=_MAX_SWING)[..., None]
+    bones = BONE_VECTORS(device) @ positions
+    moves = torch.randn_like(bones) * spreads * _lengths(bones) * 0.7
+    return positions + _CHAIN(device) @ moves + normal(1, 3) * 0.13 * swings[:, None, None]
 
 
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6
+def _lengths(vectors: Tensor) -> Tensor:
+    return vectors.norm(dim=-1, keepdim=True) + 1e-6

@@ -1,38 +1,70 @@
 """Vary the refiner's examples, so that each pass over them shows it something new."""
 
 import math
+from functools import partial
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from bonecast.core.skeleton import JOINTS, PARTS, mirror_order
 from bonecast.pose.candidates import INVERSE_DISTANCE
-from bonecast.train.refiner.examples import Examples
+from bonecast.pose.glimpses import CHEST_CODE, EMPTY, UNSEEN
+from bonecast.train.refiner.crops import COLUMNS, LEFT, PIXEL, ROWS, TOP
+from bonecast.train.refiner.inputs import Inputs
+from bonecast.train.torch_device import constant, fused
 
-_ROLL, _GROWTH = np.radians(4), 0.035  # standard deviations
-_JOINT_TWINS, _SUMMARY_TWINS = mirror_order(JOINTS), [*mirror_order(PARTS), INVERSE_DISTANCE]
+_ROLL, _GROWTH = math.radians(4), 0.035  # standard deviations
+JOINT_TWINS = constant(np.array(mirror_order(JOINTS)))
+_SUMMARY_TWINS = constant(np.array([*mirror_order(PARTS), INVERSE_DISTANCE]))
 
 
-def random_warps(rng: np.random.Generator, count: int) -> np.ndarray:
+def random_warps(count: int, device: torch.device) -> Tensor:
     """`(count, 2, 2)`: each turns and scales a little, and half of them mirror."""
-    turns = np.exp(rng.normal(0, _GROWTH, count) + 1j * rng.normal(0, _ROLL, count))
-    warps = np.stack([turns.real, -turns.imag, turns.imag, turns.real], axis=1).reshape(-1, 2, 2)
-    warps[rng.random(count) < 0.5, 0] *= -1
-    return warps.astype(np.float32)
+    growth, roll, side = torch.randn(3, count, device=device)
+    cos, sin = (_ROLL * roll).cos(), (_ROLL * roll).sin()
+    signs = torch.where(side < 0, -1, 1)
+    turns = torch.stack([signs * cos, -signs * sin, sin, cos], dim=1).view(-1, 2, 2)
+    return turns * (_GROWTH * growth).exp()[:, None, None]
 
 
-def warped(examples: Examples, rows: np.ndarray, warps: np.ndarray) -> Examples:
-    """Some examples as float32, moved by `warps`. The crops stay, for `crops.read_crop` to warp."""
-    summary, modes, crop, joints, *labels = (
-        field[rows].astype(np.float32 if field.dtype.kind == "f" else field.dtype, copy=False)
-        for field in examples
-    )
-    areas = np.linalg.det(warps)
-    scales, mirrored = np.sqrt(np.abs(areas)), areas < 0
-    summary[mirrored] = summary[mirrored][:, _SUMMARY_TWINS]
-    summary[:, INVERSE_DISTANCE] /= scales
-    for field in (modes, joints):
-        field[mirrored] = field[mirrored][:, _JOINT_TWINS]
-        points = field.reshape(len(rows), math.prod(field.shape[1:-1]), field.shape[-1])
-        points[..., :2] = points[..., :2] @ warps.swapaxes(1, 2)
-        points[..., 2] *= scales[:, None]
-    return Examples(summary, modes, crop, joints, *labels)
+def warped(
+    warps: Tensor, summaries: Tensor, modes: Tensor, crops: Tensor, joints: Tensor
+) -> tuple[Inputs, Tensor]:
+    """The inputs and joints of scenes whose x and y were multiplied by `warps`.
+
+    Depth is scaled alike. The other arguments are the fields of `Examples`.
+    """
+    areas = warps[:, 0, 0] * warps[:, 1, 1] - warps[:, 0, 1] * warps[:, 1, 0]
+    scales, mirrored = areas.abs().sqrt()[:, None], areas < 0
+
+    def moved(points: Tensor) -> Tensor:
+        flat = sided(points, mirrored, JOINT_TWINS(warps.device)).flatten(1, -2).float()
+        across = flat[..., :1] * warps[:, None, :, 0] + flat[..., 1:2] * warps[:, None, :, 1]
+        fields = [across, flat[..., 2:3] * scales[:, None], flat[..., 3:]]
+        return torch.cat(fields, dim=2).view(points.shape)
+
+    summaries = sided(summaries, mirrored, _SUMMARY_TWINS(warps.device)).float()
+    summaries[:, INVERSE_DISTANCE] /= scales[:, 0]
+    return Inputs(partial(read_crops, crops, warps), summaries, moved(modes)), moved(joints)
+
+
+def sided(values: Tensor, mirrored: Tensor, twins: Tensor) -> Tensor:
+    """`(examples, len(twins), ...)`, with the sides of the `mirrored` examples swapped."""
+    return torch.where(mirrored.view(-1, *[1] * (values.dim() - 1)), values[:, twins], values)
+
+
+def read_crops(crops: Tensor, warps: Tensor, rows: Tensor, points: Tensor) -> Tensor:
+    """`Inputs.read_codes`, in warped crops. Beyond a crop, its edge repeats."""
+    return _read_crops(crops.flatten(1).index_select(0, rows), warps[rows], points)
+
+
+@fused
+def _read_crops(crops: Tensor, warps: Tensor, points: Tensor) -> Tensor:
+    squared = warps[:, 0].square().sum(dim=1, keepdim=True)
+    back, (across, down) = warps[..., None] / (PIXEL * squared[..., None, None]), points.unbind(1)
+    columns = (back[:, 0, 0] * across + back[:, 1, 0] * down - LEFT / PIXEL).clamp(0, COLUMNS - 1)
+    rows = (back[:, 0, 1] * across + back[:, 1, 1] * down - TOP / PIXEL).clamp(0, ROWS - 1)
+    codes = crops.gather(1, (rows.int() * COLUMNS + columns.int()).long()).int()
+    scaled = (CHEST_CODE + 0.5 + squared.sqrt() * (codes - CHEST_CODE)).clamp(1, EMPTY).int()
+    return torch.where((codes == UNSEEN) | (codes == EMPTY), codes, scaled)

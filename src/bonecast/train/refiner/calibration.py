@@ -1,6 +1,8 @@
 """Calibrate a fitted network's confidences on examples that it has not seen."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from bonecast.pose.config import CONFIDENCE
 from bonecast.pose.refiner import Refiner
@@ -8,19 +10,18 @@ from bonecast.train.refiner.losses import HIT
 from bonecast.train.refiner.network import Network, StageOutput
 
 
-def calibrated(network: Network, batches: list[tuple[list[StageOutput], np.ndarray]]) -> Refiner:
+def calibrated(network: Network, batches: list[list[StageOutput]], truth: Tensor) -> Refiner:
     """The network with a new slope and offset for each stage's confidence.
 
-    Each of `batches` is every stage's output for some people, and their true joints.
+    Each of `batches` is every stage's output for some people. `truth` has their rows' joints.
     """
     layers = network.export()
     for stage, head in enumerate(layers["head"]):
-        found = [outputs[stage] for outputs, _ in batches]
-        logits = np.concatenate([output.confidence.numpy(force=True) for output in found])
-        joints = np.concatenate([output.joints.numpy(force=True) for output in found])
-        truth = np.concatenate([joints[outputs[stage].rows] for outputs, joints in batches])
-        hits = np.linalg.norm(joints - truth, axis=2) < HIT
-        slope, offset = platt_scaling(logits.ravel(), hits.ravel())
+        rows, kept, _, joints, logits = map(
+            torch.cat, zip(*(b[stage] for b in batches), strict=True)
+        )
+        hits = (joints - truth[rows]).norm(dim=2) < HIT
+        slope, offset = platt_scaling(*(t[kept].numpy(force=True).ravel() for t in (logits, hits)))
         head[:, CONFIDENCE] *= slope
         head[network.config.width :, CONFIDENCE] += offset
     return Refiner(network.config, layers)

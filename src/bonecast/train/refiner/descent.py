@@ -1,11 +1,11 @@
 """The training loop of the refiner and the follower: gradient descent, a few shards at a time."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,98 +14,110 @@ from torch import Tensor
 from bonecast.core.errors import BonecastError
 from bonecast.core.storage import read_arrays, write_arrays
 from bonecast.train.optimisers import Optimisers
+from bonecast.train.refiner.gradients import GraphedGradients, Loss, SharedGradients
 from bonecast.train.refiner.network import OUTPUT_LAYERS, Network
 from bonecast.train.shard_loaders import FIX, ShardLoader, Shards
 from bonecast.train.torch_device import fastest_precision
 
-BATCH = 256
-_SHARES = 4
 _MEMORY = "memory-"  # and a shard's number, in a checkpoint
 _WEIGHT_DECAY = 0.03
 _RATE_MULTIPLIER = ((0, 0.01, 0.2, 1), (0.02, 1, 1, 0.01))  # shares of the fit, and their values
+_GPU_ROUNDS_A_CHECKPOINT = 16
 
 
 class Schedule(NamedTuple):
     lr_multiplier: float  # at its peak
+    batch: int
     seed: int
     cores: int
     device: torch.device
-    checkpoint: Path  # written after each round, and resumed from if it exists
+    checkpoint: Path  # resumed from if it exists
     report: Callable[[int, int], None]  # called with the rounds done, and their total
 
 
 class Round(NamedTuple):
-    """Some shards in memory."""
+    """Some shards on the device."""
 
     size: int  # how many examples they hold
-    loss: Callable[[float, np.ndarray], Tensor]  # from the share of the fit that is done, and rows
+    loss: Loss
 
 
 def descend(
     network: Network,
     schedule: Schedule,
     loader: ShardLoader,
-    prepare: Callable[[Shards, np.random.Generator], Round],
-    memory: dict[int, np.ndarray],
+    prepare: Callable[[Shards, float], Round],
+    memory: dict[int, Tensor],
 ) -> None:
     """Move `network` to the device, and fit it in place.
 
     The result depends on neither the cores nor any interruption.
 
     Args:
-        prepare: Makes a round of some shards.
+        prepare: Makes a round of some shards of tensors, given the share of the fit that is done.
+            PyTorch's generator is seeded for it.
         memory: What rounds keep about each shard, which so belongs in the checkpoint.
     """
     torch.set_num_threads(1)
-    network.to(schedule.device)
-    network.precision = fastest_precision(schedule.device)
+    device, rounds = schedule.device, len(loader.rounds)
+    network.to(device)
+    network.precision = fastest_precision(device)
     optimisers = Optimisers(network, OUTPUT_LAYERS, _WEIGHT_DECAY, network.precision)
-    first = _resume(schedule.checkpoint, optimisers, memory) if schedule.checkpoint.exists() else 0
-    rounds = len(loader.rounds)
+    first = _resume(schedule, optimisers, memory) if schedule.checkpoint.exists() else 0
+    sizes = np.cumsum([0, *map(len, loader.rounds)])
+    parameters, progress = list[Tensor](network.parameters()), sizes / sizes[-1]
     schedule.report(first, rounds)
     with (
         ThreadPoolExecutor(schedule.cores, initializer=partial(torch.set_num_threads, 1)) as pool,
         closing(loader.load(loader.rounds[first:])) as loaded,
     ):
+        is_cpu, held = device.type == "cpu", dict[int, Any]()
+        gradients = SharedGradients(parameters, pool) if is_cpu else GraphedGradients(parameters)
+
+        def fit(number: int, size: int, loss: Loss) -> None:
+            batch = min(schedule.batch, size)
+            batches = torch.randperm(size, device=device)[: size // batch * batch].view(-1, batch)
+            done = np.linspace(progress[number], progress[number + 1], len(batches), endpoint=False)
+            gradients_at = gradients.of(loss, batch)
+            for rows, rate in zip(batches, np.interp(done, *_RATE_MULTIPLIER), strict=True):
+                for parameter, gradient in zip(parameters, gradients_at(rows), strict=True):
+                    parameter.grad = gradient
+                optimisers.step(schedule.lr_multiplier * float(rate))
+
         for number, shards in enumerate(loaded, start=first):
-            rng = np.random.default_rng((schedule.seed, number))
-            size, loss = prepare(shards, rng)
-            steps = max(size // BATCH, 1)
-            for step, rows in enumerate(np.split(rng.permutation(size)[: steps * BATCH], steps)):
-                progress = (number + step / steps) / rounds
-                _set_gradients(network, partial(loss, progress), rows, pool)
-                rate = float(np.interp(progress, *_RATE_MULTIPLIER))
-                optimisers.step(schedule.lr_multiplier * rate)
-            state = optimisers.state_arrays() | {f"{_MEMORY}{n}": memory[n] for n in memory}
-            write_arrays(schedule.checkpoint, state | {"rounds": np.array(number + 1)})
+            held = {n: held.get(n) or _on_device(shard, device) for n, shard in shards.items()}
+            torch.manual_seed(np.random.SeedSequence((schedule.seed, number)).generate_state(1)[0])
+            fit(number, *prepare(held, progress[number]))
+            if is_cpu or number % _GPU_ROUNDS_A_CHECKPOINT == 0 or number + 1 == rounds:
+                state = optimisers.state_arrays() | {"rounds": np.array(number + 1)}
+                state |= {f"{_MEMORY}{n}": kept.numpy(force=True) for n, kept in memory.items()}
+                write_arrays(schedule.checkpoint, state)
             schedule.report(number + 1, rounds)
 
 
-def _set_gradients(
-    network: Network, loss: Callable[[np.ndarray], Tensor], rows: np.ndarray, pool: Executor
-) -> None:
-    """A GPU takes the batch whole. On the CPU, its shares go to the cores and add up in order."""
-    parameters = list(network.parameters())
-
-    def learn(rows: np.ndarray) -> Sequence[Tensor]:
-        return torch.autograd.grad(loss(rows), parameters, materialize_grads=True)
-
-    if network.device.type == "cpu":
-        shares = zip(*pool.map(learn, np.array_split(rows, _SHARES)), strict=True)
-        gradients: Sequence[Tensor] = [sum(rest, first) / _SHARES for first, *rest in shares]
-    else:
-        gradients = learn(rows)
-    for parameter, gradient in zip(parameters, gradients, strict=True):
-        parameter.grad = gradient
+def held_out(loader: ShardLoader, device: torch.device) -> Shards:
+    """The shards that no round takes, as tensors."""
+    (shards,) = loader.load([loader.held_out])
+    return {n: _on_device(shard, device) for n, shard in shards.items()}
 
 
-def _resume(checkpoint: Path, optimisers: Optimisers, memory: dict[int, np.ndarray]) -> int:
-    arrays = read_arrays(checkpoint, fix=FIX)
+def joined(shards: Shards) -> Any:
+    """One shard of tensors, with the rows of them all."""
+    kind = type(next(iter(shards.values())))
+    return kind(*map(torch.cat, zip(*shards.values(), strict=True)))
+
+
+def _on_device(shard: Any, device: torch.device) -> Any:
+    return shard._make(torch.from_numpy(field).to(device) for field in shard)
+
+
+def _resume(schedule: Schedule, optimisers: Optimisers, memory: dict[int, Tensor]) -> int:
+    arrays = read_arrays(schedule.checkpoint, fix=FIX)
     try:
         optimisers.restore(arrays)
         for name, array in arrays.items():
             if name.startswith(_MEMORY):
-                memory[int(name.removeprefix(_MEMORY))] = array
+                memory[int(name.removeprefix(_MEMORY))] = torch.tensor(array).to(schedule.device)
         return int(arrays["rounds"])
     except KeyError as error:
-        raise BonecastError(f"{checkpoint} is damaged (it lacks {error}); {FIX}") from None
+        raise BonecastError(f"{schedule.checkpoint} is damaged (it lacks {error}); {FIX}") from None

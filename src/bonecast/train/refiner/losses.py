@@ -1,4 +1,4 @@
-"""The refiner's training loss."""
+"""The training loss of one stage, for the refiner and the follower alike."""
 
 import numpy as np
 import torch
@@ -7,37 +7,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from bonecast.core.skeleton import BONES, JOINT_COUNT
 from bonecast.pose.config import RefinerConfig
-from bonecast.train.refiner.examples import Examples
 from bonecast.train.refiner.network import StageOutput
-from bonecast.train.torch_device import to_device
+from bonecast.train.torch_device import constant, fused
 
 HIT = 0.1  # metres; confidence is the chance of being this near
-_BONES = np.zeros((len(BONES), JOINT_COUNT), np.float32)  # times joints, gives each bone's vector
-for _bone, _ends in enumerate(BONES):
-    _BONES[_bone, list(_ends)] = -1, 1
-
-
-def loss(
-    config: RefinerConfig,
-    prefilter: Tensor,
-    outputs: list[StageOutput],
-    examples: Examples,
-    person_weight: float,
-) -> Tensor:
-    """The mean over the examples.
-
-    `person_weight` weighs telling people from ghosts, whose noisy gradient slows learning the pose.
-    """
-    labels = (examples.joints, examples.score, examples.is_best, examples.weight)
-    joints, score, is_best, weight = (to_device(label, prefilter.device) for label in labels)
-    total = 0.2 * cross_entropy(prefilter, score * is_best, weight, reduction="sum")
-    for stage, output in enumerate(outputs, start=1):
-        rows = to_device(output.rows, prefilter.device)
-        person = cross_entropy(output.score, score[rows], weight[rows], reduction="sum")
-        total = total + stage_weight(config, stage) * (
-            score[rows] @ pose_loss(output, joints[rows], joints[rows]) + person_weight * person
-        )
-    return total / len(score)
+_JOINTS = np.eye(JOINT_COUNT, dtype=np.float32)
+BONE_VECTORS = constant(np.array([_JOINTS[child] - _JOINTS[parent] for parent, child in BONES]))
+"""Times a pose's joints, gives each bone's vector."""
 
 
 def stage_weight(config: RefinerConfig, stage: int) -> float:
@@ -45,17 +21,39 @@ def stage_weight(config: RefinerConfig, stage: int) -> float:
     return 1 if stage == config.stages else 0.7 if stage == config.fast_stages else 0.2
 
 
-def pose_loss(output: StageOutput, joints: Tensor, truth: Tensor) -> Tensor:
-    """`(examples,)`, for moving to `joints` and for predicting whether that is near the `truth`.
+def stage_loss(
+    output: StageOutput, targets: Tensor, truth: Tensor, scores: Tensor, person_weights: Tensor
+) -> Tensor:
+    """The sum over the examples that got as far. The labels have a row for each of a round's.
 
-    The error's logarithm makes an unsure joint commit to one place, not to the mean of two.
+    Args:
+        targets: Where the joints are to go.
+        truth: What the confidences are about.
+        scores: 1 for a person, and 0 for none.
+        person_weights: Of telling people from ghosts, whose noisy gradient slows learning the pose.
     """
-    squares = (output.joints - joints).square().sum(dim=2)
+    found = [output.joints, output.confidence.contiguous(), output.score]
+    labels = [label[output.rows] for label in (targets, truth, scores, person_weights)]
+    return output.kept.float() @ _losses(*found, *labels, bones=BONE_VECTORS(scores.device))
+
+
+@fused
+def _losses(
+    joints: Tensor,
+    confidence: Tensor,
+    logits: Tensor,
+    targets: Tensor,
+    truth: Tensor,
+    scores: Tensor,
+    person_weights: Tensor,
+    *,
+    bones: Tensor,
+) -> Tensor:
+    """The error's logarithm makes an unsure joint commit to one place, not to the mean of two."""
+    squares = (joints - targets).square().sum(dim=2)
     misplaced = torch.log1p((squares + 1e-4).sqrt() / HIT).mean(dim=1)
-    bones = to_device(_BONES, joints.device)
-    found, wanted = (
-        ((bones @ p).square().sum(dim=2) + 1e-6).sqrt() for p in (output.joints, joints)
-    )
-    hits = (output.joints.detach() - truth).square().sum(dim=2) < HIT**2
-    calibration = cross_entropy(output.confidence, hits.float(), reduction="none")
-    return misplaced + (found - wanted).abs().mean(dim=1) + 0.2 * calibration.mean(dim=1)
+    found, wanted = (((bones @ p).square().sum(dim=2) + 1e-6).sqrt() for p in (joints, targets))
+    hits = (joints.detach() - truth).square().sum(dim=2) < HIT**2
+    calibration = cross_entropy(confidence, hits.float(), reduction="none")
+    pose = misplaced + (found - wanted).abs().mean(dim=1) + 0.2 * calibration.mean(dim=1)
+    return scores * pose + person_weights * cross_entropy(logits, scores, reduction="none")

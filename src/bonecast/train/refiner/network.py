@@ -1,7 +1,6 @@
 """The refiner and the follower in PyTorch: what learns, and the reference for `pose.refiner`."""
 
-from functools import partial
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,36 +10,22 @@ from torch.nn import functional
 from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.pose import config as layout
 from bonecast.pose.config import HEAD_SIZE, HEADS, RefinerConfig
-from bonecast.pose.glimpses import SIGNS
 from bonecast.pose.refiner import Refiner
-from bonecast.train.torch_device import to_device
+from bonecast.train.refiner.inputs import FLIPS, Inputs
+from bonecast.train.torch_device import fused
 
 OUTPUT_LAYERS = ("prefilter_head", "head")
 _GAINS = {"prefilter_head": 0.05, "head": 0.05, "context": 0.3, "out_proj": 0.3, "fc2": 0.3}
 # Biases are stored this much smaller, so that Adam moves them about as fast as Muon does the rest.
 _BIAS_GAIN, _ATTENTION_BIAS_GAIN = 6.0, 10.0
 _MIN_SCORE = 0.025
-_STEP = np.column_stack([SIGNS, SIGNS**2, SIGNS**2]) * layout.STEP_SCALE
-
-
-class Inputs(Protocol):
-    """What the network reads of a batch of examples. See `pose.glimpses`."""
-
-    @property
-    def modes(self) -> np.ndarray:
-        """`(examples, 20, MODES, 4)`. Each joint starts at its first."""
-
-    def coarse_patches(self) -> np.ndarray:
-        """`(examples, PREFILTER_SIZE)`."""
-
-    def glimpses(self, rows: np.ndarray, joints: np.ndarray, spacing: float) -> np.ndarray:
-        """`(rows, 20, GLIMPSE_SIZE)`, around the `joints` of those `rows`."""
 
 
 class StageOutput(NamedTuple):
-    """One stage's results, for the examples that got as far."""
+    """One stage's results."""
 
-    rows: np.ndarray  # (examples,): their indices in the batch
+    rows: Tensor  # (examples,): their indices in the `Inputs`
+    kept: Tensor  # (examples,): whether each got as far. A CPU leaves the others out
     score: Tensor  # (examples,) logits of being a person
     joints: Tensor  # (examples, 20, 3) metres
     confidence: Tensor  # (examples, 20) logits
@@ -104,43 +89,45 @@ class Network(nn.Module):
         return self.attention_bias.device
 
     def forward(
-        self, inputs: Inputs, wanted: np.ndarray, sure_good_joints: float | None = None
+        self, inputs: Inputs, rows: Tensor, wanted: Tensor, sure_good_joints: float | None = None
     ) -> tuple[Tensor, list[StageOutput]]:
-        """The prefilter's logits and each stage's output.
+        """The prefilter's logits and each stage's output, for some `rows` of the `inputs`.
 
-        To save time, examples that are not `wanted` drop out well below the score at which
-        tracking would drop them. Inputs are made on the CPU, so each stage waits for the last.
+        Examples that are not `wanted`, which has a flag for each of the `inputs`, drop out well
+        below the score at which tracking would drop them. A GPU only marks them, since its CUDA
+        graph needs fixed shapes.
 
         Args:
             sure_good_joints: For the follower. Every example gets its usual stages, and those
                 whose confidences sum to this get no more.
         """
-        layers, tensor = self.layers, partial(to_device, device=self.device)
-        hidden = layers["prefilter_fc1"][0](tensor(inputs.coarse_patches())).relu()
+        layers, kept = self.layers, torch.ones_like(rows, dtype=torch.bool)
+        hidden = layers["prefilter_fc1"][0](inputs.coarse_patches(rows)).relu()
         hidden = layers["prefilter_fc2"][0](hidden).relu()
         prefilter = logits = layers["prefilter_head"][0](hidden)[:, 0]
-        x = layers["context"][0](hidden)[:, None].to(self.precision)
-        rows, joints = np.arange(len(wanted)), tensor(inputs.modes[:, :, 0, :3].copy())
-        outputs: list[StageOutput] = []
-        blocks, step = iter(range(len(self.attention_bias))), tensor(_STEP)
+        x = layers["context"][0](hidden)[:, None].to(self.precision).repeat(1, JOINT_COUNT, 1)
+        joints, outputs = inputs.modes[rows, :, 0, :3].contiguous(), list[StageOutput]()
+        blocks = iter(range(len(self.attention_bias)))
         for stage, spacing in enumerate(self.config.spacings):
-            kept = wanted[rows] | (logits.sigmoid() > _MIN_SCORE).numpy(force=True)
-            if sure_good_joints is not None and stage < layout.USUAL_STAGES:
-                kept[:] = True
-            elif sure_good_joints is not None:
-                good_joints = outputs[-1].confidence.sigmoid().sum(dim=1)
-                kept &= good_joints.numpy(force=True) < sure_good_joints
-            if not kept.all():
-                places = tensor(kept.nonzero()[0])
-                rows, joints, x = rows[kept], joints[places], x.index_select(0, places)
-            glimpses = inputs.glimpses(rows, joints.numpy(force=True), spacing)
-            x = layers["embed"][stage](tensor(glimpses).to(self.precision)).add_(x)
+            if sure_good_joints is None or stage >= layout.USUAL_STAGES:
+                kept = kept & (wanted[rows] | (logits.sigmoid() > _MIN_SCORE))
+                if sure_good_joints is not None:
+                    kept = kept & (outputs[-1].confidence.sigmoid().sum(dim=1) < sure_good_joints)
+                if kept.is_cpu and not kept.all():
+                    places = kept.nonzero()[:, 0]
+                    rows, joints, x, kept = (
+                        t.index_select(0, places) for t in (rows, joints, x, kept)
+                    )
+            glimpses = inputs.glimpses(rows, joints.detach(), spacing, self.precision)
+            x = _embedded(x, glimpses, layers["embed"][stage])
             for _ in range(self.config.blocks[stage]):
-                x = self._block(next(blocks), x)
-            head = layers["head"][stage](_layer_norm(x.float()))
-            joints = joints + head[..., :3] * step
+                block = next(blocks)
+                own = (layers[name][block] for name in ("qkv", "out_proj", "fc1", "fc2"))
+                x = _block(x, self.attention_bias[block], *own)
+            head = _head(x, layers["head"][stage])
+            joints = joints + layout.STEP_SCALE * head[..., :3] * FLIPS(rows.device)
             logits = head[..., layout.PERSON_SCORE].mean(dim=1)
-            outputs.append(StageOutput(rows, logits, joints, head[..., layout.CONFIDENCE]))
+            outputs.append(StageOutput(rows, kept, logits, joints, head[..., layout.CONFIDENCE]))
         return prefilter, outputs
 
     def export(self) -> dict[str, np.ndarray]:
@@ -153,15 +140,28 @@ class Network(nn.Module):
             exported[name] = torch.stack([layer.export() for layer in layers]).view(shapes[name])
         return {name: layer.numpy(force=True) for name, layer in exported.items()}
 
-    def _block(self, block: int, x: Tensor) -> Tensor:
-        """`nn.transformer.transformer_block`, on `(examples, joints, width)`."""
-        qkv, out_proj, fc1, fc2 = (self.layers[n][block] for n in ("qkv", "out_proj", "fc1", "fc2"))
-        projected = qkv(_layer_norm(x)).view(len(x), JOINT_COUNT, 3, HEADS, HEAD_SIZE)
-        queries, keys, values = _as(projected.permute(2, 0, 3, 1, 4), torch.float32)
-        bias = _ATTENTION_BIAS_GAIN * self.attention_bias[block].view(HEADS, JOINT_COUNT, -1)
-        mixed = torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
-        x = out_proj(_as(mixed.transpose(1, 2), x.dtype).flatten(2)).add_(x)
-        return fc2(fc1(_layer_norm(x)).relu_()).add_(x)
+
+@fused
+def _embedded(x: Tensor, glimpses: Tensor, embed: _Layer) -> Tensor:
+    return embed(glimpses).add_(x)
+
+
+@fused
+def _block(
+    x: Tensor, attention_bias: Tensor, qkv: _Layer, out_proj: _Layer, fc1: _Layer, fc2: _Layer
+) -> Tensor:
+    """`nn.transformer.transformer_block`, on `(examples, joints, width)`."""
+    projected = qkv(_layer_norm(x)).view(len(x), JOINT_COUNT, 3, HEADS, HEAD_SIZE)
+    queries, keys, values = _as(projected.permute(2, 0, 3, 1, 4), torch.float32)
+    bias = _ATTENTION_BIAS_GAIN * attention_bias.view(HEADS, JOINT_COUNT, -1)
+    mixed = torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
+    x = out_proj(_as(mixed.transpose(1, 2), x.dtype).flatten(2)).add_(x)
+    return fc2(fc1(_layer_norm(x)).relu_()).add_(x)
+
+
+@fused
+def _head(x: Tensor, head: _Layer) -> Tensor:
+    return head(_layer_norm(x.float()))
 
 
 def _as(x: Tensor, dtype: torch.dtype) -> Tensor:

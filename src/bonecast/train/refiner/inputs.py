@@ -1,0 +1,84 @@
+"""What the networks read of their examples: `pose.glimpses` in PyTorch, for whole batches."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding
+
+from bonecast.core.skeleton import JOINT_COUNT
+from bonecast.pose import glimpses
+from bonecast.pose.candidates import INVERSE_DISTANCE
+from bonecast.pose.glimpses import CHEST_CODE, CODE_STEP, EMPTY, SIGNS, UNSEEN
+from bonecast.pose.mean_shift import WEIGHT, XYZ
+from bonecast.train.torch_device import constant, fused
+
+FLIPS = constant(np.column_stack([SIGNS, SIGNS**2, SIGNS**2]))
+"""`(20, 3)`: times a vector of each joint's, mirrors those of the right side."""
+_COARSE_PATCH, _PATTERN = constant(glimpses.COARSE_PATCH), constant(glimpses.PATTERN)
+_CHANNELS, _OTHERS = constant(glimpses.CHANNELS), constant(glimpses.OTHER_JOINTS)
+
+
+class Inputs(NamedTuple):
+    """The examples of a whole round, of which a batch is some `rows`.
+
+    Attributes:
+        read_codes: `glimpses.read_codes` for some rows, at points `(rows, 2, count)`.
+    """
+
+    read_codes: Callable[[Tensor, Tensor], Tensor]
+    summaries: Tensor  # (examples, SUMMARY_SIZE)
+    modes: Tensor  # (examples, 20, MODES, 4); each joint starts at its first
+
+    def coarse_patches(self, rows: Tensor) -> Tensor:
+        """`(rows, PREFILTER_SIZE)`."""
+        points = _COARSE_PATCH(rows.device).repeat(len(rows), 1, 1)
+        with torch.no_grad():  # so not fused, which would compile the readers for another shape
+            codes = self.read_codes(rows, points)
+        channels = embedding(_channel_rows(codes, CHEST_CODE), _CHANNELS(rows.device))
+        pairs = torch.stack([channels[..., 0] - channels[..., 3], channels[..., 3]], dim=2)
+        return torch.cat([self.summaries[rows], pairs.flatten(1)], dim=1)
+
+    def glimpses(self, rows: Tensor, joints: Tensor, spacing: float, dtype: torch.dtype) -> Tensor:
+        """`(rows, 20, GLIMPSE_SIZE)`, around the `joints` of those `rows`."""
+        inverse_distances, flips = self.summaries[rows, INVERSE_DISTANCE], FLIPS(rows.device)
+        offsets = spacing * flips.T[:2, :, None] * _PATTERN(rows.device)[:, None]
+        codes = self.read_codes(rows, _glimpse_points(joints, inverse_distances, offsets))
+        tables = (_CHANNELS(rows.device).to(dtype), _OTHERS(rows.device), flips)
+        return _encoded(codes, joints, self.modes[rows], inverse_distances, *tables)
+
+
+@fused
+def _glimpse_points(joints: Tensor, inverse_distances: Tensor, offsets: Tensor) -> Tensor:
+    """`(examples, 2, 20 * POINTS)`, from `offsets` `(2, 20, POINTS)` in metres."""
+    shrink = 1 / (1 + joints[..., 2] * inverse_distances[:, None]).clamp(min=0.2)
+    centres = joints.mT[:, :2].contiguous()
+    return ((centres[..., None] + offsets) * shrink[:, None, :, None]).flatten(2)
+
+
+@fused
+def _encoded(
+    codes: Tensor,
+    joints: Tensor,
+    modes: Tensor,
+    inverse_distances: Tensor,
+    channels: Tensor,
+    others: Tensor,
+    flips: Tensor,
+) -> Tensor:
+    levels = (joints[..., 2:] / CODE_STEP + CHEST_CODE + 0.5).clamp(0, EMPTY).int()
+    depth = embedding(_channel_rows(codes.unflatten(1, (JOINT_COUNT, -1)), levels), channels)
+    gaps = (joints[:, others] - joints[:, :, None]) * flips[:, None]
+    gaps = gaps * (2.5 / (1 + gaps.norm(dim=3, keepdim=True)))
+    leads, densities = (modes[..., XYZ] - joints[:, :, None]) * flips[:, None], modes[..., WEIGHT:]
+    leads = leads * (6 * (densities > 0) / (1 + 3 * leads.norm(dim=3, keepdim=True)))
+    nearness = 2 * inverse_distances[:, None, None].expand(-1, JOINT_COUNT, 1)
+    parts = (depth, gaps, torch.cat([leads, densities], dim=3), joints * flips, nearness)
+    return torch.cat([part.flatten(2).to(channels.dtype) for part in parts], dim=2)
+
+
+def _channel_rows(codes: Tensor, levels: Tensor | int) -> Tensor:
+    rows = codes - (levels - EMPTY)
+    return rows.masked_fill_(codes == EMPTY, 2 * EMPTY).masked_fill_(codes == UNSEEN, 0)
