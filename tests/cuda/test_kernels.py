@@ -108,6 +108,7 @@ def test_the_holes_that_the_cpu_fills_are_filled(runner_of):
 
 def test_a_batch_spans_launches_cameras_and_empty_frames(runner_of, monkeypatch):
     monkeypatch.setattr("bonecast.cuda.forest_runner._BATCH_FRAMES", 2)
+    monkeypatch.setattr("bonecast.cuda.stream._USUAL_SAMPLES", 100)
     blank = DepthFrame(np.zeros((19, 27), np.uint16), PINHOLE)
     first, second, third = (toy_frame(PINHOLE, seed) for seed in range(3))
     frames = [first, second, blank, blank, third, toy_frame(DISTORTED, 3)]

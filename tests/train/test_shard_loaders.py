@@ -1,6 +1,7 @@
 import weakref
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from bonecast import BonecastError
 from bonecast.core.storage import read_arrays
 from bonecast.train.shard_loaders import FreshShards, StoredShards, growing_rounds, sliding_rounds
-from tests.helpers.short_training import InlineBackend, train_briefly, weights
+from tests.helpers.short_training import SHORT, InlineBackend, train_briefly, weights
 
 
 def fresh(backend, count, epochs, passes):
@@ -69,3 +70,13 @@ def test_a_fresh_run_stores_no_examples_and_resumes_without_its_cluster(tmp_path
     assert {p.name for p in work.iterdir()} == {"settings.json", "refiner.npz", "follower.npz"}
     kept = [name for name in read_arrays(work / "follower.npz", fix="") if "memory" in name]
     assert kept == ["memory-2", "memory-3"]
+
+
+@pytest.mark.training
+def test_a_window_grows_and_then_slides_even_without_a_cluster(tmp_path):
+    recipe = replace(SHORT, follower_shards=6, follower_epochs=1, window_shards=2, batch=16)
+    model = train_briefly(tmp_path, recipe=recipe, networks=["follower"], backend=None)
+    assert [model.recipe[name] for name in ("fresh", "window_shards", "batch")] == [True, 2, 16]
+    checkpoint = read_arrays(tmp_path / "follower.npz", fix="")
+    assert [name for name in checkpoint if "memory" in name] == ["memory-3", "memory-4"]
+    assert checkpoint["head.0.weight:step"] > checkpoint["rounds"] == 3

@@ -5,13 +5,16 @@ Every thread of the block must call `prefix_sum` and `block_sum`, which are barr
 
 from typing import Any
 
+import numpy as np
 from numba import config, cuda, types
 
 THREADS = 4 if config.ENABLE_CUDASIM else 128
 """In a block; a power of two. The simulator spends a Python thread on each."""
 
 # Shared memory is sized at launch: these 4-byte words come first, then a kernel's own.
-RESERVED = 4 * THREADS
+_RUNS = max(THREADS // 16, 1)  # the partial sums of each of `block_sum`'s four
+_PARTIALS = 4 * THREADS
+RESERVED = _PARTIALS + 4 * _RUNS
 
 gpu_kernel: Any = cuda.jit(cache=True)
 on_gpu: Any = cuda.jit(device=True)
@@ -51,13 +54,14 @@ def block_sum(x: Any, y: Any, z: Any, weight: Any) -> tuple[Any, Any, Any, Any]:
     sums[thread], sums[THREADS + thread] = x, y
     sums[2 * THREADS + thread], sums[3 * THREADS + thread] = z, weight
     cuda.syncthreads()
-    half = THREADS // 2
-    while half > 0:
-        if thread < half:
-            for row in range(4):
-                sums[row * THREADS + thread] += sums[row * THREADS + thread + half]
-        cuda.syncthreads()
-        half >>= 1
-    totals = sums[0], sums[THREADS], sums[2 * THREADS], sums[3 * THREADS]
+    if thread < 4 * _RUNS:
+        total, first = np.float32(0), thread // _RUNS * THREADS + thread % _RUNS
+        for n in range(0, THREADS, _RUNS):
+            total += sums[first + n]
+        sums[_PARTIALS + thread] = total
     cuda.syncthreads()
-    return totals
+    x = y = z = weight = np.float32(0)
+    for at in range(_PARTIALS, _PARTIALS + _RUNS):
+        x, y = x + sums[at], y + sums[at + _RUNS]
+        z, weight = z + sums[at + 2 * _RUNS], weight + sums[at + 3 * _RUNS]
+    return x, y, z, weight

@@ -30,8 +30,9 @@ from bonecast.pose.candidates import (
 )
 from bonecast.pose.mean_shift import WEIGHT
 
-SHARED_WORDS = HASH_SLOTS
-"""The pool's slots. The parts' totals, which are fewer, reuse them."""
+_MASK_WORDS, _WORD = 16, 31  # so that no mask is negative
+SHARED_WORDS = HASH_SLOTS + THREADS * _MASK_WORDS
+"""The pool's slots, and a bit mask for each thread. The parts' totals reuse the slots."""
 
 
 @gpu_kernel
@@ -100,24 +101,45 @@ def _merge_votes(keys: np.ndarray, votes: np.ndarray) -> None:
     """Add each vote to the first of its cell. Only those first ones keep a key.
 
     The CPU's cells depend on the order in which votes meet in a slot. So each slot belongs to one
-    thread, which takes its votes in that order.
+    thread, which takes its votes in that order. A bit mask tells it which those are.
     """
     slots, thread = cuda.shared.array(0, types.int32)[RESERVED:], cuda.threadIdx.x
+    masks = slots[HASH_SLOTS:]
     for slot in range(thread, HASH_SLOTS, THREADS):
         slots[slot] = -1
-    for n in range(len(keys)):
-        key = keys[n]
-        slot = (int64(key) * HASH_FACTOR >> 12) & (HASH_SLOTS - 1)
-        if key < 0 or slot % THREADS != thread:
-            continue
-        first = slots[slot]
-        if first < 0 or keys[first] != key:
-            slots[slot] = n
-        else:
-            for column in range(4):
-                votes[first, column] += votes[n, column]
-            keys[n] = -1  # other threads may read either value: they skip it under both
+    for start in range(0, len(keys), _MASK_WORDS * _WORD):
+        for word in range(_MASK_WORDS):
+            masks[word * THREADS + thread] = 0
+        cuda.syncthreads()
+        for n in range(thread, min(_MASK_WORDS * _WORD, len(keys) - start), THREADS):
+            if keys[start + n] >= 0:
+                at = n // _WORD * THREADS + _slot_of(keys[start + n]) % THREADS
+                cuda.atomic.or_(masks, at, int32(1 << n % _WORD))
+        cuda.syncthreads()
+        for word in range(_MASK_WORDS):
+            mask = int64(masks[word * THREADS + thread])
+            while mask:
+                _merge_vote(keys, votes, slots, start + word * _WORD + cuda.ffs(mask) - 1)
+                mask &= mask - 1
     cuda.syncthreads()
+
+
+@on_gpu
+def _merge_vote(keys: np.ndarray, votes: np.ndarray, slots: np.ndarray, n: int) -> None:
+    slot = _slot_of(keys[n])
+    first = slots[slot]
+    if first < 0 or keys[first] != keys[n]:
+        slots[slot] = n
+        return
+    own, cell = votes[n], votes[first]
+    sums = cell[0] + own[0], cell[1] + own[1], cell[2] + own[2], cell[3] + own[3]
+    cell[0], cell[1], cell[2], cell[3] = sums
+    keys[n] = -1
+
+
+@on_gpu
+def _slot_of(key: int) -> int:
+    return (int64(key) * HASH_FACTOR >> 12) & (HASH_SLOTS - 1)
 
 
 @on_gpu

@@ -9,6 +9,7 @@ from bonecast.cuda.block import THREADS, block_sum, on_gpu
 from bonecast.pose.mean_shift import SEEDS, STEPS, WEIGHT
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
+_LEAP = 8  # weights that are loaded at once, in the search for the next seed
 
 
 @on_gpu
@@ -47,7 +48,15 @@ def _best_seed(votes: np.ndarray, sharpness: Any) -> tuple[Any, Any, Any, Any]:
     stride = block_sum(_ZERO, _ZERO, _ZERO, own)[WEIGHT] / np.float32(SEEDS)
     due = stride / np.float32(2)
     best = (_ZERO, _ZERO, _ZERO, _ZERO)
-    for n in range(len(votes)):
+    n = 0
+    while n < len(votes):
+        if n + _LEAP <= len(votes):
+            later = due
+            for ahead in range(_LEAP):
+                later -= votes[n + ahead, WEIGHT]
+            if later >= _ZERO:
+                n, due = n + _LEAP, later
+                continue
         weight = votes[n, WEIGHT]
         due -= weight
         if due < _ZERO < weight:
@@ -55,6 +64,7 @@ def _best_seed(votes: np.ndarray, sharpness: Any) -> tuple[Any, Any, Any, Any]:
             found = _shift(votes, votes[n, 0], votes[n, 1], votes[n, 2], sharpness)
             if found[WEIGHT] > best[WEIGHT]:
                 best = found
+        n += 1
     return best
 
 

@@ -1,6 +1,6 @@
 """One stream, with the memory for a batch of one camera's frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ from numba import cuda
 
 from bonecast.core.frame import DepthFrame
 from bonecast.core.skeleton import JOINT_COUNT
+from bonecast.core.thread_pool import ThreadPool
 from bonecast.cuda import candidates, joint_votes, search
 from bonecast.cuda.block import THREADS, shared_bytes
+from bonecast.cuda.graph import recorded
 from bonecast.forest.resample import Resampler
 from bonecast.forest.search import TILE, Samples, Sampling
 from bonecast.forest.trees import LEAF_VOTES, Forest
@@ -18,12 +20,18 @@ from bonecast.pose.forest_output import ForestOutput
 from bonecast.pose.joint_votes import MODES
 from bonecast.pose.mean_shift import WEIGHT, XYZ
 
+_USUAL_SAMPLES = 4096  # in a frame; so many are fetched before their number is known
+_COPIERS = ThreadPool(4)  # one core cannot fill pinned memory as fast as a GPU empties it
+
 
 class _Mirrored:
     """An array on the GPU, and its copy in pinned memory."""
 
     def __init__(self, shape: tuple[int, ...], dtype: type, stream: Any) -> None:
-        self.gpu, self.host = cuda.device_array(shape, dtype), cuda.pinned_array(shape, dtype)
+        self.gpu, self.host = (
+            cuda.device_array(shape, dtype),
+            cuda.pinned_array(shape, dtype),
+        )
         self._stream = stream
 
     def send(self, rows: int) -> None:
@@ -60,6 +68,7 @@ class Stream:
         self._centre = (float(working.cx), float(working.cy))
         self._stream = stream = cuda.stream()
         self._count, self._area = 0, sampling.area
+        self._replay: Callable[[], None] | None = None  # of a full batch
 
         self._sources = cuda.to_device(resampler.sources)
         self._coarse, self._fine = cuda.to_device(sampling.coarse), cuda.to_device(sampling.fine)
@@ -81,14 +90,31 @@ class Stream:
         cuda.synchronize()  # the tables went up on the default stream
 
     def submit(self, frames: Sequence[DepthFrame]) -> None:
-        self._count = len(frames)
-        for place, frame in enumerate(frames):
-            self._frames.host[place] = frame.millimetres.reshape(-1)
+        def pin(places: range) -> None:
+            for place in places:
+                self._frames.host[place] = frames[place].millimetres.reshape(-1)
+
+        self._count = count = len(frames)
+        _COPIERS.map(pin, [range(n, count, _COPIERS.size) for n in range(count)[: _COPIERS.size]])
+        if count < len(self._frames.host):
+            self._enqueue()
+        elif self._replay is None:
+            self._enqueue()
+            self._replay = recorded(self._enqueue, self._stream)
+        else:
+            self._replay()
+
+    def _enqueue(self) -> None:
         self._frames.send(self._count)
         for kernel, grid, own_words, arguments in self.launches(self._count):
             kernel[grid, THREADS, self._stream, shared_bytes(own_words)](*arguments)
         for array in (self._spans, self._images, self._chests, self._summaries, self._modes):
             array.fetch(self._count)
+        self._fetch_samples(self._count * _USUAL_SAMPLES)
+
+    def _fetch_samples(self, count: int) -> None:
+        for array in (self._marks, self._points):
+            array.fetch(min(count, len(array.host)))
 
     def launches(self, count: int) -> list[tuple[Any, tuple[int, ...], int, tuple[Any, ...]]]:
         """The kernels for `count` frames, each with its grid, own shared words and arguments."""
@@ -113,26 +139,25 @@ class Stream:
         """The outputs of the frames last submitted. They share no memory with the stream."""
         self._stream.synchronize()
         spans = self._spans.host[: self._count].tolist()
-        if samples := spans[-1][search.END]:
-            self._marks.fetch(samples)
-            self._points.fetch(samples)
+        if (total := spans[-1][search.END]) > self._count * _USUAL_SAMPLES:
+            self._fetch_samples(total)
             self._stream.synchronize()
-        return [self._output(frame, span) for frame, span in enumerate(spans)]
-
-    def _output(self, frame: int, span: list[int]) -> ForestOutput:
-        own = slice(span[search.FIRST], span[search.END])
-        marks, points = self._marks.host[own], self._points.host[own]
-        samples = Samples(
-            pixels=marks[:, : search.ROW + 1].copy(),
-            points=points[:, XYZ].copy(),
-            reached=marks[:, search.LEAVES_AT :].copy(),
-            foreground=points[:, search.FOREGROUND].copy(),
-        )
-        chests, summaries, modes = (
-            array.host[frame, : span[search.CANDIDATES]].copy()
-            for array in (self._chests, self._summaries, self._modes)
-        )
-        owners = marks[:, search.OWNER].astype(np.int8)
-        found = Candidates(chests[:, XYZ].copy(), chests[:, WEIGHT].copy(), owners, summaries)
-        image = self._images.host[frame].copy()
-        return ForestOutput(self._forest, image, self._centre, samples, found, self._area, modes)
+        marks, points = self._marks.host[:total], self._points.host[:total]
+        chests, count = self._chests.host[: self._count], self._count
+        fields = [
+            *(marks[:, : search.ROW + 1], points[:, XYZ], marks[:, search.LEAVES_AT :]),
+            *(points[:, search.FOREGROUND], chests[..., XYZ], chests[..., WEIGHT]),
+            *(array.host[:count] for array in (self._summaries, self._modes, self._images)),
+        ]
+        copies = _COPIERS.map(np.ndarray.copy, fields) if count > 1 else [f.copy() for f in fields]
+        *samples, places, supports, summaries, modes, images = copies
+        owners, outputs = marks[:, search.OWNER].astype(np.int8), []
+        for frame, span in enumerate(spans):
+            own, kept = (
+                slice(span[search.FIRST], span[search.END]),
+                (frame, slice(span[search.CANDIDATES])),
+            )
+            found = Candidates(places[kept], supports[kept], owners[own], summaries[kept])
+            seen = images[frame], self._centre, Samples(*[field[own] for field in samples])
+            outputs.append(ForestOutput(self._forest, *seen, found, self._area, modes[kept]))
+        return outputs

@@ -1,5 +1,6 @@
 """Where PyTorch fits a network: on the CPU, or on a GPU."""
 
+import os
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib.util import find_spec
@@ -22,6 +23,8 @@ def usable_device(name: str) -> torch.device:
     """The device of that name, once it has done a sum."""
     if name not in ("cpu", "cuda"):
         raise BonecastError(f'`device` is {name!r}; give "cpu" or "cuda"')
+    # Each round's examples take another number of gigabytes, which would fragment a GPU's memory.
+    os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
     try:
         torch.ones(2, device=name).sum().item()
     except (AssertionError, RuntimeError) as error:  # a build without CUDA asserts
