@@ -56,7 +56,7 @@ class Network(nn.Module):
     """A refiner or a follower with random weights. `of` gives it a trained one's.
 
     Attributes:
-        precision: Of the tokens and their products. Weights, attention and heads stay float32.
+        precision: Of the tokens and their products. Weights and heads stay float32.
     """
 
     def __init__(self, config: RefinerConfig) -> None:
@@ -152,11 +152,19 @@ def _block(
 ) -> Tensor:
     """`nn.transformer.transformer_block`, on `(examples, joints, width)`."""
     projected = qkv(_layer_norm(x)).view(len(x), JOINT_COUNT, 3, HEADS, HEAD_SIZE)
-    queries, keys, values = _as(projected.permute(2, 0, 3, 1, 4), torch.float32)
-    bias = _ATTENTION_BIAS_GAIN * attention_bias.view(HEADS, JOINT_COUNT, -1)
-    mixed = torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
+    bias = _ATTENTION_BIAS_GAIN * attention_bias.view(1, HEADS, JOINT_COUNT, -1)
+    mixed = _attention(projected.permute(2, 0, 3, 1, 4), bias)
     x = out_proj(_as(mixed.transpose(1, 2), x.dtype).flatten(2)).add_(x)
     return fc2(fc1(_layer_norm(x)).relu_()).add_(x)
+
+
+def _attention(projected: Tensor, bias: Tensor) -> Tensor:
+    """PyTorch's own saves a GPU a third of each step, and has no fast gradient on a CPU."""
+    if projected.is_cuda:
+        mask = bias.to(projected.dtype).expand(projected.shape[1], -1, -1, -1)
+        return functional.scaled_dot_product_attention(*projected.unbind(), attn_mask=mask)
+    queries, keys, values = _as(projected, torch.float32)
+    return torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
 
 
 @fused
