@@ -22,6 +22,7 @@ from bonecast.train.backend import Backend, Job, LocalBackend
 from bonecast.train.follower import examples as follower_examples
 from bonecast.train.forest.grower import Grower
 from bonecast.train.forest.shards import Shard, render_shard
+from bonecast.train.lineage import LENGTH_SETTINGS, generation, learning_rate_share
 from bonecast.train.recipes import Recipe
 from bonecast.train.refiner.examples import Examples, make_examples
 from bonecast.train.render_pool import Seed
@@ -43,10 +44,6 @@ Report = Callable[[str, int, int], None]
 NETWORKS = ("refiner", "follower")
 _TREES, _REFINER, _FOLLOWER = 1, 2, 3  # keep the seeds of the stages apart
 _CHECKPOINTS = ("tree-*.npz*", "refiner*.npz*", "follower*.npz*", "settings.json")
-_USED = {
-    "refiner": ("example_shards", "epochs"),
-    "follower": ("follower_shards", "follower_epochs"),
-}
 _NEW_REFINER_RATE, _REFINER_RATE, _FOLLOWER_RATE = 1.1, 0.5, 0.8  # learning-rate multipliers
 # Over a fresh shard. More take less rendering, and let the follower drift further.
 _REFINER_PASSES, _FOLLOWER_PASSES = 1, 8
@@ -93,7 +90,8 @@ def train(
     if start is None:
         settings |= asdict(recipe)
     else:
-        used = ["shard_scenes", "batch", *(name for network in networks for name in _USED[network])]
+        used = ["shard_scenes", "batch"]
+        used += [name for network in networks for name in LENGTH_SETTINGS[network]]
         used += ["trees", "tree_shards", "growth"] * regrow
         used += [name for name in ("setup", "window_shards") if getattr(recipe, name)]
         settings |= {name: asdict(recipe)[name] for name in used} | {"from": start.recipe}
@@ -104,12 +102,13 @@ def train(
 
     def schedule(network: str, rate: float) -> Schedule:
         progress = partial(report, f"Fitting the {network}")
+        rate *= learning_rate_share(settings, network)
         return Schedule(
             rate, recipe.batch, seed, cores, fitted_on, work / f"{network}.npz", progress
         )
 
     with backend(assets) if backend else nullcontext(LocalBackend(assets, cores)) as opened:
-        run = Run(opened, work, recipe, seed, report, _generation(settings), "fresh" in settings)
+        run = Run(opened, work, recipe, seed, report, generation(settings), "fresh" in settings)
         trees = start.trees if start and not regrow else run.grow_forest(start)
         forest, follower = Forest.of(trees), start.follower if start else None
         if start is None or "refiner" in networks:
@@ -125,11 +124,6 @@ def train(
     if device != "cpu":
         settings["device"] = device
     return Model(trees, refiner, settings, follower)
-
-
-def _generation(recipe: dict[str, Any]) -> int:
-    """How many models came before the one with this recipe."""
-    return 1 + _generation(recipe["from"]) if "from" in recipe else 0
 
 
 def discard_checkpoints(work: Path) -> None:
