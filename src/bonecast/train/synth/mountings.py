@@ -14,6 +14,7 @@ from bonecast.forest.resample import FOCAL
 from bonecast.train.synth import sensors
 from bonecast.train.synth.all_views import POSTURES, AllViews
 from bonecast.train.synth.assets import Assets
+from bonecast.train.synth.carrying import can_carry, carrying
 from bonecast.train.synth.devices import DEVICES
 from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.meshes import Mesh, box, cushion
@@ -25,6 +26,8 @@ _MOUNTINGS = {"level": 0.42, "steep": 0.22, "ceiling": 0.14, "far": 0.14, "near"
 _HEIGHTS = (0.2, 6.0)  # metres, for a user's camera
 _HALF_VIEW = 22.0  # degrees above and below its axis at which people are
 _POSTURES = POSTURES | {"sitting": 0.17, "lying": 0.17, "falling": 0.05, "kicking": 0.08}
+_CARRYING_POSTURES = ("captured", "standing", "sitting")
+_TODDLER_SHARE = 0.16
 _PELVIS, _HEAD = JOINTS.index("pelvis"), JOINTS.index("head")
 _GARMENTS = [
     np.array([part.endswith(covered) for part in PARTS])
@@ -61,8 +64,8 @@ class Setup:
 class AnyMounting(AllViews):
     """People from 0.6 to 8 m away, seen level, steeply or from the ceiling, and at any roll.
 
-    More of them sit, lie or fall than elsewhere. Some lie on a bed, touch a wall, are toddlers, or
-    wear cloth that returns few readings.
+    More of them sit, lie or fall than elsewhere. Some lie on a bed, touch a wall, are toddlers,
+    carry something large, or wear cloth that returns few readings.
 
     Args:
         absence: The chance that somebody is left out of the image, with their joints still given.
@@ -123,8 +126,10 @@ class AnyMounting(AllViews):
         rng = self._rng
         posture = pick(rng, _POSTURES)
         figure = Person(rng, self._bodies).posed(self._poses.draw_lively(rng, posture))
-        if rng.random() < 0.07:
-            figure = figure.moved(np.zeros(3), np.eye(3) * rng.uniform(0.5, 0.8))
+        if rng.random() < _TODDLER_SHARE:
+            figure = figure.moved(np.zeros(3), np.eye(3) * rng.uniform(0.45, 0.75))
+        elif posture in _CARRYING_POSTURES and can_carry(figure) and rng.random() < 0.7:
+            figure = carrying(rng, figure)
         return figure, self._stance(figure, posture, frontal=0.3)
 
     def _add_person(self, canvas: Canvas, spot: np.ndarray, furnish: bool) -> tuple[Figure, Stance]:
