@@ -72,7 +72,7 @@ class Tracker:
         predictor: The method behind each body's `velocities` and `predict`, as its name or as a
             `Predictor` whose settings are used. Each person gets a state of their own.
         device: "cuda" moves resampling, the forest and the voting to an NVIDIA GPU. It needs the
-            `cuda` extra, and has not yet run on hardware.
+            `cuda` extra.
         rig: Several cameras, whose views are fused. `update` then takes a frame from each, and
             results and `zone` are in the rig's axes. `near` and `far` hold for each camera.
     """
