@@ -275,12 +275,16 @@ def _draw_room(rng: Generator, canvas: Canvas, spots: np.ndarray, distance: floa
 
 
 def _cut_out(rng: Generator, canvas: Canvas, nearness: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """Keep the people, less their soles, and a few scraps of the room."""
+    """Keep the people, less their soles or with the floor at their feet, and scraps of the room."""
     camera = canvas.camera
     x = ((np.arange(camera.width) - camera.cx) / camera.fx).astype(np.float32)
     y = ((np.arange(camera.height) - camera.cy) / camera.fy).astype(np.float32)[:, None]
     up = canvas.turn[:, 1].astype(np.float32)
     height = canvas.position[1] + (x * up[0] + y * up[1] + up[2]) / np.maximum(nearness, 1e-3)
-    keep = (tags >= PART_COUNT) & (height > rng.uniform(-0.04, 0.08))
+    cut = rng.uniform(-0.08, 0.06)
+    keep = (tags >= PART_COUNT) & (height > cut)
+    if cut < -0.02:  # the lower, the more of the floor
+        feet = (keep & (height < 0.12)).astype(np.float32)
+        keep |= (sensors.blur(feet, sigma=-40 * cut) > 0.2) & (np.abs(height) < 0.04)
     keep |= sensors.noise(rng, tags.shape, 1.5) > rng.uniform(2.5, 5)
     return nearness * keep
