@@ -82,6 +82,16 @@ def test_the_follower_polishes_only_those_whom_it_has_not_followed():
     assert not polish.called
 
 
+def test_the_least_sure_person_gets_the_last_spare_pass(monkeypatch):
+    monkeypatch.setattr(detection, "POLISHED_GOOD_JOINTS", 21)
+    monkeypatch.setattr(detection, "passes_for", lambda *_: [1, 0])
+    with mock.patch.object(detection, "polish") as polish:
+        people(follower=shipped().follower)
+    *_, skeletons, (rows, _) = polish.call_args.args
+    first, second = skeletons["good_joints"][rows]
+    assert first < second
+
+
 def test_a_skeleton_with_hardly_a_sure_joint_is_nobody():
     unsure = with_confidence(-3)
     assert demo_estimate(unsure, 0, unsure.config.stages)[0] > 0.95

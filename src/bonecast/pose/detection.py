@@ -104,7 +104,7 @@ class PeopleFinder:
         rows.sort(key=lambda row: -scores[row] * good_joints[row])
         fresh = [row for row in rows + doubtful if candidates[row] not in followed]
         unsure = [row for row in fresh if good_joints[row] < POLISHED_GOOD_JOINTS]
-        for row in self._polish(found, skeletons, unsure):
+        for row in self._polish(found, skeletons, sorted(unsure, key=good_joints.__getitem__)):
             verdict = (skeletons["score"][row], skeletons["good_joints"][row])
             if row in doubtful and acceptance.is_confirmed(*verdict):
                 rows.append(row)
@@ -123,7 +123,7 @@ class PeopleFinder:
         }
 
     def _polish(self, found: ForestOutput, skeletons: np.ndarray, rows: list[int]) -> list[int]:
-        """Those `rows`, in place. Returns the ones that the settings and the time allow for."""
+        """Those `rows`, in place and in order. Returns the ones that settings and time allow."""
         if not rows or self.follower is None or not self.refine or self.preset.stops_early:
             return []
         passes = passes_for(skeletons["upright"][rows].tolist(), len(skeletons))
