@@ -38,13 +38,13 @@ class RollSchedule:
     def probes(self, time: float, is_search: bool, people: Sequence[Body]) -> list[int]:
         """The degrees from the mounting's roll at which this frame is to be probed as well."""
         if is_search:
-            best = max(map(good_joints, people), default=0)
             if self._probed == -math.inf:  # a still has no later frames
-                is_sure = best >= self._sure_good_joints
+                upright = (body for body in people if not _roll_of(body))
+                is_sure = any(good_joints(body) >= self._sure_good_joints for body in upright)
                 self._probed = self._sure = time
                 self._sweep = _QUARTER_TURNS * is_sure + _DIAGONALS
                 return [] if is_sure else _QUARTER_TURNS
-            self._plan(time, best, len(people))
+            self._plan(time, max(map(good_joints, people), default=0), len(people))
         # A probe waits for a frame that is not searched, if there are such.
         if self._sweep and time - self._probed >= _PROBE_PAUSE * (1 + 0.5 * is_search):
             self._probed = time
@@ -52,8 +52,7 @@ class RollSchedule:
         return []
 
     def observe(self, people: Sequence[Body]) -> None:
-        rolls = (roll_towards(long_axis(body.positions), step=90) for body in people)
-        self.of_people = {roll for roll in rolls if roll is not None}
+        self.of_people = {roll for roll in map(_roll_of, people) if roll is not None}
 
     def _plan(self, time: float, best: float, count: int) -> None:
         if best >= self._sure_good_joints:
@@ -69,3 +68,7 @@ class RollSchedule:
         is_in_doubt = doubted_for > self._patience and rested_for > min(doubted_for / 2, _MAX_PAUSE)
         if not count or is_in_doubt or (is_lost and rested_for > _MAX_PAUSE):
             self._sweep = _QUARTER_TURNS + _DIAGONALS
+
+
+def _roll_of(body: Body) -> int | None:
+    return roll_towards(long_axis(body.positions), step=90)
