@@ -6,7 +6,7 @@ from bonecast.pose.acceptance import is_held, is_person, sits_still
 from tests.helpers.poses import posed
 
 STANDING = 1.0  # the trunk's cosine
-SURE, UNSURE, LOST = 14, 6, 2  # good joints
+SURE, UNSURE, LOST = 14, 6, 1  # good joints
 AMPLE, FAIR, FAINT = 0.16, 0.02, 0.01
 
 

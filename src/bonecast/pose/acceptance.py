@@ -34,7 +34,7 @@ MIN_SCORES = ((0.05, 0.5), (0.15, 0.2))
 Raising any drops ghosts on door frames and clutter, and people who lie or sit oddly."""
 FAST_MIN_SCORE = 0.5
 """The same for the fast preset, whatever the support, since its last stage is an early one."""
-MIN_GOOD_JOINTS = ((0.03, 7), (0.07, 3))
+MIN_GOOD_JOINTS = ((0.03, 7), (0.07, 2))
 """Likewise. Raising any drops ghosts, and newcomers who are unsure, small or mostly hidden."""
 MIN_GOOD_JOINTS_IF_WEAK = 9
 """Without firm support. Raising it drops sofas and ripples, and people who bend or lie."""
@@ -61,7 +61,7 @@ CREDIBLE_SCORE, CREDIBLE_GOOD_JOINTS = 0.98, 13
 """For somebody new at another roll than the mounting's. Raising them drops ghosts, and people who
 lie half hidden."""
 SURE_GOOD_JOINTS, FAST_SURE_GOOD_JOINTS = 16.5, 11.0
-"""More than a person gets at a wrong roll. Raising them probes more, and costs time."""
+"""More than a wrong skeleton gets at a wrong roll. Raising them probes more, and costs time."""
 BODY_LENGTH, PARALLEL_COSINE, OVERLAP_GAP = 1.5, 0.8, 0.25
 """Skeletons are of one body if their pelvises are within the first in metres, their axes are not
 parallel, and half of either's joints are within the last of the other's. Raising that drops

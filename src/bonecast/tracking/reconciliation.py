@@ -26,9 +26,9 @@ _MODE_GAIN = 0.25
 """One search's part in that correction. Higher keeps it fresher, and jitters more."""
 _SAME_PERSON = 0.35
 """Metres between trunks. Higher mends a pose that has slid further, and merges close neighbours."""
-_DISAGREEMENT = 0.1
+_DISAGREEMENT = 0.07
 """Metres by which a joint must differ to be tried. Higher saves time, and leaves small faults."""
-_HOPELESS = 0.3
+_HOPELESS = 0.5
 """A detected limb that is less sure by this is not tried. Higher costs time, and mends more."""
 _MARGIN = -0.03
 """Confidence that a tried limb must gain; a tie goes to the search.
