@@ -65,18 +65,14 @@ def expected(tmp_path_factory):
     return made
 
 
-@pytest.fixture(scope="module")
-def _cluster():
+@pytest.fixture
+def client():
+    """A new cluster for each test, since a worker that an earlier one killed may never return."""
     from bonecast.pipeline.cluster.connection import connect
 
     with connect(3) as client:
+        client.wait_for_workers(3, timeout=120)
         yield client
-
-
-@pytest.fixture
-def client(_cluster):
-    _cluster.wait_for_workers(3)
-    return _cluster
 
 
 def test_one_worker_makes_the_same_bytes(expected, tmp_path):
