@@ -6,14 +6,14 @@ from bonecast.pose.acceptance import is_held, is_person, sits_still
 from tests.helpers.poses import posed
 
 STANDING = 1.0  # the trunk's cosine
-SURE, UNSURE, LOST = 14, 6, 1  # good joints
+SURE, UNSURE, LOST = 14, 6, 2  # good joints
 AMPLE, FAIR, FAINT = 0.16, 0.02, 0.01
 
 
 def test_an_upright_person_needs_only_a_fair_chance_and_a_few_joints():
     assert is_person(0.6, STANDING, UNSURE, AMPLE, False)
     assert not is_person(0.15, STANDING, SURE, AMPLE, False)
-    assert not is_person(0.99, STANDING, LOST, AMPLE, False)
+    assert not is_person(0.99, STANDING, LOST - 1, AMPLE, False)
 
 
 def test_less_support_needs_a_higher_score_and_more_joints():

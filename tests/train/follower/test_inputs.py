@@ -84,8 +84,8 @@ def test_the_kernel_gives_what_pytorch_gives(examples):
     poses["positions"], poses["confidence"] = examples.joints, SURENESS
     for n, image in enumerate(images_of(examples)):
         follow(follower.weights, follower.config.stages, image, poses[n : n + 1])
-    gap, move = (np.median(np.abs(p - wanted)) for p in (poses["positions"], examples.joints))
-    assert gap < move / 4 and move > 0.004  # the kernel rounds to 8 bits
+    assert np.median(np.abs(poses["positions"] - wanted)) < 0.002
+    assert np.median(np.abs(wanted - examples.joints)) > 0.004
 
 
 def test_only_the_unsure_are_fitted_in_the_later_stages(examples):
