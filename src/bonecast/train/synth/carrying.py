@@ -4,13 +4,12 @@ import numpy as np
 
 from bonecast.core.rest_pose import both
 from bonecast.core.rotations import unit
-from bonecast.core.skeleton import CHEST, PARTS
-from bonecast.train.synth.figures import Figure
+from bonecast.core.skeleton import CHEST
+from bonecast.train.synth.figures import Figure, sided_parts
 from bonecast.train.synth.meshes import Mesh, cushion, join, ripples, sheet
 
 _HANDS = both("hand")
 _LEAST_REACH, _LEAST_SPAN = 0.15, 0.2  # metres ahead of the chest, and across between the hands
-_CHESTS = np.array([PARTS.index(f"{side}_chest") for side in ("right", "left")], np.uint8)
 
 
 def can_carry(figure: Figure) -> bool:
@@ -24,7 +23,7 @@ def carrying(rng: np.random.Generator, figure: Figure) -> Figure:
     left, right = figure.joints[_HANDS]
     load = (_cloth if rng.random() < 0.55 else _box)(rng, left, right)
     is_left = load.vertices[load.faces, 0].mean(axis=1) > figure.joints[CHEST, 0]
-    parts = np.concatenate([figure.face_parts, _CHESTS[is_left.astype(int)]])
+    parts = np.concatenate([figure.face_parts, sided_parts("chest", is_left)])
     return Figure(join([figure.mesh, load]), parts, figure.joints)
 
 

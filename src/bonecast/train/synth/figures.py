@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.core.jit import kernel
+from bonecast.core.rest_pose import both
 from bonecast.core.rotations import matrix_from_vectors as from_vectors
 from bonecast.core.rotations import unit
 from bonecast.core.skeleton import BACKGROUND, JOINTS, PARTS
@@ -14,10 +15,7 @@ from bonecast.train.synth.meshes import Mesh, box, cushion, join, lathe, ripples
 
 _KINDS = [segment.removeprefix("left_").removeprefix("right_") for segment in armature.SEGMENTS]
 _HEAD, _CHEST, _PELVIS = (JOINTS.index(name) for name in ("head", "chest", "pelvis"))
-_HIPS, _KNEES, _HANDS = (
-    [JOINTS.index(f"left_{name}"), JOINTS.index(f"right_{name}")]
-    for name in ("hip", "knee", "hand")
-)
+_HIPS, _KNEES, _HANDS = map(both, ("hip", "knee", "hand"))
 
 
 class Figure(NamedTuple):
@@ -62,11 +60,11 @@ class Person:
         meshes, parts = [Mesh(vertices, bodies.faces)], [bodies.face_parts]
         for mesh, joint, part in self._accessories:
             meshes.append(mesh.moved(joints[joint], world[JOINT_SEGMENTS[joint]]))
-            parts.append(_sided(part, mesh.vertices[mesh.faces, 0].sum(axis=1) > 0))
+            parts.append(sided_parts(part, mesh.vertices[mesh.faces, 0].sum(axis=1) > 0))
         if self._skirt:
             meshes.append(_skirt(joints, world[0], *self._skirt))
             across = (meshes[-1].vertices - joints[_PELVIS]) @ world[0][:, 0]
-            parts.append(_sided("thigh", across[meshes[-1].faces].sum(axis=1) > 0))
+            parts.append(sided_parts("thigh", across[meshes[-1].faces].sum(axis=1) > 0))
         origin = np.array([joints[_PELVIS, 0], vertices[:, 1].min(), joints[_PELVIS, 2]])
         return Figure(join(meshes).moved(-origin), np.concatenate(parts), joints - origin)
 
@@ -168,7 +166,8 @@ def _skirt(joints: np.ndarray, pelvis_turn: np.ndarray, length: float, flare: fl
     return sheet(np.stack(rings))
 
 
-def _sided(part: str | None, is_left: np.ndarray) -> np.ndarray:
+def sided_parts(part: str | None, is_left: np.ndarray) -> np.ndarray:
+    """Each face's label: the left or the right `part`, or the background for None."""
     if part is None:
         return np.full(len(is_left), BACKGROUND, dtype=np.uint8)
     left, right = PARTS.index(f"left_{part}"), PARTS.index(f"right_{part}")
