@@ -161,8 +161,9 @@ def _block(
 def _attention(projected: Tensor, bias: Tensor) -> Tensor:
     """PyTorch's own saves a GPU a third of each step, and has no fast gradient on a CPU."""
     if projected.is_cuda:
-        mask = bias.to(projected.dtype).expand(projected.shape[1], -1, -1, -1)
-        return functional.scaled_dot_product_attention(*projected.unbind(), attn_mask=mask)
+        queries, keys, values = projected.unbind()
+        mask = bias.to(projected.dtype).expand(len(queries), -1, -1, -1)
+        return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
     queries, keys, values = _as(projected, torch.float32)
     return torch.add(bias, queries @ keys.mT, alpha=HEAD_SIZE**-0.5).softmax(3) @ values
 
