@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from bonecast import DepthFrame, Track, Tracker, open_depth, smooth_offline
-from bonecast.core.rest_pose import both
 from bonecast.export import SavedTracks, open_writer
 from bonecast.kinematics import joint_angles
 from bonecast.report import make_report
+from bonecast.scene.skeleton import both
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.locomotion import FLOOR, FPS, travel
 from bonecast.train.synth.sensors import SENSORS

@@ -18,9 +18,9 @@ from time import perf_counter, process_time
 
 import numpy as np
 
-from bonecast.core.skeleton import JOINT_COUNT, PART_COUNT
-from bonecast.forest.trees import Forest
-from bonecast.pose.model import SHIPPED, Model
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.model import SHIPPED, Model
+from bonecast.scene.skeleton import JOINT_COUNT, PART_COUNT
 from bonecast.train import training
 from bonecast.train.cluster.backend import cluster_backend
 from bonecast.train.forest.grower import _NODE_PIXELS, Grower

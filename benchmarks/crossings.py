@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from bonecast import Body, DepthFrame, Tracker
-from bonecast.core.rotations import Y
-from bonecast.core.rotations import matrix_about as about
 from bonecast.evaluation.scores import match
+from bonecast.geometry.rotations import Y
+from bonecast.geometry.rotations import matrix_about as about
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.bodies import Bodies

@@ -15,11 +15,11 @@ from time import thread_time
 import numpy as np
 
 from bonecast import Predictor
-from bonecast.core.track import Track
 from bonecast.evaluation.forecasts import coverage, mean_errors
 from bonecast.export.readers.motion import MotionReader
 from bonecast.forecast.features import RATE
 from bonecast.forecast.memory import REMEMBERED
+from bonecast.scene.track import Track
 
 
 def unseen_motion(data: Path) -> dict[str, list[Track]]:

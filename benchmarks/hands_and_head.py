@@ -15,10 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast import JOINTS, Body, Camera, DepthFrame, Tracker
-from bonecast.core import rotations as q
-from bonecast.core.bone_rotations import orientations
-from bonecast.core.rest_pose import FORWARD
-from bonecast.core.skeleton import CHEST, SIDES
+from bonecast.geometry import rotations as q
+from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.skeleton import CHEST, FORWARD, SIDES
 from bonecast.train.hands_and_head.examples import draw_pose
 from bonecast.train.synth import armature, sensors
 from bonecast.train.synth.assets import Assets, load_assets

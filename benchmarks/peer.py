@@ -16,12 +16,12 @@ from time import perf_counter
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.presets import PRESETS
+from bonecast.detection.presets import PRESETS
 from bonecast.evaluation.timing import to_and_fro
+from bonecast.scene.frame import DepthFrame
 from bonecast.sources import open_depth
-from bonecast.tracker import Tracker
+from bonecast.system.errors import BonecastError
+from bonecast.tracking.tracker import Tracker
 
 HERE = Path(__file__).resolve().parent
 WARM_UP = 20  # frames at the start of each turn that are not counted

@@ -17,8 +17,8 @@ from time import process_time
 import numpy as np
 
 from bonecast import Body, DepthFrame, Rig, Tracker
-from bonecast.core import rigid
 from bonecast.evaluation.scores import HIT, match
+from bonecast.geometry import rigid
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.multiview import Take

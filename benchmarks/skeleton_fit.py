@@ -19,13 +19,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bonecast import DepthFrame, Scene, Track, Tracker, open_depth, smooth_offline
-from bonecast.core.anthropometry import bone_lengths, standing_height
-from bonecast.core.contacts import FEET
-from bonecast.core.rest_pose import both
 from bonecast.floor.grounding import Grounding
 from bonecast.kinematics import joint_angles
 from bonecast.kinematics.planting import FootPlanter
 from bonecast.kinematics.twist import TwistFilter
+from bonecast.scene.anatomy import bone_lengths, standing_height
+from bonecast.scene.contacts import FEET
+from bonecast.scene.skeleton import both
 from bonecast.sources import find_clips, read_joint_labels
 
 FPS = 30

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from bonecast import DepthFrame, Tracker, open_depth
+from bonecast.detection.model import SHIPPED, Model
+from bonecast.detection.refiner import Refiner
 from bonecast.evaluation.scores import JointScores
 from bonecast.evaluation.timing import time_stages
-from bonecast.pose.model import SHIPPED, Model
-from bonecast.pose.refiner import Refiner
 from bonecast.sources import find_clips, read_joint_labels
 
 # Whether a frame is kept aside from tuning, by its clip's name and its place in the clip.

@@ -19,10 +19,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bonecast import DepthFrame, Predictor, Scene, Tracker, open_depth, smooth_offline
-from bonecast.core.body import Body
-from bonecast.core.motion import SMOOTHING
-from bonecast.core.track import Track
 from bonecast.evaluation.forecasts import coverage, mean_errors
+from bonecast.scene.body import Body
+from bonecast.scene.motion import SMOOTHING
+from bonecast.scene.track import Track
 from bonecast.sources import find_clips, read_joint_labels
 from bonecast.tracking.tracklets import Tracklets
 from bonecast.train.synth import sensors

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from bonecast import open_depth
-from bonecast.forest.resample import FOCAL, resampler_for
+from bonecast.detection.forest.working_image import FOCAL, resampler_for
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import load_assets
 from bonecast.train.synth.mocap import list_clips

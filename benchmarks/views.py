@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from bonecast import DepthFrame, Tracker
-from bonecast.core.skeleton import CHEST
 from bonecast.evaluation.scores import HIT, match
+from bonecast.scene.skeleton import CHEST
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import load_assets
 from bonecast.train.synth.devices import DEVICES

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 
 from bonecast.cli import main
-from bonecast.core.body import Body
+from bonecast.scene.body import Body
 
 settings.register_profile(
     "seeded",
@@ -62,7 +62,7 @@ def _refuse_skip(report, config):
 @pytest.fixture(autouse=True)
 def _forget_earlier_trackers(monkeypatch):
     """Or a scripted camera would time out while another test's tracker warms up."""
-    monkeypatch.setattr("bonecast.core.preparation._steps", set())
+    monkeypatch.setattr("bonecast.system.preparation._steps", set())
 
 
 @pytest.fixture(scope="session")

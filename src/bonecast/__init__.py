@@ -3,26 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import BONES, JOINTS, PARTS
+from bonecast.scene.skeleton import BONES, JOINTS, PARTS
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.core.body import Body
-    from bonecast.core.camera import Camera
-    from bonecast.core.event import Event
-    from bonecast.core.forecast import Forecast
-    from bonecast.core.frame import DepthFrame
-    from bonecast.core.scene import Scene
-    from bonecast.core.track import Track
+    from bonecast.calibration.rig import Rig
     from bonecast.events import Zone, Zones
     from bonecast.export import read_tracks
     from bonecast.floor import Floor
     from bonecast.forecast.predictor import Predictor
     from bonecast.forecast.tells.live import Tells
-    from bonecast.rig.rig import Rig
+    from bonecast.scene.body import Body
+    from bonecast.scene.camera import Camera
+    from bonecast.scene.frame import DepthFrame
+    from bonecast.scene.motion import Forecast
+    from bonecast.scene.scene import Event, Scene
+    from bonecast.scene.track import Track
     from bonecast.sources import open_depth
-    from bonecast.tracker import Tracker
     from bonecast.tracking.offline import smooth_offline
+    from bonecast.tracking.tracker import Tracker
 
 __all__ = [
     "BONES",
@@ -50,18 +49,18 @@ __all__ = [
 
 # Imported on first use, so that the command's help and errors do not wait for Numba.
 _HOMES = {
-    "Body": "core.body",
-    "Camera": "core.camera",
-    "DepthFrame": "core.frame",
-    "Event": "core.event",
+    "Body": "scene.body",
+    "Camera": "scene.camera",
+    "DepthFrame": "scene.frame",
+    "Event": "scene.scene",
     "Floor": "floor",
-    "Forecast": "core.forecast",
+    "Forecast": "scene.motion",
     "Predictor": "forecast.predictor",
-    "Rig": "rig.rig",
-    "Scene": "core.scene",
+    "Rig": "calibration.rig",
+    "Scene": "scene.scene",
     "Tells": "forecast.tells.live",
-    "Track": "core.track",
-    "Tracker": "tracker",
+    "Track": "scene.track",
+    "Tracker": "tracking.tracker",
     "Zone": "events",
     "Zones": "events",
     "open_depth": "sources",

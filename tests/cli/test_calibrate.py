@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from bonecast import Rig, read_tracks
-from bonecast.core import rigid
-from bonecast.rig.file import RigCamera
+from bonecast.geometry import rigid
+from bonecast.sources.rig.file import RigCamera
 from tests.helpers.rigs import POSES, truth, write_view
 
 

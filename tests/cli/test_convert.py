@@ -6,8 +6,8 @@ import pytest
 
 from bonecast import read_tracks
 from bonecast.cli import main
-from bonecast.core.anthropometry import bone_lengths
 from bonecast.export import About, open_writer
+from bonecast.scene.anatomy import bone_lengths
 from tests.helpers.osc_receiver import receiver  # noqa: F401
 from tests.helpers.poses import FLOOR, LEFT_HAND_UP, SPOT, filmed, random_pose
 

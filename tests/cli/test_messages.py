@@ -6,8 +6,8 @@ import typer
 from typer.testing import CliRunner
 
 from bonecast.cli.messages import PlainErrors
-from bonecast.core.errors import BonecastError
 from bonecast.export import open_writer, read_tracks
+from bonecast.system.errors import BonecastError
 from tests.helpers.poses import LEFT_HAND_UP, filmed
 
 LONG = "[red]" + "word " * 60 + "[/nonsense] :smile:"

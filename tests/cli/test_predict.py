@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from bonecast import Predictor, read_tracks
-from bonecast.core.track import Track
 from bonecast.evaluation.forecasts import mean_errors
 from bonecast.export.readers import saved
 from bonecast.export.readers.motion import MotionReader
+from bonecast.scene.track import Track
 from tests.helpers.walkers import STANDING, exercising, joints, write_tracks
 
 EXERCISE = np.array([exercising(frame / 30) for frame in range(45)])

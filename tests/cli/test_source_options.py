@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from bonecast.cli import app
 from bonecast.cli.source_options import OpenSource
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources import ClipWriter, open_depth, summary
 from bonecast.sources.live import realsense
 from bonecast.sources.live.driver import Grab, Settings

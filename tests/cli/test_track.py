@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from bonecast.cli import main
-from bonecast.core.motion import SMOOTHING
-from bonecast.core.scene import Scene
 from bonecast.export import read_tracks
+from bonecast.scene.motion import SMOOTHING
+from bonecast.scene.scene import Scene
 from bonecast.sources import Recording
 
 INTERRUPT = 6666
@@ -37,7 +37,7 @@ def calls(monkeypatch, random_body):
             bodies = [random_body(id) for id in range(depth // 1000)]
             return Scene(bodies=bodies, time=frame.time, index=frame.index)
 
-    monkeypatch.setitem(sys.modules, "bonecast.tracker", SimpleNamespace(Tracker=Tracker))
+    monkeypatch.setitem(sys.modules, "bonecast.tracking.tracker", SimpleNamespace(Tracker=Tracker))
     return calls
 
 

@@ -11,11 +11,11 @@ from PIL import Image
 
 import bonecast
 from bonecast.cli.view import DEMO
-from bonecast.core.scene import Scene
 from bonecast.drawing import LAYERS, draw
 from bonecast.drawing.films import contact_sheet, write_film
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE, PersonColours
 from bonecast.drawing.picture import Look, picture
+from bonecast.scene.scene import Scene
 from tests.helpers.demo_clip import demo_frame
 from tests.helpers.viewer_pages import body_at
 from tests.helpers.walkers import STANDING, exercising, joints, write_tracks

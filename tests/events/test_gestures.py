@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bonecast
-from bonecast.core.rotations import to_matrix
+from bonecast.geometry.rotations import to_matrix
 from tests.helpers.gestures import (
     CHEST,
     LEFT,

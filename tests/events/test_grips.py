@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast import Scene
-from bonecast.core.hands_and_head import SavedHandsAndHead
 from bonecast.events import with_events
 from bonecast.events.log import EventLog
+from bonecast.scene.body import SavedHandsAndHead
 from tests.helpers.gestures import CHEST, DOWN, body_of, reaching
 
 OPEN, CLOSED, UNSURE, UNKNOWN = 0.1, 0.9, 0.55, np.nan

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.skeleton import JOINTS
 from bonecast.export import CsvWriter
 from bonecast.export.csv_writer import _cells
 from bonecast.floor import Floor
+from bonecast.scene.skeleton import JOINTS
 
 HEADER = (
     "frame,time,person,joint,x,y,z,confidence,seen,space,camera_height,camera_pitch,camera_roll"

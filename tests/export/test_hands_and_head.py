@@ -10,11 +10,11 @@ import pybvh
 import pytest
 
 from bonecast import BonecastError, read_tracks
-from bonecast.core import rotations as q
-from bonecast.core.hands_and_head import SavedHandsAndHead
 from bonecast.export import open_writer
 from bonecast.export.animation import Animation, end_turns
+from bonecast.geometry import rotations as q
 from bonecast.kinematics import REST_POSE, as_kinect
+from bonecast.scene.body import SavedHandsAndHead
 from tests.export.test_vmc import local_bones
 from tests.helpers.gltf_player import Player
 from tests.helpers.osc_receiver import receiver, send  # noqa: F401

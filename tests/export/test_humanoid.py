@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from bonecast.core import rotations as q
 from bonecast.export.animation import Animation, MedianLengths
 from bonecast.export.humanoid import NAMES, PARENTS, Humanoid
+from bonecast.geometry import rotations as q
 from bonecast.kinematics import REST_POSE, orientations
 from tests.helpers.poses import AT, X, Y, matrix, pose, posed
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError
-from bonecast.core.body import SavedMotion
 from bonecast.export.osc import OscSender
 from bonecast.kinematics import REST_POSE
+from bonecast.scene.body import SavedMotion
 from tests.helpers.osc_receiver import by_address, receiver, send  # noqa: F401
 from tests.helpers.poses import (
     AT,

@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.export import open_writer
 from bonecast.export.output import OutputFile
+from bonecast.system.errors import BonecastError
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 

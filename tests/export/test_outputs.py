@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, read_tracks
-from bonecast.core.hands_and_head import SavedHandsAndHead
 from bonecast.export import open_writer, pace
 from bonecast.export.osc import OscSender
 from bonecast.export.outputs import Outputs
 from bonecast.floor import Floor
 from bonecast.floor.grounding import Grounding
 from bonecast.kinematics import REST_POSE
+from bonecast.scene.body import SavedHandsAndHead
 from tests.helpers.osc_receiver import receiver  # noqa: F401
 from tests.helpers.poses import FLOOR, SPOT, X, filmed, matrix, posed
 

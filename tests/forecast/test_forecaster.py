@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast import BONES, BonecastError, Predictor
-from bonecast.core.rotations import Y, matrix_about
-from bonecast.core.storage import read_arrays, write_arrays
-from bonecast.core.track import Track
 from bonecast.evaluation.forecasts import coverage, mean_errors
 from bonecast.export.readers.motion import MotionReader
 from bonecast.forecast.features import LAGS, extract_features
 from bonecast.forecast.forecaster import SHIPPED
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.track import Track
+from bonecast.system.files import read_arrays, write_arrays
 from tests.helpers.walkers import STANDING, exercising, joints
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from bonecast import Predictor
-from bonecast.core.rotations import Y, matrix_about
-from bonecast.core.skeleton import MIRROR
 from bonecast.forecast.forecaster import shipped_forecaster
 from bonecast.forecast.history import History
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.skeleton import MIRROR
 from tests.helpers.walkers import STANDING, exercising
 
 PERIOD = 2.0

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from bonecast.core.rotations import Y, matrix_about
 from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import GIRDLES, KNOTS, LAGS, extract_features
 from bonecast.forecast.forecaster import shipped_forecaster
@@ -15,6 +14,7 @@ from bonecast.forecast.neighbours import (
     find_neighbours,
     padded,
 )
+from bonecast.geometry.rotations import Y, matrix_about
 from tests.helpers.walkers import STANDING
 
 FLIP = np.array([-1, 1, 1])

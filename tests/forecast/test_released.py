@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from bonecast import Predictor, Tells
-from bonecast.core.storage import read_arrays
 from bonecast.forecast.forecaster import Forecaster
+from bonecast.system.files import read_arrays
 from tests.helpers.walkers import exercising
 
 RELEASED = Path(__file__).parents[1] / "released"

@@ -12,14 +12,14 @@ import pytest
 
 from bonecast import BonecastError, Tells, open_depth
 from bonecast.cli.view import DEMO
-from bonecast.core.rotations import Y, matrix_about
-from bonecast.core.skeleton import MIRROR
-from bonecast.core.storage import read_arrays, write_arrays
 from bonecast.export.readers.motion import MotionReader
 from bonecast.forecast.history import History
 from bonecast.forecast.tells.cues import mirrored, read_cues
 from bonecast.forecast.tells.events import read_events
 from bonecast.forecast.tells.fitting import fit_tell
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.skeleton import MIRROR
+from bonecast.system.files import read_arrays, write_arrays
 from tests.helpers.osc_receiver import receiver  # noqa: F401
 from tests.helpers.walkers import STANDING, exercising, joints, write_tracks
 

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import bonecast
-from bonecast.forest import trees
+from bonecast.detection.forest import trees
 from bonecast.sources import read_joint_labels
 
 DEMO = Path(bonecast.__file__).parent / "data" / "demo"
@@ -20,8 +20,8 @@ def demo_frame(index=0):
 @cache
 def demo_forest_output():
     """What the shipped forest makes of the bundled clip's first frame."""
-    from bonecast.forest.resample import Resampler
-    from bonecast.pose.forest_output import run_forest
+    from bonecast.detection.forest.working_image import Resampler
+    from bonecast.detection.forest_output import run_forest
 
     frame, _ = demo_frame()
     resampler = Resampler(frame.camera)
@@ -30,7 +30,7 @@ def demo_forest_output():
 
 
 def demo_image():
-    from bonecast.forest.working_image import resampled
+    from bonecast.detection.forest.working_image import resampled
 
     found = demo_forest_output()
     return resampled(found.image, found.centre)
@@ -38,8 +38,8 @@ def demo_image():
 
 def demo_estimate(refiner, candidate, stages, min_score=0.0, modes=None):
     """The score, joints and confidence that a refiner gives one of those candidates."""
-    from bonecast.pose.forest_output import candidate_modes
-    from bonecast.pose.refiner import refine
+    from bonecast.detection.forest_output import candidate_modes
+    from bonecast.detection.refiner import refine
 
     found = demo_forest_output()
     chests, _, _, summaries = found.candidates
@@ -50,6 +50,6 @@ def demo_estimate(refiner, candidate, stages, min_score=0.0, modes=None):
 
 @cache
 def shipped():
-    from bonecast.pose.model import SHIPPED, Model
+    from bonecast.detection.model import SHIPPED, Model
 
     return Model.load(SHIPPED)

@@ -10,8 +10,8 @@ from PIL import Image
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
+from bonecast.system.errors import BonecastError
 
 WIDTH, HEIGHT = 32, 24
 PINHOLE = (30.0, 31.0, 15.0, 11.0)

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.rest_pose import REST_POSE
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINTS, mirror_order
 from bonecast.events import with_events
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINTS, REST_POSE, mirror_order
 
 DOWN, ARM = (-0.1, -1.05, 0.1), 0.5
 _ARM = [JOINTS.index(f"right_{name}") for name in ("shoulder", "elbow", "wrist", "hand")]

@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.live import azure, feed, kinect1, kinect2, oak, openni
 from tests.helpers.depth_files import CALIBRATION, scenes
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bonecast import Body, Floor, Scene
-from bonecast.core.levelling import levelling_of
 from bonecast.export import open_writer
+from bonecast.scene.levelling import levelling_of
 
 LEVEL = Floor(0.9)
 

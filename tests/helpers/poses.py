@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINTS
 from bonecast.floor import Floor
 from bonecast.kinematics import PARENTS, REST_POSE
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINTS
 
 AT = {name: index for index, name in enumerate(JOINTS)}
 X, Y, Z = np.eye(3)

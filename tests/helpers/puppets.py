@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from bonecast.core.skeleton import PARTS
+from bonecast.scene.skeleton import PARTS
 from bonecast.train.synth import armature
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.bodies import JOINT_SEGMENTS, Bodies

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bonecast.core.skeleton import JOINT_COUNT, PART_COUNT
-from bonecast.forest import trees
-from bonecast.pose.config import RefinerConfig
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.config import RefinerConfig
+from bonecast.detection.forest import trees
+from bonecast.detection.refiner import Refiner
+from bonecast.scene.skeleton import JOINT_COUNT, PART_COUNT
 
 SMALL_CONFIG = RefinerConfig(32, (1, 2), (0.05, 0.03), 1)
 

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 import bonecast
-from bonecast.core import rigid
-from bonecast.core.rotations import Y, matrix_about
+from bonecast.geometry import rigid
+from bonecast.geometry.rotations import Y, matrix_about
 from bonecast.sources import ClipWriter, read_joint_labels
 from tests.helpers.demo_clip import DEMO
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from bonecast.pose.model import Model
+from bonecast.detection.model import Model
 from bonecast.train import training
 from bonecast.train.forest.grower import Growth
 from bonecast.train.recipes import Recipe

@@ -12,9 +12,9 @@ import numpy as np
 from bonecast.cli.options import DEMO
 from bonecast.cli.source_options import OpenSource
 from bonecast.cli.view import open_chosen, open_playback
-from bonecast.core.body import Body
 from bonecast.forecast.predictor import Predictor
 from bonecast.pipeline import Settings
+from bonecast.scene.body import Body
 from bonecast.sources.live import driver, feed, realsense
 from bonecast.viewer.app import Viewer
 from tests.helpers.demo_clip import demo_frame

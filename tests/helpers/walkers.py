@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.skeleton import JOINTS
+from bonecast.scene.body import Body
+from bonecast.scene.skeleton import JOINTS
 
 _SIDE = [
     *((0.19, -0.45, 0), (0.24, -0.18, 0), (0.26, 0.06, -0.05), (0.26, 0.14, -0.07)),

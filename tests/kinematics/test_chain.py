@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from bonecast.core.rest_pose import REST_POSE, bone_vectors
-from bonecast.core.rotations import from_matrix
-from bonecast.core.skeleton import JOINTS, mirror_order
+from bonecast.geometry.rotations import from_matrix
 from bonecast.kinematics import chain, joint_angles
+from bonecast.scene.skeleton import JOINTS, REST_POSE, bone_vectors, mirror_order
 from tests.helpers.poses import AT
 
 OFFSETS = bone_vectors(REST_POSE)

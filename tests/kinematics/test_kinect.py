@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bonecast import BonecastError
-from bonecast.core.anatomy import check_skeletons
 from bonecast.kinematics import as_kinect, from_kinect
+from bonecast.scene.anatomy import check_skeletons
 from tests.helpers.poses import AT, pose, random_pose
 
 layouts = pytest.mark.parametrize("layout", ["v1", "v2", "azure"])

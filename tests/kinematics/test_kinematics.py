@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core import rotations as q
-from bonecast.core.errors import BonecastError
+from bonecast.geometry import rotations as q
 from bonecast.kinematics import (
     PARENTS,
     REST_POSE,
@@ -13,6 +12,7 @@ from bonecast.kinematics import (
     local_orientations,
     orientations,
 )
+from bonecast.system.errors import BonecastError
 from tests.helpers.poses import (
     AT,
     FLOOR,

@@ -1,7 +1,7 @@
 import numpy as np
 
-from bonecast.core.anthropometry import bone_lengths
 from bonecast.kinematics.planting import FootPlanter
+from bonecast.scene.anatomy import bone_lengths
 from tests.helpers.movements import ANKLES, TOES, hop, noisy, squat, squats
 from tests.helpers.poses import AT, pose
 

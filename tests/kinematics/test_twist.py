@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonecast.core.rest_pose import REST_DIRECTIONS, bone_vectors
-from bonecast.core.rotations import rotate, unit
+from bonecast.geometry.rotations import rotate, unit
 from bonecast.kinematics import orientations
 from bonecast.kinematics.twist import TwistFilter
+from bonecast.scene.skeleton import REST_DIRECTIONS, bone_vectors
 from tests.helpers.movements import degrees_turned, squat
 from tests.helpers.poses import AT, Y, matrix, pose
 

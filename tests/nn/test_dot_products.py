@@ -5,8 +5,8 @@ import pytest
 from llvmlite import binding as llvm
 from numba import types
 
-from bonecast.core.compiler import Kernel, _translating
-from bonecast.core.memory import item
+from bonecast.jit.compiler import Kernel, _translating
+from bonecast.jit.memory import item
 from bonecast.nn import dot_products, simd
 from bonecast.nn.processor import FEATURES
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bonecast.core.compiler import Kernel
+from bonecast.jit.compiler import Kernel
 from bonecast.nn import simd
 
 

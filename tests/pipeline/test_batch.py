@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from bonecast import BonecastError
+from bonecast.detection.model import SHIPPED
 from bonecast.pipeline import Destinations, track_batch
 from bonecast.pipeline.batch import run
 from bonecast.pipeline.batch.jobs import Job, Outcome, Task
 from bonecast.pipeline.batch.local import run_locally
 from bonecast.pipeline.batch.names import output_names
 from bonecast.pipeline.batch.staging import staging_folder
-from bonecast.pose.model import SHIPPED
 from tests.helpers.batch_recordings import assert_same_tracks, contents, demo_piece, wait_for
 
 

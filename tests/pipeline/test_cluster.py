@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from bonecast.forest.trees import Forest
-from bonecast.pose.model import SHIPPED
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.model import SHIPPED
 from bonecast.train.backend import LocalBackend
 from bonecast.train.forest.grower import Growth
 from bonecast.train.recipes import PRESETS, Recipe

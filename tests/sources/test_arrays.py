@@ -2,8 +2,8 @@ import h5py
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import PINHOLE, depths, read_until_error, scenes
 
 FRAMES = scenes(5)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import find_clips, open_depth
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import PINHOLE, depths, scenes
 
 FRAMES = scenes(3)

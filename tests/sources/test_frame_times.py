@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import ClipWriter, open_depth
+from bonecast.system.errors import BonecastError
 
 STEPS = np.arange(6) / 30
 DATES = [datetime.fromtimestamp(1772366399.9 + step, UTC) for step in STEPS]  # across noon

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.images import read_image
+from bonecast.system.errors import BonecastError
 
 DEPTH = np.random.default_rng(0).integers(0, 65536, (6, 8)).astype(np.uint16)
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import EXAMPLE, choose_camera, read_calibration
+from bonecast.system.errors import BonecastError
 
 SPEC = json.loads(EXAMPLE)
 CAMERA = Camera(width=640, height=480, fx=520, fy=530, cx=310, cy=250)

@@ -1,7 +1,7 @@
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.json_file import read_object
+from bonecast.system.errors import BonecastError
 
 
 def test_a_file_from_notepad_is_read(tmp_path):

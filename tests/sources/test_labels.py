@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import CHEST, JOINTS
+from bonecast.scene.skeleton import CHEST, JOINTS
 from bonecast.sources import find_clips, open_depth, read_joint_labels, read_people_counts
 from bonecast.sources.labels import read_part_labels
+from bonecast.system.errors import BonecastError
 
 HEADER = "frame,person,joint,x,y,z\n"
 

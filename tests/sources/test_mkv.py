@@ -3,8 +3,8 @@ import re
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import depths, mkv, mutate, read_until_error, scenes
 
 FRAMES = scenes(6, 320, 288)

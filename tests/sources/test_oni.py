@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.oni_codec import decode_depth
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import (
     depths,
     encode_oni_depth,

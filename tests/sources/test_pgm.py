@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.pgm import read_pgm
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import mutate, scenes
 
 DEPTH = scenes(1)[0]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.png import decode_png, encode_png
+from bonecast.system.errors import BonecastError
 
 
 def png_file(width, height, rows, interlaced=0):

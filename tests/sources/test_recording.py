@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources import open_depth
 from bonecast.sources.orientation import Orientation
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import BagWriter, depths, mkv, oni, scenes
 
 FRAMES = scenes(10)

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.ros.rvl import decode_rvl
 from bonecast.sources.ros.storage import zstd
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import (
     PINHOLE,
     BagWriter,

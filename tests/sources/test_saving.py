@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
+from bonecast.scene.camera import Camera
+from bonecast.scene.frame import DepthFrame
 from bonecast.sources import ClipWriter, open_depth
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import depths, scenes
 
 CAMERA = Camera.preset("azure-nfov", 40, 36)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.series import list_series
+from bonecast.system.errors import BonecastError
 
 
 def only_series(folder, names):

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.units import convert
+from bonecast.system.errors import BonecastError
 
 TYPES = ["<u2", ">u2", "i4", "f4"]
 ROOM = np.linspace(1500, 6000, 32)

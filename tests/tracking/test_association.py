@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, Predictor
-from bonecast.core.skeleton import MIRROR
+from bonecast.scene.skeleton import MIRROR
 from bonecast.tracking.association import MAX_TRACKLETS
 from bonecast.tracking.tracklets import Tracklets
 from tests.helpers.walkers import STANDING, detected

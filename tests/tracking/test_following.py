@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS, DepthFrame, Tracker, open_depth
-from bonecast.core.skeleton import MIRROR
+from bonecast.scene.skeleton import MIRROR
 from bonecast.sources import read_joint_labels
 from bonecast.tracking.following import RECOVERY_TIME
 from tests.helpers.demo_clip import DEMO, demo_frame

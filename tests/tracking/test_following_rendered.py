@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from bonecast import DepthFrame, Tracker
-from bonecast.core.rotations import Y, matrix_about
-from bonecast.core.skeleton import JOINTS
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.skeleton import JOINTS
 from bonecast.tracking.following import RECOVERY_TIME
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_assets

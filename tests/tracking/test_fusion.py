@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bonecast.core import rigid
-from bonecast.core.skeleton import JOINTS, mirror_order
+from bonecast.geometry import rigid
+from bonecast.scene.skeleton import JOINTS, mirror_order
 from bonecast.tracking import fusion
 from tests.helpers.rigs import orbit
 from tests.helpers.walkers import STANDING, exercising

@@ -10,8 +10,8 @@ import pytest
 
 from bonecast import Camera, DepthFrame, Track, Tracker, open_depth
 from bonecast.cli.options import DEMO
-from bonecast.core import rotations as q
-from bonecast.core.rest_pose import FORWARD
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import FORWARD
 from bonecast.tracking import hands_and_head
 from bonecast.tracking.hands_and_head import PooledHandsAndHead, Sighting, SightingLog
 from bonecast.train.synth import sensors

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bonecast import DepthFrame, Predictor, Tracker, open_depth, smooth_offline
-from bonecast.core.rotations import Z, matrix_about
+from bonecast.geometry.rotations import Z, matrix_about
 from bonecast.pipeline.saved import with_predictions
 from bonecast.tracking.mounting import roll_towards
 from tests.helpers.demo_clip import DEMO, demo_frame

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, Scene, open_depth, pipeline, read_tracks, smooth_offline
-from bonecast.core.anthropometry import bone_lengths
-from bonecast.core.event import Event
-from bonecast.core.rest_pose import REST_DIRECTIONS, REST_POSE, bone_vectors
-from bonecast.core.rotations import rotate, unit
-from bonecast.core.track import Track
+from bonecast.geometry.rotations import rotate, unit
 from bonecast.kinematics import joint_angles
+from bonecast.scene.anatomy import bone_lengths
+from bonecast.scene.scene import Event
+from bonecast.scene.skeleton import REST_DIRECTIONS, REST_POSE, bone_vectors
+from bonecast.scene.track import Track
 from bonecast.tracking.offline import BATCH, LOOKAHEAD, with_skipped_frames
 from tests.helpers.movements import ANKLES, TOES, degrees_turned, hop, noisy, squat, squats
 from tests.helpers.poses import AT, FLOOR, SPOT, X, filmed, matrix, pose, posed

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from bonecast import BONES, JOINTS, Predictor, Scene
-from bonecast.core.anthropometry import bone_lengths
-from bonecast.core.motion import SMOOTHING
-from bonecast.core.skeleton import MIRROR
+from bonecast.scene.anatomy import bone_lengths
+from bonecast.scene.motion import SMOOTHING
+from bonecast.scene.skeleton import MIRROR
 from bonecast.tracking.smoothing import MAX_SIDE_EVIDENCE
 from bonecast.tracking.tracklets import Tracklets
 from tests.helpers.walkers import STANDING, detected, joints

@@ -14,8 +14,8 @@ BATCH = 32
 def test_a_graph_gives_the_cpus_gradients_for_each_batch_and_round():
     import torch
 
-    from bonecast.forest.trees import Forest
-    from bonecast.pose.config import UNSURE_GOOD_JOINTS
+    from bonecast.detection.config import UNSURE_GOOD_JOINTS
+    from bonecast.detection.forest.trees import Forest
     from bonecast.train.follower.examples import make_examples
     from bonecast.train.follower.inputs import BodyViews
     from bonecast.train.refiner.gradients import GraphedGradients, gradients

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 
-from bonecast.core.storage import read_arrays, write_arrays
+from bonecast.system.files import read_arrays, write_arrays
 
 pytestmark = pytest.mark.training
 

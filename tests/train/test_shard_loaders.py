@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast import BonecastError
-from bonecast.core.storage import read_arrays
+from bonecast.system.files import read_arrays
 from bonecast.train.shard_loaders import FreshShards, StoredShards, growing_rounds, sliding_rounds
 from tests.helpers.short_training import SHORT, InlineBackend, train_briefly, weights
 

@@ -6,7 +6,7 @@ import pytest
 
 from bonecast import BonecastError, read_tracks
 from bonecast.cli import main
-from bonecast.pose.model import Model
+from bonecast.detection.model import Model
 from bonecast.train import training
 from bonecast.train.forest.grower import Growth
 from bonecast.train.recipes import PRESETS, Recipe

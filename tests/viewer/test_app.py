@@ -12,7 +12,7 @@ from PIL import Image
 
 import bonecast
 from bonecast.export.formats import EXTENSIONS
-from bonecast.rig.file import RigCamera, write_rig
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.cloud import POINT
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.viewer_pages import MockCamera, Refused, call, serving, until

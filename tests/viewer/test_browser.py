@@ -13,14 +13,14 @@ import pytest
 from PIL import Image
 
 import bonecast
-from bonecast.core import rigid
-from bonecast.core.event import Event
-from bonecast.core.hands_and_head import SavedHandsAndHead
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import read_zones
 from bonecast.forecast.predictor import METHODS
 from bonecast.forecast.tells.cues import CUES
 from bonecast.forecast.tells.model import TellModel
+from bonecast.geometry import rigid
+from bonecast.scene.body import SavedHandsAndHead
+from bonecast.scene.scene import Event
 from bonecast.viewer.playback import SavedPlayback
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.viewer_pages import PATIENCE, MockCamera, serving, until

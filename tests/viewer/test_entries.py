@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bonecast import Floor
-from bonecast.core.event import Event
-from bonecast.core.scene import Scene
+from bonecast.scene.scene import Event, Scene
 from bonecast.viewer.entries import EntryMaker
 from tests.helpers.mounted import seen_by
 from tests.helpers.viewer_pages import body_at

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 from bonecast.viewer.library import Library, connected_cameras
 from tests.helpers.viewer_pages import MockCamera
 

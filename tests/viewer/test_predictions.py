@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bonecast import Floor, Predictor
-from bonecast.core.levelling import mounting_of
-from bonecast.core.scene import Scene
+from bonecast.scene.levelling import mounting_of
+from bonecast.scene.scene import Scene
 from bonecast.viewer.display import Display
 from bonecast.viewer.entries import EntryMaker
 from bonecast.viewer.plots import plots

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 
 import bonecast
-from bonecast.core.scene import Scene, View
-from bonecast.rig.file import RigCamera, write_rig
+from bonecast.scene.scene import Scene, View
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.recorder import Recorder
 
 

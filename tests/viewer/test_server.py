@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 from bonecast.viewer.server import PrivateServer
 from tests.helpers.viewer_pages import request
 

@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from bonecast import Floor
-from bonecast.core.event import Event
-from bonecast.core.hands_and_head import SavedHandsAndHead
-from bonecast.core.scene import Scene
+from bonecast.scene.body import SavedHandsAndHead
+from bonecast.scene.scene import Event, Scene
 from bonecast.viewer.entries import EntryMaker
 from bonecast.viewer.store import SceneStore
 from tests.helpers.viewer_pages import body_at

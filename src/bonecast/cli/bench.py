@@ -7,7 +7,7 @@ import typer
 
 from bonecast.cli.options import DEMO, AsJson, Follow, ModelFile, PresetName, Threads
 from bonecast.cli.source_options import OpenSource, with_source_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 @with_source_options
@@ -38,7 +38,7 @@ def bench(
 ) -> None:
     """Time each stage of tracking. Reading and decoding are not counted."""
     from bonecast.evaluation.timing import check_and_time_gpu, time_stages
-    from bonecast.tracker import Tracker
+    from bonecast.tracking.tracker import Tracker
 
     with open_source(source or DEMO) as recording:
         if device == "cuda":

@@ -12,11 +12,11 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import ModelFile
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.core.moment import Moment
-    from bonecast.rig.file import Report
+    from bonecast.scene.rig import Moment
+    from bonecast.sources.rig.file import CameraFit
 
 
 @with_source_options
@@ -44,9 +44,9 @@ def calibrate(
     Ten seconds are enough. Live cameras are watched until Ctrl-C or --end, or until people have
     been in view for a minute.
     """
-    from bonecast.rig.file import RigCamera, read_rig
-    from bonecast.rig.opening import open_rig
-    from bonecast.rig.rig import Rig
+    from bonecast.calibration.rig import Rig
+    from bonecast.sources.rig.file import RigCamera, read_rig
+    from bonecast.sources.rig.opening import open_rig
 
     cameras = read_rig(rig)[1] if rig else [RigCamera() for _ in sources or ()]
     if len(cameras) < 2:
@@ -79,7 +79,7 @@ def calibrate(
 
 def _check_output(output: Path) -> None:
     """Before the work, and so that only a rig file is ever replaced."""
-    from bonecast.rig.file import read_rig
+    from bonecast.sources.rig.file import read_rig
 
     if not output.parent.is_dir():
         raise BonecastError(f"there is no folder {output.parent} for {output.name}; make it")
@@ -92,7 +92,7 @@ def _check_output(output: Path) -> None:
             ) from None
 
 
-def _describe(report: "Report | None") -> str:
+def _describe(report: "CameraFit | None") -> str:
     parts = []
     if report and report.joint_error is not None:
         parts.append(f"joints agree within {100 * report.joint_error:.1f} cm")

@@ -10,8 +10,8 @@ import typer
 
 from bonecast.cli.messages import say
 from bonecast.cli.option_groups import Command, with_parameters
-from bonecast.core.errors import BonecastError
-from bonecast.core.toml_file import read_toml, suggestion
+from bonecast.system.errors import BonecastError, suggestion
+from bonecast.system.files import read_toml
 
 _INPUTS = ("source", "sources", "tracks")  # any of these keys fills any argument of these names
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number"}

@@ -38,7 +38,7 @@ def evaluate(
 ) -> None:
     """Score the tracker on clips that have joints.csv, people.json or part maps."""
     from bonecast.evaluation.clips import score_clips
-    from bonecast.tracker import Tracker
+    from bonecast.tracking.tracker import Tracker
 
     tracker = Tracker(preset=preset, model=model, refine=not forest_only)
     with Progress() as report:

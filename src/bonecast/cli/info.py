@@ -5,7 +5,7 @@ from typing import Any
 
 from bonecast.cli.options import AsJson, Source
 from bonecast.cli.source_options import OpenSource, with_source_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 @with_source_options

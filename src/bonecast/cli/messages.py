@@ -15,7 +15,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 _INTERRUPTED = 130
 _SAME_REQUEST = 2.0  # seconds; `timeout` sends SIGTERM twice, which must not cut the clean-up short

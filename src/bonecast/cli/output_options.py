@@ -10,11 +10,11 @@ import typer
 
 from bonecast.cli.live_options import LiveOptions
 from bonecast.cli.option_groups import option, option_group
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.core.floor_plane import Floor
     from bonecast.pipeline import Destinations
+    from bonecast.scene.floor import Floor
 
 FloorPlace = Annotated[
     str | None,
@@ -107,7 +107,7 @@ with_output_options = option_group(OutputOptions, "output_options")
 
 
 def parse_floor(text: str | None) -> "Floor | None":
-    from bonecast.core.floor_plane import Floor
+    from bonecast.scene.floor import Floor
 
     if text is None:
         return None

@@ -12,8 +12,8 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import AsJson, Method
 from bonecast.cli.progress import Progress
 from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import is_among
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
     from bonecast.export.readers.motion import MotionReader
@@ -73,9 +73,9 @@ def predict(
     bvh_unit: BvhUnit = 0.01,
 ) -> None:
     """Add velocities and predicted positions to saved skeletons, or compare the methods."""
-    from bonecast.core.motion import checked_horizon
     from bonecast.export.readers.motion import MotionReader
     from bonecast.forecast.predictor import METHODS, Predictor
+    from bonecast.scene.motion import checked_horizon
 
     reader = MotionReader(fps, bvh_unit, layout)
     options = {"decay": decay, "half_life": half_life}

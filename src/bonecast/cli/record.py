@@ -11,11 +11,11 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import RigFile
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.rig.recording import RigRecording
     from bonecast.sources import Recording
+    from bonecast.sources.rig.recording import RigRecording
 
 
 @with_source_options
@@ -36,7 +36,7 @@ def record(
     A camera is recorded until Ctrl-C or --end. A rig becomes a clip for each camera, and a
     rig.json that plays them.
     """
-    from bonecast.core.frame import DepthFrame
+    from bonecast.scene.frame import DepthFrame
 
     numbers: list[int] = []  # the first frame's and the latest's
     with _opened(sources, rig, open_source, output) as (recording, writer):
@@ -72,12 +72,14 @@ def _opened(
         return
     import numpy as np
 
-    from bonecast.rig.file import read_rig
-    from bonecast.rig.opening import open_rig
-    from bonecast.rig.saving import RigWriter
+    from bonecast.calibration.synchronising import synchronise
+    from bonecast.sources.rig.file import read_rig
+    from bonecast.sources.rig.opening import open_rig
+    from bonecast.sources.rig.saving import RigWriter
 
     poses, cameras = read_rig(rig)
     placed = None if any(pose is None for pose in poses) else np.array(poses)
-    with open_rig(placed, cameras, sources, open_source.given()) as together:
+    line_up = None if placed is None else synchronise
+    with open_rig(placed, cameras, sources, open_source.given(), synchronise=line_up) as together:
         is_timed = together.live or placed is not None
         yield together, RigWriter(output, poses, fps=together.fps, is_synchronised=is_timed)

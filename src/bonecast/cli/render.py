@@ -15,7 +15,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.drawing.films import Shot

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bonecast.cli.option_groups import option, option_group
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.rig.recording import RigRecording
     from bonecast.sources import Recording
+    from bonecast.sources.rig.recording import RigRecording
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class OpenSource:
         """The only source or, with a `rig` file, all of them as one."""
         if rig is None:
             return self(only_source(sources))
-        from bonecast.rig.rig import Rig
+        from bonecast.calibration.rig import Rig
 
         return Rig.load(rig).open(sources, model=model, **self.given())
 

@@ -11,7 +11,7 @@ import typer
 from bonecast.cli.messages import say
 from bonecast.cli.options import Seed
 from bonecast.cli.progress import Progress
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.train.synth.scenes import Shot

@@ -19,8 +19,8 @@ from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
-from bonecast.core.errors import BonecastError
 from bonecast.forecast.tells.calling import SURE
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.export.readers.motion import MotionReader

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from bonecast.cli.option_groups import option, option_group
 from bonecast.cli.options import Follow, ModelFile, PresetName, Threads
-from bonecast.core.errors import BonecastError
-from bonecast.core.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
-from bonecast.core.motion import MAX_SMOOTHING, SMOOTHING
+from bonecast.scene.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
+from bonecast.scene.motion import MAX_SMOOTHING, SMOOTHING
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.pipeline import Settings

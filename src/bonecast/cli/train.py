@@ -13,7 +13,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import Seed
 from bonecast.cli.output_options import parse_floor
 from bonecast.cli.progress import Progress
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 class Preset(StrEnum):
@@ -111,8 +111,8 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on synthetic scenes. Run it again to resume an interrupted run."""
-    from bonecast.core.processes import usable_cores
-    from bonecast.pose.model import SHIPPED, Model
+    from bonecast.detection.model import SHIPPED, Model
+    from bonecast.system.concurrency import usable_cores
     from bonecast.train import training
     from bonecast.train.recipes import PRESETS
     from bonecast.train.synth.mountings import Setup

@@ -10,7 +10,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import Seed
 from bonecast.cli.predict import BvhUnit, Fps, check_output
 from bonecast.cli.progress import Progress
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,7 +11,7 @@ from bonecast.cli.messages import say
 from bonecast.cli.options import Seed
 from bonecast.cli.predict import check_output
 from bonecast.cli.progress import Progress
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def train_hands(
@@ -38,7 +38,7 @@ def train_hands(
     seed: Seed = 0,
 ) -> None:
     """Train the networks that tell closed hands and the head's direction, on rendered people."""
-    from bonecast.pose.hands_and_head.network import save_networks
+    from bonecast.detection.hands_and_head.network import save_networks
     from bonecast.train.hands_and_head.examples import render_examples
     from bonecast.train.synth.assets import load_assets
     from bonecast.train.synth.mocap import list_clips

@@ -18,7 +18,7 @@ from bonecast.cli.options import DEMO
 from bonecast.cli.reader_options import FORMATS
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.pipeline import Settings
@@ -72,11 +72,11 @@ def view(
 
     With no source, the page offers the demo, the cameras, and the recordings under this folder.
     """
-    from bonecast.core.motion import checked_horizon
     from bonecast.events import read_zones
     from bonecast.forecast.predictor import Predictor
     from bonecast.forecast.tells.live import Tells
     from bonecast.pipeline import Settings
+    from bonecast.scene.motion import checked_horizon
     from bonecast.viewer.app import Viewer
     from bonecast.viewer.display import Display
 

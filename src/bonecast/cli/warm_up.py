@@ -1,6 +1,6 @@
 """`bonecast warm-up`."""
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def warm_up() -> None:
@@ -8,8 +8,8 @@ def warm_up() -> None:
 
     It is for installers and containers. BONECAST_CACHE chooses the folder for the results.
     """
-    from bonecast.core.kernel_cache import KernelCache
-    from bonecast.tracker import Tracker
+    from bonecast.jit.cache import KernelCache
+    from bonecast.tracking.tracker import Tracker
 
     Tracker.warm_up()
     if KernelCache.has_lost_any:

@@ -1,1 +1,1 @@
-"""The data model, and the few helpers that every package shares."""
+"""An import path that published scripts use."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import BACKGROUND, PARTS
 from bonecast.drawing.palette import HEAT, PART_COLOURS, PEOPLE, SLATE
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import BACKGROUND, PARTS
+from bonecast.system.errors import BonecastError
 
 LAYERS = ("depth", "parts", "probability", "index", "mask")
 PART = "left_hand"

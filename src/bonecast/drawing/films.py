@@ -12,9 +12,9 @@ import av
 import numpy as np
 from PIL import Image
 
-from bonecast.core.errors import BonecastError
 from bonecast.drawing.palette import HEAT, JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE
 from bonecast.drawing.picture import caption
+from bonecast.system.errors import BonecastError
 
 Shot = tuple[float, Callable[[], Image.Image]]
 """Seconds from the start, and a function that draws the picture if it is needed."""

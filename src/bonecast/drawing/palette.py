@@ -5,9 +5,9 @@ from colorsys import hsv_to_rgb
 
 import numpy as np
 
-from bonecast.core.motion import MAX_HIDDEN
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINTS, PART_COUNT
+from bonecast.scene.motion import MAX_HIDDEN
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINTS, PART_COUNT
 
 Colour = tuple[int, int, int]
 

@@ -8,15 +8,15 @@ from numbers import Integral
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from bonecast.core.body import UNTIMED, Body
-from bonecast.core.camera import MAX_SIDE, Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import checked_horizon
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import BONES, JOINTS
 from bonecast.drawing.backdrops import PART, backdrop, check_layer
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PEOPLE, Colour, PersonColours
+from bonecast.scene.body import UNTIMED, Body
+from bonecast.scene.camera import MAX_SIDE, Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import checked_horizon
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import BONES, JOINTS
+from bonecast.system.errors import BonecastError
 
 AHEAD = 0.3
 """The horizon that is drawn by default, in seconds."""

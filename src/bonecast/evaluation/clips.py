@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.evaluation.scores import JointScores, PartScores
+from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.sources import find_clips, open_depth, read_joint_labels, read_people_counts
 from bonecast.sources.labels import read_part_labels
-from bonecast.tracker import Tracker
+from bonecast.system.errors import BonecastError
+from bonecast.tracking.tracker import Tracker
 
 _NOBODY = np.zeros((0, JOINT_COUNT, 3))
 

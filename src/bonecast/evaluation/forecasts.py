@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from bonecast.core.track import Track
 from bonecast.forecast.predictor import Predictor
+from bonecast.scene.track import Track
 
 HORIZONS = (0.1, 0.2, 0.3, 0.5)
 WARM_UP = 0.5  # seconds that a predictor sees before it is scored

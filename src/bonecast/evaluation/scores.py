@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS, PART_COUNT, PARTS
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, PART_COUNT, PARTS
 
 HIT = 0.1  # metres
 _SAME_PERSON = 0.6  # the median distance between joints beyond which a body is somebody else

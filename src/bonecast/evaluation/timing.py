@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.frame import DepthFrame
-from bonecast.core.limits import Limits
-from bonecast.core.presets import PRESETS
-from bonecast.forest.resample import Resampler
-from bonecast.forest.search import Sampling
-from bonecast.forest.trees import Forest
-from bonecast.pose.forest_output import run_forest
-from bonecast.pose.model import SHIPPED, Model
+from bonecast.detection.forest.search import Sampling
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import Resampler
+from bonecast.detection.forest_output import run_forest
+from bonecast.detection.model import SHIPPED, Model
+from bonecast.detection.presets import PRESETS
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.limits import Limits
 from bonecast.sources import Recording
-from bonecast.tracker import Tracker
+from bonecast.tracking.tracker import Tracker
 
 _WARM_UP = 20
 _HELD_PIXELS = 50_000_000  # frames are decoded beforehand, as many as this allows
@@ -46,8 +46,8 @@ def check_and_time_gpu(
 ) -> dict[str, Any]:
     """The figures of `time_stages` on the GPU, its speed in batches, and its match with the CPU."""
     tracker = Tracker(preset=preset, model=model, threads=threads, device="cuda")
-    from bonecast.cuda.agreement import compare
-    from bonecast.cuda.forest_runner import ForestRunner
+    from bonecast.detection.cuda.agreement import compare
+    from bonecast.detection.cuda.forest_runner import ForestRunner
 
     held, loaded = _hold(recording, frames), Model.load(model or SHIPPED)
     forest, resampler = Forest.of(loaded.trees), Resampler(recording.camera)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.event import Event
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import JOINTS, SIDES
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Event
+from bonecast.scene.skeleton import JOINTS, SIDES, both
 
 MEMORY = 1.0
 """Seconds for which a closed hand stays so while the camera cannot tell. Higher drops fewer things,

@@ -11,14 +11,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import MAX_HIDDEN, SAME_TIME
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.events.gestures.flags import LONGEST_REST, SPAN, TRIGGERS, Trigger
 from bonecast.events.grips import MEMORY, RUN, Hands, grips
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import MAX_HIDDEN, SAME_TIME
+from bonecast.scene.scene import Event, Scene
+from bonecast.scene.skeleton import JOINT_COUNT
 
 _KEPT = SPAN + LONGEST_REST + 0.1  # seconds
 _SPARE = 16  # moments that gather before the old ones are dropped

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bonecast.core.event import Event
+from bonecast.scene.scene import Event
 
 _ENDINGS = {"enter": "leave", "zone_enter": "zone_leave", "grab": "release"}
 

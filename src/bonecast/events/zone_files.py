@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import draft_of
-from bonecast.core.toml_file import read_toml, suggestion
 from bonecast.events.zones import Zone
+from bonecast.system.errors import BonecastError, suggestion
+from bonecast.system.files import draft_of, read_toml
 
 _DEFAULTS = {field.name: field.default for field in fields(Zone) if field.kw_only}
 

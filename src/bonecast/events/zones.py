@@ -7,16 +7,14 @@ from numbers import Real
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.errors import BonecastError
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import MAX_HIDDEN, SAME_TIME, elapsed
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINTS
-from bonecast.core.toml_file import suggestion
 from bonecast.events.gestures.flags import MIN_CONFIDENCE
 from bonecast.floor.grounding import Grounding
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import MAX_HIDDEN, SAME_TIME, elapsed
+from bonecast.scene.scene import Event, Scene
+from bonecast.scene.skeleton import JOINTS
+from bonecast.system.errors import BonecastError, suggestion
 
 MAX_ZONES = 200
 _LONGEST_NAME = 60

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from bonecast.core.rest_pose import REST_POSE
-from bonecast.core.scene import Scene, Space
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.kinematics.angles import angles_of, region_confidence
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import REST_POSE
 
 _ANGLES = tuple(angles_of(REST_POSE, "world"))
 _CONFIDENCES = tuple(f"{name}_confidence" for name in region_confidence(REST_POSE[:, 0]))

@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.anthropometry import bone_lengths
-from bonecast.core.body import Body
-from bonecast.core.rest_pose import FORWARD, PARENTS, REST_DIRECTIONS, REST_POSE
-from bonecast.core.skeleton import BONES, JOINT_COUNT, JOINTS
+from bonecast.geometry import rotations as q
 from bonecast.kinematics.planting import FootPlanter
 from bonecast.kinematics.twist import TwistFilter
+from bonecast.scene.anatomy import bone_lengths
+from bonecast.scene.body import Body
+from bonecast.scene.skeleton import (
+    BONES,
+    FORWARD,
+    JOINT_COUNT,
+    JOINTS,
+    PARENTS,
+    REST_DIRECTIONS,
+    REST_POSE,
+)
 
 POSE_SHAPE = (JOINT_COUNT + 3, 7)
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.scene import Scene
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.kinematics.kinect import AZURE_JOINTS, as_kinect
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene
 
 _TAIL = "\n]}\n"
 _SIDE_CHAINS = (

@@ -5,12 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.bone_rotations import relative_to
-from bonecast.core.rest_pose import PARENTS, REST_DIRECTIONS, REST_POSE, bone_vectors
-from bonecast.core.rotations import IDENTITY, euler_angles
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS, SIDES
 from bonecast.export.animation import end_turns, positions_and_turns
 from bonecast.export.per_person import Encoder
+from bonecast.geometry.rotations import IDENTITY, euler_angles
+from bonecast.scene.bone_rotations import relative_to
+from bonecast.scene.skeleton import (
+    JOINT_COUNT,
+    JOINTS,
+    PARENTS,
+    REST_DIRECTIONS,
+    REST_POSE,
+    SIDES,
+    bone_vectors,
+)
 
 _CENTIMETRES = 100
 _ORDER = "ZXY"

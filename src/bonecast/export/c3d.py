@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.export.per_person import Encoder
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 
 _BLOCK = 512
 _PARAMETER_BLOCKS = 3

@@ -3,9 +3,9 @@
 import csv
 import io
 
-from bonecast.core.scene import Scene, Space
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.forecast.tells.live import Tells
+from bonecast.scene.scene import Scene, Space
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -3,11 +3,11 @@
 import numpy as np
 import orjson
 
-from bonecast.core.body import Body
-from bonecast.core.levelling import mounting_of
-from bonecast.core.scene import Scene, Space
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.export.writer import Destination, TextWriter
+from bonecast.scene.body import Body
+from bonecast.scene.levelling import mounting_of
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 
 COLUMNS = ("frame", "time", "person", "joint", "x", "y", "z", "confidence", "seen", "space")
 FLOOR_COLUMNS = ("camera_height", "camera_pitch", "camera_roll")

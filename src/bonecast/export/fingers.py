@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.skeleton import SIDES
 from bonecast.export import humanoid
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import SIDES
 
 FINGERS, PHALANGES = ("Index", "Middle", "Ring", "Little"), ("Proximal", "Intermediate", "Distal")
 HANDS = [humanoid.NAMES.index(f"{side.title()}Hand") for side in SIDES]

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.core.about import About
-    from bonecast.core.scene import Space
     from bonecast.export.writer import Destination, Writer
+    from bonecast.scene.scene import Space
+    from bonecast.scene.track import About
 
 Format = Literal["csv", "jsonl", "glb", "bvh", "trc", "c3d", "azure", "angles", "mot"]
 PER_PERSON: tuple[Format, ...] = ("bvh", "trc", "c3d", "mot")
@@ -70,7 +70,7 @@ def open_writer(
     Raises:
         BonecastError: The format is unknown, or `path` cannot be written.
     """
-    from bonecast.core.about import About
+    from bonecast.scene.track import About
 
     about = about or About()
     match format := format_of(path, format):

@@ -4,9 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.rest_pose import FORWARD, REST_POSE, UP, both
-from bonecast.core.skeleton import JOINTS, SIDES
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import FORWARD, JOINTS, REST_POSE, SIDES, UP, both
 
 
 class Bone(NamedTuple):

@@ -6,16 +6,15 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.body import Body
-from bonecast.core.bone_rotations import relative_to
-from bonecast.core.levelling import mounting_of
-from bonecast.core.rest_pose import PARENTS
-from bonecast.core.scene import Scene, Space
-from bonecast.core.skeleton import JOINTS
 from bonecast.export.readers.jsonl import FORMAT, VERSION
 from bonecast.export.writer import Destination, TextWriter
 from bonecast.kinematics.angles import angles_of
+from bonecast.scene.body import Body
+from bonecast.scene.bone_rotations import relative_to
+from bonecast.scene.levelling import mounting_of
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import JOINTS, PARENTS
+from bonecast.scene.track import About
 
 
 class JsonlWriter(TextWriter):

@@ -9,7 +9,7 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def is_standard_output(path: str | os.PathLike[str]) -> bool:

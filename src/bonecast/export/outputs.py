@@ -7,12 +7,11 @@ from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import Self
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.scene import Scene
 from bonecast.export.writer import Writer
 from bonecast.floor.grounding import Grounding
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Event, Scene
+from bonecast.system.errors import BonecastError
 
 _MOST_UNSENT = 100  # events
 

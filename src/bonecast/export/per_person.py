@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.paths import is_among
-from bonecast.core.scene import Scene, Space
 from bonecast.export.animation import Animation
 from bonecast.export.output import OutputFile, refuse_stream, set_aside
 from bonecast.export.resample import Timeline
 from bonecast.export.writer import Destination, Writer, listed
+from bonecast.scene.scene import Scene, Space
+from bonecast.system.files import is_among
 
 _log = logging.getLogger("bonecast")
 

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.anthropometry import bone_lengths
-from bonecast.core.errors import BonecastError
-from bonecast.core.motion import SAME_TIME
-from bonecast.core.rest_pose import bone_vectors
-from bonecast.core.rotations import unit
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import BONES, JOINT_COUNT
+from bonecast.geometry.rotations import unit
+from bonecast.scene.anatomy import bone_lengths
+from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import BONES, JOINT_COUNT, bone_vectors
+from bonecast.system.errors import BonecastError
 
 _ON_TICK = 0.02  # of a frame: closer than this, a pose is taken as it is
 _SHORT_GAP = 0.105  # seconds: bridged even if frames are missing

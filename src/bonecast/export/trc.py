@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bonecast.core.scene import Space
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.export.opensim.setup import Setup
 from bonecast.export.per_person import Encoder
+from bonecast.scene.scene import Space
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 
 _LABELS = "\t".join(["Frame#", "Time", *(f"{joint}\t\t" for joint in JOINTS)])
 _AXES = "\t".join(["", "", *(f"{axis}{n + 1}" for n in range(JOINT_COUNT) for axis in "XYZ")])

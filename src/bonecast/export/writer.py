@@ -7,10 +7,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from bonecast.core.body import Body
-from bonecast.core.floor_plane import Floor
-from bonecast.core.scene import Scene, Space, checked_space
 from bonecast.export.output import OutputFile, StandardOutput, is_standard_output
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene, Space, checked_space
 
 Destination = str | os.PathLike[str]
 _KEPT = "The rows so far are in "

@@ -11,8 +11,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.frame import DepthFrame
+from bonecast.scene.camera import Camera
+from bonecast.scene.frame import DepthFrame
 
 UPRIGHT = np.array([0.0, 1.0, 0.0])
 """Down, in the axes of a level camera."""

@@ -4,10 +4,10 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.scene import Scene
 from bonecast.floor.stance import Stance
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene
+from bonecast.system.errors import BonecastError
 
 _SETTLING = 1.0  # seconds for which the first floor may still be corrected
 _STANDING_POSES = 60  # enough to go by, if no floor has shown

@@ -10,10 +10,10 @@ from statistics import median
 
 import numpy as np
 
-from bonecast.core.floor_plane import Floor
-from bonecast.core.frame import DepthFrame, changed_share
 from bonecast.floor.fitting import UPRIGHT, coarse_depth
 from bonecast.floor.watcher import QUICK, FloorWatcher
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame, changed_share
 
 _OPENING, _AFTER_CHANGE = 45.0, 4.0  # seconds of dense sampling
 _CHECK, _SPARSE = 1.0, 10.0  # seconds between comparisons of the view, and between other samples

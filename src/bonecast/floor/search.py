@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from bonecast.core.floor_plane import Floor
-from bonecast.core.frame import DepthFrame
-from bonecast.core.rotations import Z, matrix_about
-from bonecast.core.skeleton import JOINTS
 from bonecast.floor.fitting import UPRIGHT, Plane, Readings, coarse_depth
+from bonecast.geometry.rotations import Z, matrix_about
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.skeleton import JOINTS
 
 # Where a camera can be, in metres and degrees. Outside these, a wall would pass for the floor.
 _HEIGHTS, _PITCHES, _MOST_ROLL = (0.2, 6.0), (-30.0, 62.0), 25.0

@@ -4,12 +4,11 @@ from collections import deque
 
 import numpy as np
 
-from bonecast.core.floor_plane import Floor
-from bonecast.core.rest_pose import REST_POSE, both
-from bonecast.core.rotations import unit
-from bonecast.core.skeleton import JOINTS
 from bonecast.floor.fitting import UPRIGHT
 from bonecast.floor.search import could_be_floor
+from bonecast.geometry.rotations import unit
+from bonecast.scene.floor import Floor
+from bonecast.scene.skeleton import JOINTS, REST_POSE, both
 
 _NECK = JOINTS.index("neck")
 _HIPS, _KNEES, _ANKLES = both("hip"), both("knee"), both("ankle")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.floor_plane import Floor
-from bonecast.core.frame import DepthFrame
 from bonecast.floor.fitting import UPRIGHT, Readings, coarse_depth
 from bonecast.floor.search import floor_among, sees_under
+from bonecast.scene.camera import Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame
 
 QUICK, _SEARCHING, _SETTLED = 0.095, 0.5, 1.0  # seconds between looks
 _ENOUGH, _FEW = 9, 3  # sightings

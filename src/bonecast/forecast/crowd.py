@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.levelling import Leveller
-from bonecast.core.motion import MAX_HIDDEN, Motion, checked_joints, elapsed
-from bonecast.core.scene import Scene
 from bonecast.forecast.predictor import Predictor
+from bonecast.scene.body import Body
+from bonecast.scene.levelling import Leveller
+from bonecast.scene.motion import MAX_HIDDEN, Motion, checked_joints, elapsed
+from bonecast.scene.scene import Scene
 
 
 class Crowd:

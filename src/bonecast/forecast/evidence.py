@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.features import KNOTS
 from bonecast.forecast.neighbours import (
     KEY_LAGS,
@@ -19,7 +17,9 @@ from bonecast.forecast.neighbours import (
     NEIGHBOURS,
     Neighbours,
 )
+from bonecast.jit import inline, kernel
 from bonecast.nn.simd import MAX_LANES
+from bonecast.scene.skeleton import JOINT_COUNT
 
 _POOL_SIZES = np.array([5, 3, NEIGHBOURS])
 POOLS, _PARTS = len(_POOL_SIZES), len(KEY_LAGS)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS, SIDES
+from bonecast.jit import inline, kernel
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, SIDES
 
 RATE = 30  # frames a second
 LAGS = np.array([0, 1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30])

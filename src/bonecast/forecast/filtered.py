@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.forecast import Forecast
-from bonecast.core.motion import LONG_GAP, SAME_TIME
 from bonecast.forecast.filters import Ewma, Filter
+from bonecast.scene.motion import LONG_GAP, SAME_TIME, Forecast
+from bonecast.system.errors import BonecastError
 
 
 @dataclass(frozen=True, eq=False)

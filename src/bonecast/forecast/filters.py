@@ -10,8 +10,8 @@ from numbers import Real
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.forecast import kalman
+from bonecast.system.errors import BonecastError
 
 _KINECT_FPS = 30
 _LARGEST_OPTION = 1e6

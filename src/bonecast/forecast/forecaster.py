@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.core.storage import check_arrays, read_versioned, write_arrays
 from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import BODY_FEATURES, JOINT_FEATURES, KNOTS, SPANS, Features
 from bonecast.forecast.gate import GATE_SIZES, Gate, correct
 from bonecast.forecast.neighbours import Neighbours
+from bonecast.jit import kernel
 from bonecast.nn.layers import accumulate, convolve, dense, pack_dense, rectify
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import check_arrays, read_versioned, write_arrays
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parents[1] / "data" / "forecaster.npz"

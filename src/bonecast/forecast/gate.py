@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.evidence import INPUTS, OFFSETS, POOLS
 from bonecast.forecast.features import KNOTS
+from bonecast.jit import kernel
 from bonecast.nn.layers import accumulate, convolve, rectify
+from bonecast.scene.skeleton import JOINT_COUNT
 
 OUTPUTS_PER_KNOT = POOLS + 1 + OFFSETS + 2
 OFFSET_SCALES = ((KNOTS / 9) ** 0.6).astype(np.float32)

@@ -10,15 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bonecast.core.forecast import Forecast, covariances_of
-from bonecast.core.motion import LONG_GAP, SAME_TIME
-from bonecast.core.skeleton import JOINT_COUNT, TRUNK_JOINTS
 from bonecast.forecast.features import KNOTS, LAGS, RATE, extract_features
 from bonecast.forecast.filters import Ewma
 from bonecast.forecast.forecaster import Forecaster, NetworkOutput, shipped_forecaster
 from bonecast.forecast.memory import Memory
 from bonecast.forecast.neighbours import find_neighbours
 from bonecast.forecast.poses import TimedPoses
+from bonecast.scene.motion import LONG_GAP, SAME_TIME, Forecast, covariances_of
+from bonecast.scene.skeleton import JOINT_COUNT, TRUNK_JOINTS
 
 _LAG_SECONDS = LAGS / RATE
 _WINDOW = float(_LAG_SECONDS[-1])

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core import anatomy
-from bonecast.core.motion import checked_joints, checked_skeleton
+from bonecast.scene import anatomy
+from bonecast.scene.motion import checked_joints, checked_skeleton
 
 
 class SkeletonInput:

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bonecast.core.body import TransformedMotion
-from bonecast.core.forecast import Forecast
-from bonecast.core.motion import Motion
+from bonecast.scene.body import TransformedMotion
+from bonecast.scene.motion import Forecast, Motion
 
 
 @dataclass(frozen=True, eq=False)

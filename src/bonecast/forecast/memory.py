@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.features import RATE
 from bonecast.forecast.neighbours import padded
 from bonecast.forecast.poses import TimedPoses
+from bonecast.scene.skeleton import JOINT_COUNT
 
 REMEMBERED = 30 * RATE
 """Frames. More finds rarer repeats, and costs time and memory in proportion."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import JOINT_COUNT, MIRROR
 from bonecast.forecast.features import GIRDLES, KNOTS, LAGS
+from bonecast.jit import inline, kernel
 from bonecast.nn.simd import LANES, MAX_LANES, load, store, zeros_like
+from bonecast.scene.skeleton import JOINT_COUNT, MIRROR
 
 KEY_LAGS = np.array([0, 2, 4, 7, 12])  # 0 stands for the position about the pelvis
 KEY_WEIGHTS = np.array([0.5, 6, 2, 0.8, 0.3], np.float32)  # of squared differences

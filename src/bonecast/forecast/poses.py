@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import kernel
+from bonecast.jit import kernel
 
 
 class TimedPoses(NamedTuple):

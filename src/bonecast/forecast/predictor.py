@@ -8,16 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core.body import MotionEstimate, TransformedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.forecast import Forecast
-from bonecast.core.motion import Motion, checked_horizon, checked_joints, elapsed
 from bonecast.forecast.filtered import Filtered
 from bonecast.forecast.filters import FILTERS, Filter, check_option
 from bonecast.forecast.forecaster import Forecaster
 from bonecast.forecast.history import History
 from bonecast.forecast.inputs import SkeletonInput
 from bonecast.forecast.levelled import Levelled
+from bonecast.scene.body import MotionEstimate, TransformedMotion
+from bonecast.scene.motion import Forecast, Motion, checked_horizon, checked_joints, elapsed
+from bonecast.system.errors import BonecastError
 
 METHODS = ("learned", *FILTERS)
 

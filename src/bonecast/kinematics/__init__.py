@@ -1,9 +1,9 @@
 """What follows from one pose: bone rotations, joint angles, and the skeletons of other trackers."""
 
-from bonecast.core.bone_rotations import local_orientations, orientations
-from bonecast.core.rest_pose import PARENTS, REST_POSE
 from bonecast.kinematics.angles import joint_angles
 from bonecast.kinematics.kinect import KinectBody, KinectLayout, as_kinect, from_kinect
+from bonecast.scene.bone_rotations import local_orientations, orientations
+from bonecast.scene.skeleton import PARENTS, REST_POSE
 
 __all__ = [
     "PARENTS",

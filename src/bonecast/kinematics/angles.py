@@ -3,19 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core import rotations as q
-from bonecast.core.anatomy import check_skeletons
-from bonecast.core.bone_rotations import orientations
-from bonecast.core.rest_pose import (
+from bonecast.geometry import rotations as q
+from bonecast.scene.anatomy import check_skeletons
+from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.scene import Space, checked_space
+from bonecast.scene.skeleton import (
+    JOINTS,
     LEFT,
     REST_DIRECTIONS,
+    SIDES,
     UP,
     bone_vectors,
     both,
     checked_poses,
 )
-from bonecast.core.scene import Space, checked_space
-from bonecast.core.skeleton import JOINTS, SIDES
 
 _PELVIS, _CHEST, _NECK = map(JOINTS.index, ("pelvis", "chest", "neck"))
 _HIPS, _KNEES, _ANKLES, _FEET = map(both, ("hip", "knee", "ankle", "foot"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
+from bonecast.jit import inline, kernel
 
 
 def solve_banded(blocks: np.ndarray, right: np.ndarray) -> np.ndarray:

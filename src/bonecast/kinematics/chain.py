@@ -10,9 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.rest_pose import FORWARD, LEFT, PARENTS, REST_DIRECTIONS, UP, both
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import (
+    FORWARD,
+    JOINT_COUNT,
+    JOINTS,
+    LEFT,
+    PARENTS,
+    REST_DIRECTIONS,
+    UP,
+    both,
+)
 
 _FIXED, _ANY = (0, 0), (-np.inf, np.inf)
 

@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.anthropometry import ENDS
-from bonecast.core.bone_rotations import orientations
-from bonecast.core.contacts import FEET, STANDING_HEIGHTS, contacts_over_time, foot_heights
-from bonecast.core.rest_pose import REST_DIRECTIONS, REST_POSE, UP, both
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
+from bonecast.geometry import rotations as q
 from bonecast.kinematics import chain
 from bonecast.kinematics.banded import solve_banded
 from bonecast.kinematics.quadratic import Differences, Quadratic, differentiate
+from bonecast.scene.anatomy import ENDS
+from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.contacts import FEET, STANDING_HEIGHTS, contacts_over_time, foot_heights
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, REST_DIRECTIONS, REST_POSE, UP, both
 
 _UPPER, _LOWER = both("elbow") + both("knee"), both("wrist") + both("ankle")
 _ENDS = both("hand") + both("foot")

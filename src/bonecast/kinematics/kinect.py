@@ -6,13 +6,11 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core import rotations as q
-from bonecast.core.body import Body
-from bonecast.core.bone_rotations import orientations
-from bonecast.core.errors import BonecastError
-from bonecast.core.hands_and_head import with_head
-from bonecast.core.rest_pose import FORWARD, LEFT, UP, checked_poses
-from bonecast.core.skeleton import JOINTS, SIDES
+from bonecast.geometry import rotations as q
+from bonecast.scene.body import Body, with_head
+from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.skeleton import FORWARD, JOINTS, LEFT, SIDES, UP, checked_poses
+from bonecast.system.errors import BonecastError
 
 KinectLayout = Literal["v1", "v2", "azure"]
 HAND_UNKNOWN, HAND_OPEN, HAND_CLOSED = 0, 2, 3  # Kinect v2's `HandState`

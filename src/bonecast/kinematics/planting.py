@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.body import Body
-from bonecast.core.contacts import FEET, STANDING_HEIGHTS, contacts_now
-from bonecast.core.rest_pose import both
+from bonecast.geometry import rotations as q
+from bonecast.scene.body import Body
+from bonecast.scene.contacts import FEET, STANDING_HEIGHTS, contacts_now
+from bonecast.scene.skeleton import both
 
 _HIPS, _KNEES = both("hip"), both("knee")
 _ANKLES, _TOES = FEET

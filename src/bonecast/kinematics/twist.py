@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core import rotations as q
-from bonecast.core.body import Body
-from bonecast.core.rest_pose import PARENTS, REST_DIRECTIONS, both
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
+from bonecast.geometry import rotations as q
+from bonecast.scene.body import Body
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, PARENTS, REST_DIRECTIONS, both
 
 # Each group of bones, after those that it hangs from.
 _UPPER, _LOWER = both("elbow") + both("knee"), both("wrist") + both("ankle")

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bonecast.core.memory import Overload, emit_call
+from bonecast.jit.memory import Overload, emit_call
 from bonecast.nn.processor import FEATURES
 from bonecast.nn.simd import pick, spread
 

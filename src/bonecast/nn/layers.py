@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.jit import int64, kernel
-from bonecast.core.memory import item
+from bonecast.jit import int64, kernel
+from bonecast.jit.memory import item
 from bonecast.nn.simd import LANES, load, store
 
 _PIXELS = 6

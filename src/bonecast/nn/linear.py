@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.memory import item, prefetch
+from bonecast.jit import inline, kernel
+from bonecast.jit.memory import item, prefetch
 from bonecast.nn.dot_products import MAX_PAIR, add_products
 from bonecast.nn.layers import aligned
 from bonecast.nn.quantisation import OFFSET, STEP, Quantised

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.memory import item
+from bonecast.jit import inline, kernel
+from bonecast.jit.memory import item
 from bonecast.nn.dot_products import SIGN_BIT
 from bonecast.nn.simd import LANES, load, max_lanes, min_lanes, store, sum_lanes, zeros_like
 

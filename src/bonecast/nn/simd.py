@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from bonecast.core.memory import Overload, emit_address, emit_call
+from bonecast.jit.memory import Overload, emit_address, emit_call
 from bonecast.nn.processor import FEATURES
 
 LANES = 32 if "avx512bw" in FEATURES else 16  # six of these fit in the registers

@@ -8,11 +8,6 @@ from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bonecast.core.about import About
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.paths import is_among
-from bonecast.core.scene import Scene, checked_space
 from bonecast.events import Zone, Zones
 from bonecast.export.formats import PER_PERSON, format_of, open_writer
 from bonecast.export.outputs import Outputs
@@ -21,6 +16,11 @@ from bonecast.export.writer import Destination, Writer
 from bonecast.floor.grounding import Grounding
 from bonecast.forecast.tells.calling import SURE
 from bonecast.pipeline.looping import looped
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene, checked_space
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
     from bonecast.forecast.tells.live import Tells

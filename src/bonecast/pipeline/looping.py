@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from bonecast.core.scene import Scene
 from bonecast.events.ongoing import Ongoing
+from bonecast.scene.scene import Scene
 
 _LONE_STEP = 1 / 30  # seconds, where the recording's frames do not show their rate
 

@@ -8,22 +8,22 @@ from functools import cache
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from bonecast.core.about import About
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.moment import Moment
-from bonecast.core.paths import is_among
-from bonecast.core.scene import Scene
 from bonecast.export.outputs import Outputs
 from bonecast.export.pace import Pace
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.settings import Settings
-from bonecast.rig.recording import RigRecording
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.rig import Moment
+from bonecast.scene.scene import Scene
+from bonecast.scene.track import About
 from bonecast.sources import Recording
 from bonecast.sources.recording import forwards
+from bonecast.sources.rig.recording import RigRecording
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
-    from bonecast.tracker import Tracker
+    from bonecast.tracking.tracker import Tracker
 
 Progress = Callable[[int], None]
 """Called after each frame is written, with the number done so far."""
@@ -194,7 +194,7 @@ def details_of(
     recording: Recording | RigRecording, settings: Settings, source_options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The details that a saved file gives of this run. Of each path, only its last name."""
-    from bonecast.pose.model import SHIPPED, check_present
+    from bonecast.detection.model import SHIPPED, check_present
 
     model = settings.model or SHIPPED
     check_present(model)

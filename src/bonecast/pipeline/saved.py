@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from bonecast.core.body import SavedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.paths import is_among
-from bonecast.core.scene import Scene
 from bonecast.export.readers.saved import SavedTracks
 from bonecast.export.readers.selection import Selection
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.run import Progress, Summary, write_scenes
+from bonecast.scene.body import SavedMotion
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
     from bonecast.forecast.predictor import Predictor

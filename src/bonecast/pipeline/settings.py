@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bonecast.core.limits import Limits
-from bonecast.core.motion import SMOOTHING, checked_horizon
-from bonecast.core.presets import preset_named
+from bonecast.detection.presets import preset_named
+from bonecast.scene.limits import Limits
+from bonecast.scene.motion import SMOOTHING, checked_horizon
 
 if TYPE_CHECKING:
-    from bonecast.tracker import RigPoses, Tracker
+    from bonecast.tracking.tracker import RigPoses, Tracker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Settings:
 
     def tracker(self, rig: "RigPoses | None" = None) -> "Tracker":
         """A tracker with these settings, which can serve one recording after another."""
-        from bonecast.tracker import Tracker
+        from bonecast.tracking.tracker import Tracker
 
         return Tracker(
             preset=self.preset,

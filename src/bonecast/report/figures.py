@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import unit
-from bonecast.core.scene import Space
-from bonecast.core.skeleton import SIDES
-from bonecast.core.track import Track
 from bonecast.floor.stance import Stance
+from bonecast.geometry.rotations import unit
 from bonecast.kinematics.angles import angles_of, region_confidence, region_of
 from bonecast.report.gait import Step, find_steps
 from bonecast.report.repetitions import find_repetitions
 from bonecast.report.signals import despiked, runs, without_pops
+from bonecast.scene.scene import Space
+from bonecast.scene.skeleton import SIDES, both
+from bonecast.scene.track import Track
 
 Figures = dict[str, Any]
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.rest_pose import UP, both
-from bonecast.core.rotations import cross, unit
-from bonecast.core.skeleton import SIDES
+from bonecast.geometry.rotations import cross, unit
 from bonecast.report.signals import averaged, runs, turning_points, windows
+from bonecast.scene.skeleton import SIDES, UP, both
 
 _HIPS, _KNEES, _ANKLES = both("hip"), both("knee"), both("ankle")
 _LEVEL = np.array([1.0, 0, 1])

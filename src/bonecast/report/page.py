@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import numpy as np
 
-from bonecast.core.skeleton import SIDES
 from bonecast.report.figures import Figures
 from bonecast.report.plots import plot
+from bonecast.scene.skeleton import SIDES
 
 # Each angle's name on the page, and what its sign means.
 _LIMBS = {

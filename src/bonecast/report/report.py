@@ -8,12 +8,12 @@ from itertools import compress
 
 import numpy as np
 
-from bonecast.core.anatomy import check_skeletons
-from bonecast.core.errors import BonecastError
-from bonecast.core.motion import SAME_TIME
-from bonecast.core.track import Track
 from bonecast.report.figures import Figures, person_figures
 from bonecast.report.page import page
+from bonecast.scene.anatomy import check_skeletons
+from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.track import Track
+from bonecast.system.errors import BonecastError
 
 FORMAT, VERSION = "bonecast-report", 1
 _FEWEST_FRAMES = 3

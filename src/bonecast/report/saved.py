@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.paths import is_among
-from bonecast.core.scene import Scene
-from bonecast.core.track import Track
 from bonecast.export.output import OutputFile
 from bonecast.export.readers.saved import SavedTracks
 from bonecast.export.readers.selection import Selection
 from bonecast.report.report import Report, make_report
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene
+from bonecast.scene.track import Track
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 MAX_SKELETONS = 216_000
 """The most that one report holds: two hours of one person at 30 frames a second."""

@@ -3,7 +3,6 @@
 import math
 import os
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.folder import find_clips
 from bonecast.sources.formats import open_reader
 from bonecast.sources.intrinsics import CameraChoice, check_rate
@@ -13,6 +12,7 @@ from bonecast.sources.orientation import Orientation
 from bonecast.sources.recording import Recording
 from bonecast.sources.saving import ClipWriter
 from bonecast.sources.units import parse_unit
+from bonecast.system.errors import BonecastError
 
 __all__ = [
     "ClipWriter",

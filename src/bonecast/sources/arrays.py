@@ -10,10 +10,10 @@ from typing import IO
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.loose import LooseReader, choose_stream
 from bonecast.sources.npy import is_stack, read_header, read_layout
 from bonecast.sources.reader import Frames, Stored, broken
+from bonecast.system.errors import BonecastError
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 

@@ -3,9 +3,9 @@
 import json
 from typing import NamedTuple
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.reader import Size, one_line
+from bonecast.system.errors import BonecastError
 
 
 class Mode(NamedTuple):

@@ -9,10 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import is_among
-from bonecast.core.table import read_rows
-from bonecast.core.timestamps import (
+from bonecast.scene.table import read_rows
+from bonecast.scene.timestamps import (
     epoch_unit,
     matching_unit,
     measure_rate,
@@ -27,6 +25,8 @@ from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
 from bonecast.sources.pgm import read_pgm
 from bonecast.sources.reader import Frames, Stored, one_line
 from bonecast.sources.series import Series, list_series
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 TIMES_FILE = "times.csv"
 

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.live.driver import CAMERAS, Settings
 from bonecast.sources.reader import Reader
+from bonecast.system.errors import BonecastError
 
 _BAGS = (".bag", ".db3", ".mcap")
 _STACKS = (".npy", ".npz", ".h5", ".hdf5")

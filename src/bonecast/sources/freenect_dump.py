@@ -6,9 +6,9 @@ from array import array
 from functools import partial
 from pathlib import Path
 
-from bonecast.core.paths import is_among
 from bonecast.sources.images import read_image
 from bonecast.sources.reader import Frames, Reader, Stored, broken
+from bonecast.system.files import is_among
 
 DUMP_INDEX = "INDEX.txt"
 KINECT1_RATE = 60_000_000  # ticks a second

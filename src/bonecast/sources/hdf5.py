@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.loose import LooseReader, choose_stream
 from bonecast.sources.npy import is_stack, stack_shape
 from bonecast.sources.reader import Frames, Stored, broken

@@ -6,11 +6,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.npy import read_header
 from bonecast.sources.pgm import read_pgm
 from bonecast.sources.png import damaged, decode_png, not_depth
 from bonecast.sources.reader import check_size
+from bonecast.system.errors import BonecastError
 
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
 

@@ -9,12 +9,12 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from bonecast.core.camera import PRESETS, Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import PRESETS, Camera
 from bonecast.sources.json_file import read_object
 from bonecast.sources.reader import Size
 from bonecast.sources.units import Unit, parse_unit
 from bonecast.sources.yaml_file import read_mapping
+from bonecast.system.errors import BonecastError
 
 CameraChoice = Camera | str | os.PathLike[str] | Sequence[float]
 

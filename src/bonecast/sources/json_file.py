@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def read_object(path: Path, example: str) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
-from bonecast.core.table import JOINT_NUMBERS, read_rows
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
+from bonecast.scene.table import JOINT_NUMBERS, read_rows
 from bonecast.sources.json_file import read_object
+from bonecast.system.errors import BonecastError
 
 JOINTS_FILE = "joints.csv"
 COUNTS_FILE = "people.json"

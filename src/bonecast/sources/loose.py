@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import is_among
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import CAMERA_FILE, Calibration, find_calibration, read_calibration
 from bonecast.sources.reader import Reader, Size
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 FRAMES_FOLDER = "depth"
 

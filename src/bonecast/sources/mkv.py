@@ -9,12 +9,12 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.azure_calibration import depth_camera
 from bonecast.sources.matroska import leads_to, segment_end
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, check_size
 from bonecast.sources.units import MILLIMETRE
+from bonecast.system.errors import BonecastError
 
 _BLOCK_HEAD = 4  # bytes before the pixels: track number, time and flags
 _SEEK_MARGIN = 0.1  # seconds by which depth may lead the track that is indexed

@@ -5,8 +5,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import check_size, one_line
+from bonecast.system.errors import BonecastError
 
 
 class Header(NamedTuple):

@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.oni_codec import decode_depth
 from bonecast.sources.openni import PIXEL_UNITS, from_field_of_view
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, check_size
+from bonecast.system.errors import BonecastError
 
 _FILE_HEADER = 24
 _RECORD = struct.Struct("<4sIIII")  # mark, type, node, size with the fields, size of the payload

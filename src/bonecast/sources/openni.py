@@ -2,7 +2,7 @@
 
 import math
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.reader import Size
 
 PIXEL_UNITS = {100: 0.001, 101: 0.0001}

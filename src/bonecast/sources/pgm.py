@@ -5,9 +5,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import check_size
 from bonecast.sources.units import NO_DISPARITY
+from bonecast.system.errors import BonecastError
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++([0-9]{1,9})"
 _HEADER = re.compile(rb"P5" + _NUMBER * 3 + rb"\s")

@@ -12,8 +12,8 @@ from io import BytesIO
 import deflate
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import check_size, one_line
+from bonecast.system.errors import BonecastError
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK = struct.Struct(">I4s")  # length and type; the data and a 4-byte checksum follow

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bonecast.core.jit import inline, int64, kernel
+from bonecast.jit import inline, int64, kernel
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.camera import MAX_SIDE, Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import is_among
-from bonecast.core.timestamps import measure_rate
+from bonecast.scene.camera import MAX_SIDE, Camera
+from bonecast.scene.timestamps import measure_rate
 from bonecast.sources.units import Unit
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 Size = tuple[int, int]
 """Width and height."""

@@ -12,17 +12,17 @@ from weakref import WeakSet
 
 import numpy as np
 
-from bonecast.core.camera import PRESETS, Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.paths import is_among
-from bonecast.core.preparation import prepare_for_live_frames
-from bonecast.core.processes import usable_cores
+from bonecast.scene.camera import PRESETS, Camera
+from bonecast.scene.frame import DepthFrame
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.read_ahead import ReadAhead
 from bonecast.sources.reader import Frames, Reader, Size, Stored
 from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
+from bonecast.system.concurrency import usable_cores
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
+from bonecast.system.preparation import prepare_for_live_frames
 
 _FRAMES_AHEAD = 4  # for each decoding thread; more take memory, and even out slow frames
 _MOST_DECODERS = 3  # threads; with more, the tracker is the limit

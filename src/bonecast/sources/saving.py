@@ -10,14 +10,14 @@ from typing import Self
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
+from bonecast.scene.camera import Camera
+from bonecast.scene.frame import DepthFrame
 from bonecast.sources.folder import TIMES_FILE
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.loose import FRAMES_FOLDER
 from bonecast.sources.png import encode_png
 from bonecast.sources.units import MILLIMETRE
+from bonecast.system.errors import BonecastError
 
 _WRITERS, _BACKLOG = 2, 8
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.timestamps import epoch_unit, typical_step
+from bonecast.scene.timestamps import epoch_unit, typical_step
 from bonecast.sources.images import IMAGE_SUFFIXES
+from bonecast.system.errors import BonecastError
 
 _DIGITS = re.compile("([0-9]{1,19})")  # what fits in 64 bits
 _YEAR = re.compile("(19|20)[0-9]{2}")

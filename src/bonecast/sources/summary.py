@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
+from bonecast.scene.frame import DepthFrame
 from bonecast.sources.recording import Recording
+from bonecast.system.errors import BonecastError
 
 _SAMPLES = 10
 _COUNTED = 300  # a file that does not list its frames is read through if it has about so few

@@ -9,9 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import sample_readings, to_millimetres
-from bonecast.core.limits import MAX_FAR
+from bonecast.scene.frame import sample_readings, to_millimetres
+from bonecast.scene.limits import MAX_FAR
+from bonecast.system.errors import BonecastError
 
 Unit = float | Literal["usual", "disparity"]
 """Metres per stored value. "usual" is millimetres for integers and metres for floats, and

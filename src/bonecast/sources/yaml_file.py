@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import one_line
+from bonecast.system.errors import BonecastError
 
 
 def read_mapping(path: Path, fix: str) -> dict[str, Any]:

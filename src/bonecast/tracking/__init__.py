@@ -1,1 +1,1 @@
-"""All state over time: association, following and smoothing."""
+"""`Tracker`, and all state over time, for one camera or many."""

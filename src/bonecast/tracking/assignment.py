@@ -6,7 +6,7 @@ would be a large dependency for one function.
 
 import numpy as np
 
-from bonecast.core.jit import kernel
+from bonecast.jit import kernel
 
 
 @kernel

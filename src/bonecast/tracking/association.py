@@ -6,11 +6,11 @@ the body's size. It is tentative until it is confirmed, and only confirmed track
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.motion import MAX_HIDDEN
-from bonecast.core.skeleton import BONES, JOINTS, TRUNK_JOINTS
 from bonecast.forecast import kalman
 from bonecast.forecast.kalman import Covariance
+from bonecast.jit import inline, kernel
+from bonecast.scene.motion import MAX_HIDDEN
+from bonecast.scene.skeleton import BONES, JOINTS, TRUNK_JOINTS
 from bonecast.tracking.assignment import best_assignment
 
 MAX_TRACKLETS = 48

@@ -9,13 +9,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.core import rigid
-from bonecast.core.frame import DepthFrame, changed_share
-from bonecast.core.jit import kernel
-from bonecast.forest.holes import HOLE
-from bonecast.forest.resample import FOCAL, resampler_for
-from bonecast.forest.working_image import WorkingImage, depth_at, unresampled
-from bonecast.pose.follower import total_confidence
+from bonecast.detection.follower import total_confidence
+from bonecast.detection.forest.working_image import (
+    FOCAL,
+    HOLE,
+    WorkingImage,
+    depth_at,
+    resampler_for,
+    unresampled,
+)
+from bonecast.geometry import rigid
+from bonecast.jit import kernel
+from bonecast.scene.frame import DepthFrame, changed_share
 from bonecast.tracking.followed import trunk_gap
 
 _AT_ODDS, _AGREED = 0.1, 0.07

@@ -5,17 +5,15 @@ from itertools import compress
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.frame import DepthFrame
-from bonecast.forest.changes import Known
-from bonecast.forest.resample import levelling_for, resampler_for
-from bonecast.forest.working_image import unresampled
-from bonecast.pose import acceptance
-from bonecast.pose.detection import is_near, nearest_first, trunk_of
-from bonecast.pose.detector import Detector, Lap
-from bonecast.pose.forest_output import ForestOutput
-from bonecast.pose.overlap import good_joints, merged
-from bonecast.pose.refiner import Refiner
+from bonecast.detection import acceptance
+from bonecast.detection.forest.search import Known
+from bonecast.detection.forest.working_image import levelling_for, resampler_for, unresampled
+from bonecast.detection.forest_output import ForestOutput
+from bonecast.detection.overlap import good_joints, merged
+from bonecast.detection.people import Detector, Lap, is_near, nearest_first, trunk_of
+from bonecast.detection.refiner import Refiner
+from bonecast.scene.body import Body
+from bonecast.scene.frame import DepthFrame
 from bonecast.tracking.following import Following
 from bonecast.tracking.mounting import Mounting
 from bonecast.tracking.roll_schedule import RollSchedule

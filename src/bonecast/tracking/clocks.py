@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.core.frame import DepthFrame
-from bonecast.core.motion import elapsed
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.motion import elapsed
 
 _OTHER_CLOCK = 0.25
 """Seconds between a moment's frames beyond which they are taken to have been made at once, by

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import JOINT_COUNT, TRUNK_JOINTS
-from bonecast.forest.working_image import WorkingImage
-from bonecast.pose.acceptance import DUPLICATE_GAP, FOLLOWED_MIN_SCORE
-from bonecast.pose.follower import FOLLOWED_FIELDS, follow, total_confidence
-from bonecast.pose.refiner import Weights
+from bonecast.detection.acceptance import DUPLICATE_GAP, FOLLOWED_MIN_SCORE
+from bonecast.detection.follower import FOLLOWED_FIELDS, follow, total_confidence
+from bonecast.detection.forest.working_image import WorkingImage
+from bonecast.detection.refiner import Weights
+from bonecast.jit import inline, kernel
+from bonecast.scene.skeleton import JOINT_COUNT, TRUNK_JOINTS
 
 PERSON = np.dtype(
     [

@@ -9,18 +9,18 @@ import math
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.limits import Limits
-from bonecast.core.motion import MAX_HIDDEN, SAME_TIME
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, TRUNK_JOINTS
+from bonecast.detection import acceptance
+from bonecast.detection.config import USUAL_STAGES
+from bonecast.detection.follower import follow
+from bonecast.detection.forest.working_image import WorkingImage
+from bonecast.detection.forest_output import ForestOutput, candidate_modes
+from bonecast.detection.refiner import Refiner
+from bonecast.detection.visibility import seen_joints
 from bonecast.floor.fitting import UPRIGHT
-from bonecast.forest.working_image import WorkingImage
-from bonecast.pose import acceptance
-from bonecast.pose.config import USUAL_STAGES
-from bonecast.pose.follower import follow
-from bonecast.pose.forest_output import ForestOutput, candidate_modes
-from bonecast.pose.refiner import Refiner
-from bonecast.pose.visibility import seen_joints
+from bonecast.scene.body import Body
+from bonecast.scene.limits import Limits
+from bonecast.scene.motion import MAX_HIDDEN, SAME_TIME
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT, TRUNK_JOINTS
 from bonecast.tracking.followed import PERSON, advance
 from bonecast.tracking.reconciliation import mend, pair_up, weigh_modes
 

@@ -6,8 +6,8 @@ weighted mean of the views that agree with its best supported place.
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import JOINT_COUNT, MIRROR, TRUNK_JOINTS
+from bonecast.jit import inline, kernel
+from bonecast.scene.skeleton import JOINT_COUNT, MIRROR, TRUNK_JOINTS
 from bonecast.tracking.followed import trunk_gap
 
 SKELETON = np.dtype(

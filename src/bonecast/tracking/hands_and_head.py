@@ -9,13 +9,16 @@ from weakref import ref
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.body import Body
-from bonecast.core.frame import DepthFrame
-from bonecast.core.hands_and_head import SavedHandsAndHead
-from bonecast.pose.hands_and_head.decoding import SURE_LOG_ODDS, hand_log_odds, head_orientation
-from bonecast.pose.hands_and_head.network import load_networks
-from bonecast.pose.hands_and_head.patches import HANDS, HEAD, Patch, Site, cut_patch
+from bonecast.detection.hands_and_head.decoding import (
+    SURE_LOG_ODDS,
+    hand_log_odds,
+    head_orientation,
+)
+from bonecast.detection.hands_and_head.network import load_networks
+from bonecast.detection.hands_and_head.patches import HANDS, HEAD, Patch, Site, cut_patch
+from bonecast.geometry import rotations as q
+from bonecast.scene.body import Body, SavedHandsAndHead
+from bonecast.scene.frame import DepthFrame
 
 # Frames for which a body keeps its own. More holds more memory for a program that keeps bodies.
 # Events keep them for a second, so with fewer, fast cameras would cut patches that nobody wants.

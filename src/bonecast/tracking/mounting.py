@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.floor_plane import Floor
-from bonecast.core.frame import DepthFrame
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import CHEST
+from bonecast.detection import acceptance
+from bonecast.detection.follower import long_axis
+from bonecast.detection.overlap import good_joints
 from bonecast.floor.fitting import UPRIGHT, Readings, coarse_depth
 from bonecast.floor.search import floor_among
-from bonecast.pose import acceptance
-from bonecast.pose.follower import long_axis
-from bonecast.pose.overlap import good_joints
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.skeleton import CHEST, both
 
 _AGREES = math.cos(math.radians(35))
 """Between a body's axis and down. A wider angle checks less often, and leaves more tilt."""

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonecast.core.anthropometry import skeleton_lengths
-from bonecast.core.body import UNTIMED, Body
-from bonecast.core.contacts import FEET
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import MAX_SMOOTHING, SAME_TIME, SMOOTHING, Y_DOWN, elapsed
-from bonecast.core.rotations import from_matrix, inverse, multiply
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.floor.stance import Stance
 from bonecast.forecast.crowd import SceneCrowd
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
+from bonecast.geometry.rotations import from_matrix, inverse, multiply
 from bonecast.kinematics.fit import Fit, Sightings, fit_skeleton
+from bonecast.scene.anatomy import skeleton_lengths
+from bonecast.scene.body import UNTIMED, Body
+from bonecast.scene.contacts import FEET
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import MAX_SMOOTHING, SAME_TIME, SMOOTHING, Y_DOWN, elapsed
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT
 
 BATCH, LOOKAHEAD = 120, 120
 """Frames that are fitted at once, and further ones that are read first, to settle bone lengths."""

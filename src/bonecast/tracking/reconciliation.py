@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS, MIRROR, TRUNK_JOINTS
-from bonecast.pose.joint_votes import MODES
-from bonecast.pose.mean_shift import WEIGHT
-from bonecast.pose.view import from_view
+from bonecast.detection.joint_votes import MODES
+from bonecast.detection.mean_shift import WEIGHT
+from bonecast.detection.view import from_view
+from bonecast.jit import kernel
+from bonecast.scene.body import Body
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, MIRROR, TRUNK_JOINTS
 from bonecast.tracking.assignment import best_assignment
 
 _STRONG_MODE, _MODE_GAP, _CERTAIN = 0.2, 0.15, 0.97

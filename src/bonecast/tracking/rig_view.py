@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from bonecast.core import rigid
-from bonecast.core.body import Body
-from bonecast.core.frame import DepthFrame
-from bonecast.core.limits import Limits
-from bonecast.core.skeleton import CHEST, JOINT_COUNT
-from bonecast.core.thread_pool import ThreadPool
-from bonecast.pose.detector import Lap
+from bonecast.detection.people import Lap
+from bonecast.geometry import rigid
+from bonecast.scene.body import Body
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.limits import Limits
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT
+from bonecast.system.concurrency import ThreadPool
 from bonecast.tracking import fusion
 from bonecast.tracking.bumps import BumpWatcher
 from bonecast.tracking.camera_view import CameraView

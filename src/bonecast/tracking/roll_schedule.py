@@ -8,9 +8,9 @@ lost.
 import math
 from collections.abc import Sequence
 
-from bonecast.core.body import Body
-from bonecast.pose.follower import long_axis
-from bonecast.pose.overlap import good_joints
+from bonecast.detection.follower import long_axis
+from bonecast.detection.overlap import good_joints
+from bonecast.scene.body import Body
 from bonecast.tracking.mounting import roll_towards
 
 _QUARTER_TURNS, _DIAGONALS = [90, 270, 180], [45, 315, 135, 225]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.anthropometry import TWINS
-from bonecast.core.jit import inline, kernel
-from bonecast.core.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR
+from bonecast.jit import inline, kernel
+from bonecast.scene.anatomy import TWINS
+from bonecast.scene.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR
 
 SMOOTHER = np.dtype(
     [

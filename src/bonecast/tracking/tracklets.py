@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.motion import MAX_HIDDEN, MAX_SMOOTHING, Motion, elapsed
-from bonecast.core.skeleton import JOINT_COUNT, MIRROR
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
+from bonecast.scene.body import Body
+from bonecast.scene.motion import MAX_HIDDEN, MAX_SMOOTHING, Motion, elapsed
+from bonecast.scene.skeleton import JOINT_COUNT, MIRROR
 from bonecast.tracking.association import (
     MAX_TRACKLETS,
     TRACKLET,

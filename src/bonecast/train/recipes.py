@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bonecast.pose.config import RefinerConfig
+from bonecast.detection.config import RefinerConfig
 from bonecast.train.forest.grower import Growth
 from bonecast.train.synth.mountings import Setup
 

@@ -8,7 +8,7 @@ from itertools import islice
 from multiprocessing.queues import Queue
 from typing import Any, TypeVar
 
-from bonecast.core.processes import follow_parent, limit_library_threads
+from bonecast.system.concurrency import follow_parent, limit_library_threads
 from bonecast.train.synth.assets import Assets
 
 Result = TypeVar("Result")

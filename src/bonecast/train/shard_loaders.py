@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bonecast.core.storage import read_arrays
+from bonecast.system.files import read_arrays
 from bonecast.train.backend import Backend, Job
 from bonecast.train.render_pool import Seed
 

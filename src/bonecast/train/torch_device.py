@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.core.errors import BonecastError
 from bonecast.nn.processor import FEATURES
 from bonecast.sources.reader import one_line
+from bonecast.system.errors import BonecastError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import draft_of
-from bonecast.core.storage import read_arrays, write_arrays
-from bonecast.forest.trees import Forest, Tree
-from bonecast.pose.model import Model
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.forest.trees import Forest, Tree
+from bonecast.detection.model import Model
+from bonecast.detection.refiner import Refiner
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import draft_of, read_arrays, write_arrays
 from bonecast.train.backend import Backend, Job, LocalBackend
 from bonecast.train.follower import examples as follower_examples
 from bonecast.train.forest.grower import Grower

@@ -9,9 +9,6 @@ from pathlib import Path
 from time import sleep
 from typing import Any, Self
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.motion import MAX_SMOOTHING
-from bonecast.core.skeleton import BONES, JOINTS, PARTS
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import Zone, zones_as_toml
 from bonecast.export.formats import EXTENSIONS
@@ -20,7 +17,10 @@ from bonecast.forecast.filters import FILTERS, check_option
 from bonecast.forecast.predictor import METHODS
 from bonecast.forecast.tells.live import Tells
 from bonecast.pipeline import Settings
+from bonecast.scene.motion import MAX_SMOOTHING
+from bonecast.scene.skeleton import BONES, JOINTS, PARTS
 from bonecast.sources.live.driver import CAMERAS
+from bonecast.system.errors import BonecastError
 from bonecast.viewer import plots
 from bonecast.viewer.display import Display
 from bonecast.viewer.downloads import make_download

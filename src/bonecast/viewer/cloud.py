@@ -5,14 +5,14 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from bonecast.core import rigid
-from bonecast.core.camera import Camera
-from bonecast.core.floor_plane import Floor
-from bonecast.core.frame import DepthFrame
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import BONES
 from bonecast.drawing.backdrops import brightness
 from bonecast.drawing.palette import PEOPLE, SLATE
+from bonecast.geometry import rigid
+from bonecast.scene.camera import Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import BONES
 from bonecast.viewer.entries import views_of
 
 POINT = np.dtype([("place", "<i2", 3), ("size", "<i2"), ("colour", "u1", 3), ("alpha", "u1")])

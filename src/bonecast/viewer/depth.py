@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from bonecast.core.frame import DepthFrame
-from bonecast.core.motion import SAME_TIME
-from bonecast.core.scene import View
-from bonecast.forest.trees import Forest
-from bonecast.rig.stored import StoredRig
-from bonecast.scene_images import ForestImages
+from bonecast.detection.forest.trees import Forest
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.scene import View
 from bonecast.sources import Recording
+from bonecast.sources.rig.stored import StoredRig
+from bonecast.tracking.scene_images import ForestImages
 from bonecast.viewer.entries import Entry, FrameKey
 
 _MOST_SKIPPED = 8  # frames that are decoded for nothing, rather than seeking past them

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from PIL.Image import Image
 
-from bonecast.core.errors import BonecastError
 from bonecast.drawing.films import Shot, write_film
 from bonecast.export import SavedTracks
 from bonecast.export.formats import EXTENSIONS
 from bonecast.export.readers.selection import Selection
 from bonecast.pipeline import Destinations, convert, write_scenes
+from bonecast.system.errors import BonecastError
 from bonecast.viewer.display import Display
 from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 from bonecast.viewer.session import Session

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.levelling import MAX_TILT, mounting_of
-from bonecast.core.scene import Scene, View
 from bonecast.drawing.palette import PersonColours
 from bonecast.forecast.tells.live import Tells
-from bonecast.scene_images import ForestImages
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.levelling import MAX_TILT, mounting_of
+from bonecast.scene.scene import Event, Scene, View
+from bonecast.tracking.scene_images import ForestImages
 
 NOMINAL_HEIGHT = 1.2
 """Metres above the floor, of a camera whose place is unknown."""

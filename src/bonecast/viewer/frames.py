@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core import rigid
-from bonecast.core.body import Body
-from bonecast.core.floor_plane import Floor
-from bonecast.core.forecast import RADIUS_90
 from bonecast.drawing.picture import paths
+from bonecast.geometry import rigid
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import RADIUS_90
 from bonecast.viewer.cloud import cloud
 from bonecast.viewer.display import Display
 from bonecast.viewer.entries import Entry

@@ -6,11 +6,11 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.live import driver
+from bonecast.system.errors import BonecastError
 
 _DEPTH = (".mkv", ".bag", ".db3", ".mcap", ".oni", ".npy", ".npz", ".h5", ".hdf5")
 _TRACKS = (".csv", ".jsonl", ".bvh", ".trc", ".c3d")

@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from bonecast.core.about import About
-from bonecast.core.body import Body
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import elapsed
-from bonecast.core.paths import is_among
-from bonecast.core.rigid import checked_pose
-from bonecast.core.scene import Scene
+from bonecast.detection.people import Lap
 from bonecast.drawing.picture import Look, picture
 from bonecast.export import SavedTracks
+from bonecast.geometry.rigid import checked_pose
 from bonecast.pipeline import Settings, track_scenes
 from bonecast.pipeline.run import details_of
-from bonecast.pose.detector import Lap
-from bonecast.rig.recording import RigRecording
-from bonecast.rig.stored import StoredRig
+from bonecast.scene.body import Body
+from bonecast.scene.camera import Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import elapsed
+from bonecast.scene.scene import Scene
+from bonecast.scene.track import About
 from bonecast.sources import Recording
+from bonecast.sources.rig.recording import RigRecording
+from bonecast.sources.rig.stored import StoredRig
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 from bonecast.viewer.depth import DepthReader
 from bonecast.viewer.entries import NOMINAL_HEIGHT
 

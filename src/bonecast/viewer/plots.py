@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.motion import SAME_TIME, checked_horizon
-from bonecast.core.rest_pose import REST_POSE
-from bonecast.core.skeleton import JOINTS
 from bonecast.forecast.predictor import METHODS
 from bonecast.kinematics.angles import angles_of
+from bonecast.scene.floor import Floor
+from bonecast.scene.motion import SAME_TIME, checked_horizon
+from bonecast.scene.skeleton import JOINTS, REST_POSE
+from bonecast.system.errors import BonecastError
 from bonecast.viewer.display import Display
 from bonecast.viewer.frames import plain
 from bonecast.viewer.predictions import Predictions

@@ -4,10 +4,10 @@ import threading
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from bonecast.core.body import MotionEstimate
-from bonecast.core.scene import Scene
 from bonecast.forecast.crowd import SceneCrowd
 from bonecast.forecast.predictor import Predictor
+from bonecast.scene.body import MotionEstimate
+from bonecast.scene.scene import Scene
 from bonecast.viewer.entries import Entry
 from bonecast.viewer.store import SceneStore
 

@@ -7,12 +7,12 @@ from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.frame import DepthFrame
-from bonecast.core.scene import Scene
-from bonecast.rig.recording import RigRecording
-from bonecast.rig.saving import RigWriter
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.scene import Scene
 from bonecast.sources import ClipWriter, Recording
+from bonecast.sources.rig.recording import RigRecording
+from bonecast.sources.rig.saving import RigWriter
+from bonecast.system.errors import BonecastError
 
 
 class Recorder:

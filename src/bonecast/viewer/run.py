@@ -7,8 +7,8 @@ from contextlib import closing
 from statistics import fmean
 from time import monotonic, perf_counter
 
-from bonecast.core.scene import Scene
 from bonecast.pipeline import Settings
+from bonecast.scene.scene import Scene
 from bonecast.viewer.playback import Playback
 
 _TIMED_FRAMES = 30

@@ -22,8 +22,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.listening import is_loopback, listen, local_url
+from bonecast.system.errors import BonecastError
+from bonecast.system.sockets import is_loopback, listen, local_url
 
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}

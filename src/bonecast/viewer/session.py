@@ -9,13 +9,13 @@ from operator import itemgetter
 from time import monotonic, sleep
 from typing import Any
 
-from bonecast.core.floor_plane import Floor
-from bonecast.core.scene import Scene
+from bonecast.detection.forest.trees import Forest
 from bonecast.events import Zone
 from bonecast.forecast.tells.live import Tells
-from bonecast.forest.trees import Forest
 from bonecast.pipeline import Settings
-from bonecast.scene_images import ForestImages
+from bonecast.scene.floor import Floor
+from bonecast.scene.scene import Scene
+from bonecast.tracking.scene_images import ForestImages
 from bonecast.viewer.depth import DepthReader
 from bonecast.viewer.entries import Entry, EntryMaker, views_of
 from bonecast.viewer.playback import Playback

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.body import Body
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.hands_and_head import SavedHandsAndHead
-from bonecast.core.levelling import levelling_of
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import BONES, JOINT_COUNT
+from bonecast.scene.body import Body, SavedHandsAndHead
+from bonecast.scene.floor import Floor
+from bonecast.scene.levelling import levelling_of
+from bonecast.scene.scene import Event, Scene
+from bonecast.scene.skeleton import BONES, JOINT_COUNT
 from bonecast.viewer.database import Database
 from bonecast.viewer.entries import Entry, FrameKey
 from bonecast.viewer.timeline import Timeline

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from bonecast.core.event import Event
+from bonecast.scene.scene import Event
 from bonecast.viewer.database import Database
 
 _SCHEMA = """

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bonecast import BonecastError, read_tracks
-from bonecast.core.skeleton import JOINTS
 from bonecast.kinematics import REST_POSE, as_kinect
 from bonecast.kinematics.kinect import KINECT_ROWS
+from bonecast.scene.skeleton import JOINTS
 from tests.helpers.poses import AT, X, Y, Z, matrix, pose
 from tests.helpers.walkers import STANDING, exercising, write_tracks
 

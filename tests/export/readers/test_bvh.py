@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.core.errors import BonecastError
 from bonecast.export.readers import bvh
 from bonecast.export.readers.bvh import parse_bvh, read_bvh
+from bonecast.system.errors import BonecastError
 
 TEXT = """HIERARCHY
 ROOT Hips {

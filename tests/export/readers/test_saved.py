@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bonecast.core.body import SavedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import JOINTS
 from bonecast.export import About, CsvWriter, SavedTracks, open_writer, read_tracks
+from bonecast.scene.body import SavedMotion
+from bonecast.scene.skeleton import JOINTS
+from bonecast.system.errors import BonecastError
 from tests.helpers.poses import FLOOR, LEFT_HAND_UP, SPOT, filmed
 
 HEADER = "frame,time,person,joint,x,y,z,confidence,seen\n"

@@ -12,10 +12,10 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.azure_calibration import depth_camera
 from bonecast.sources.live import azure, driver, kinect2, kinect2_freenect, kinect2_sdk
+from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import CALIBRATION
 from tests.helpers.mock_cameras import FRAME, KINECT2_FRAME, KINECT2_LENS, install
 

@@ -6,12 +6,12 @@ import threading
 import numpy as np
 import pytest
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources import open_depth
 from bonecast.sources.live import feed, realsense
 from bonecast.sources.live.driver import CameraLost, Grab
-from bonecast.tracker import Tracker
+from bonecast.system.errors import BonecastError
+from bonecast.tracking.tracker import Tracker
 from tests.helpers.depth_files import scenes
 
 CAMERA = Camera.preset("kinect1", 32, 24)
@@ -58,7 +58,7 @@ def script(monkeypatch, tmp_path):
 
 
 def test_a_tracker_warms_up_before_the_first_frame_which_is_then_fresh(script, monkeypatch):
-    monkeypatch.setattr("bonecast.warm_up.for_one_camera", lambda _: script.send(1, 2))
+    monkeypatch.setattr("bonecast.tracking.warm_up.for_one_camera", lambda _: script.send(1, 2))
     script.inbox.put(0)
     with open_depth("realsense") as camera:
         Tracker()

@@ -9,10 +9,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources import open_depth
 from bonecast.sources.azure_calibration import MODES, depth_camera
 from bonecast.sources.live import azure, feed, kinect2
+from bonecast.system.errors import BonecastError
 from tests.helpers import mock_cameras
 from tests.helpers.depth_files import depths, freenect_dump, read_until_error
 

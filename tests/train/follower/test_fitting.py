@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bonecast.pose.config import RefinerConfig
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.config import RefinerConfig
+from bonecast.detection.refiner import Refiner
 from tests.helpers.demo_clip import shipped
 
 pytestmark = pytest.mark.training

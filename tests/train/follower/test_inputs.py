@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from bonecast.forest.trees import Forest
-from bonecast.forest.working_image import resampled
-from bonecast.pose import glimpses
-from bonecast.pose.config import UNSURE_GOOD_JOINTS, USUAL_STAGES
-from bonecast.pose.follower import FOLLOWED_FIELDS, body_view, follow, start_modes
+from bonecast.detection import glimpses
+from bonecast.detection.config import UNSURE_GOOD_JOINTS, USUAL_STAGES
+from bonecast.detection.follower import FOLLOWED_FIELDS, body_view, follow, start_modes
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import resampled
 from bonecast.train.follower.examples import make_examples
 from tests.helpers.demo_clip import shipped
 from tests.helpers.puppets import puppet_assets

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bonecast.core.skeleton import MIRROR
+from bonecast.scene.skeleton import MIRROR
 from tests.helpers.walkers import STANDING
 
 pytestmark = pytest.mark.training

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from bonecast import Predictor
-from bonecast.core.track import Track
 from bonecast.evaluation.forecasts import mean_errors
 from bonecast.forecast.features import KNOTS, LAGS, extract_features
 from bonecast.forecast.forecaster import Forecaster, shipped_forecaster
 from bonecast.forecast.gate import correct
 from bonecast.forecast.history import History
 from bonecast.nn.layers import pack_dense
+from bonecast.scene.track import Track
 from bonecast.train.forecaster import own_output
 from bonecast.train.forecaster.examples import ExampleMaker, examples_at, unbroken_runs
 from bonecast.train.forecaster.gate_examples import gate_examples_at

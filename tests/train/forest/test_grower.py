@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from bonecast.forest import trees
+from bonecast.detection.forest import trees
 from bonecast.train.forest.grower import Grower, Growth
 from bonecast.train.forest.shards import render_shard
 from bonecast.train.forest.worker import Worker

@@ -1,7 +1,7 @@
 import numpy as np
 
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, PART_COUNT
-from bonecast.forest import trees
+from bonecast.detection.forest import trees
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT, PART_COUNT
 from bonecast.train.forest.leaves import fill_leaves, offset_modes
 
 

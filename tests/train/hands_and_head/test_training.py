@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from bonecast.detection.hands_and_head.network import CLOSED, HIDDEN, OPEN, forward, load_networks
+from bonecast.detection.hands_and_head.patches import COLUMNS, ROWS
 from bonecast.nn.layers import pack_dense
-from bonecast.pose.hands_and_head.network import CLOSED, HIDDEN, OPEN, forward, load_networks
-from bonecast.pose.hands_and_head.patches import COLUMNS, ROWS
 from bonecast.train.hands_and_head.examples import render_examples
 from bonecast.train.synth import assets
 from bonecast.train.synth.hands import hand_mesh

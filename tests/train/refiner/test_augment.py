@@ -3,10 +3,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from bonecast.core.skeleton import JOINTS, mirror_order
-from bonecast.forest.trees import Forest
-from bonecast.pose import glimpses
-from bonecast.pose.view import view_of
+from bonecast.detection import glimpses
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.view import view_of
+from bonecast.scene.skeleton import JOINTS, mirror_order
 from bonecast.train.refiner import crops
 from bonecast.train.refiner.examples import make_examples
 from bonecast.train.synth.scenes import SceneMaker

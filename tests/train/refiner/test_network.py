@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from bonecast.pose.forest_output import candidate_modes
-from bonecast.pose.glimpses import read_codes
-from bonecast.pose.refiner import Refiner, prefilter_score, refine, round_inputs
-from bonecast.pose.view import view_of
+from bonecast.detection.forest_output import candidate_modes
+from bonecast.detection.glimpses import read_codes
+from bonecast.detection.refiner import Refiner, prefilter_score, refine, round_inputs
+from bonecast.detection.view import view_of
 from tests.helpers.demo_clip import demo_forest_output, demo_image
 from tests.helpers.random_models import SMALL_CONFIG, random_refiner
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import unit
-from bonecast.core.skeleton import CHEST
+from bonecast.geometry.rotations import unit
+from bonecast.scene.skeleton import CHEST, both
 from bonecast.train.synth import all_views, sensors
 from bonecast.train.synth.all_views import POSTURES, AllViews
 from bonecast.train.synth.devices import DEVICES

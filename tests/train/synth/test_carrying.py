@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, PARTS
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT, PARTS, both
 from bonecast.train.synth.carrying import can_carry, carrying
 from bonecast.train.synth.figures import Figure
 from bonecast.train.synth.meshes import box

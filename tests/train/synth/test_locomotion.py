@@ -1,6 +1,6 @@
 import numpy as np
 
-from bonecast.core.skeleton import JOINTS
+from bonecast.scene.skeleton import JOINTS
 from bonecast.train.synth import armature
 from bonecast.train.synth.locomotion import FLOOR, travel
 from tests.helpers.puppets import puppet, puppet_bvh

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bonecast.core.skeleton import CHEST
 from bonecast.floor import Floor
+from bonecast.scene.skeleton import CHEST
 from bonecast.train.synth.mountings import AnyMounting, Setup
 from tests.helpers.puppets import puppet_assets
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from bonecast import Rig
-from bonecast.core import rigid
+from bonecast.geometry import rigid
 from bonecast.sources import read_joint_labels
 from bonecast.train.synth import armature
 from bonecast.train.synth.multiview import Take

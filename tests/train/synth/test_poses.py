@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS
-from bonecast.core.rotations import matrix_from_vectors as from_vectors
-from bonecast.core.rotations import unit
+from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
+from bonecast.geometry.rotations import unit
 from bonecast.train.synth.figures import Person, skin
 from bonecast.train.synth.poses import POSTURES, PoseSampler, reach
 from tests.helpers.puppets import puppet, puppet_assets

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINTS
 from bonecast.events.gestures.flags import MIN_CONFIDENCE
 from bonecast.events.gestures.vectors import between, cross, dot, length, plus, unit
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import JOINTS
 
 POINT = np.dtype(
     [

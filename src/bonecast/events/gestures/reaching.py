@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
 from bonecast.events.gestures.hand_path import distance, index_at
 from bonecast.events.gestures.vectors import length
+from bonecast.jit import kernel
 
 _RAISE_HOLD, _RAISE_SWAY = 0.4, 0.25
 """Seconds that a hand stays above the head, and how far it may stray meanwhile. A longer hold or

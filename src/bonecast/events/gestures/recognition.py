@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINTS
 from bonecast.events.gestures.flags import (
     FALL,
     JUMP,
@@ -19,6 +17,8 @@ from bonecast.events.gestures.reaching import is_pushing, is_raised
 from bonecast.events.gestures.strokes import find_strokes, is_waving, last_swipe
 from bonecast.events.gestures.vectors import Vector, between, dot, length, plus, unit
 from bonecast.events.gestures.vertical import body_axis, is_falling, is_jumping, stature
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import JOINTS
 
 _UPRIGHT = 0.7
 """The cosine of the most that somebody who gestures leans. Higher ignores more of what bent and

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
 from bonecast.events.gestures.flags import SPAN
 from bonecast.events.gestures.hand_path import index_at
+from bonecast.jit import kernel
 
 STROKE = np.dtype(
     [

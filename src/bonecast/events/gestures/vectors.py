@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
+from bonecast.jit import kernel
 
 Vector = tuple[float, float, float]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import JOINTS
 from bonecast.events.gestures.flags import MIN_CONFIDENCE
 from bonecast.events.gestures.vectors import Vector, between, dot, length, plus, unit
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import JOINTS
 
 _JUMP_TIME = 0.4
 """Seconds in which a jump gains its height. Higher admits more climbing."""

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 MOST_BYTES = 2**32 - 1
 VERTICES, INDICES = 34962, 34963

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.bone_rotations import relative_to
-from bonecast.core.rest_pose import FORWARD, LEFT, REST_DIRECTIONS, UP
-from bonecast.core.skeleton import JOINTS
 from bonecast.export import fingers
 from bonecast.export.animation import end_turns, positions_and_turns
 from bonecast.export.fingers import NAMES, PARENTS
 from bonecast.export.gltf.container import INDICES, VERTICES, Glb
 from bonecast.export.gltf.mannequin import mannequin
 from bonecast.export.humanoid import HUMANOID, Humanoid
+from bonecast.geometry import rotations as q
+from bonecast.scene.bone_rotations import relative_to
+from bonecast.scene.skeleton import FORWARD, JOINTS, LEFT, REST_DIRECTIONS, UP
 
 _HUE_STEP = 0.382  # the golden angle, which keeps any few hues apart
 

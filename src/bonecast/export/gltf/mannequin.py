@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.rest_pose import FORWARD, LEFT, UP
-from bonecast.core.skeleton import SIDES
 from bonecast.export.fingers import FINGERS, NAMES, PARENTS, places
 from bonecast.export.humanoid import Humanoid
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import FORWARD, LEFT, SIDES, UP
 
 _CORNERS = 12
 _ANGLES = np.linspace(0, 2 * np.pi, _CORNERS, endpoint=False)[:, None]

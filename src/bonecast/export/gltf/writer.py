@@ -9,8 +9,6 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene, Space
 from bonecast.export.animation import POSE_SHAPE, Animation, MedianLengths
 from bonecast.export.gltf.container import MOST_BYTES, Glb
 from bonecast.export.gltf.figure import Keyframes, add_figure
@@ -18,6 +16,8 @@ from bonecast.export.humanoid import Humanoid
 from bonecast.export.output import OutputFile, refuse_stream, set_aside
 from bonecast.export.resample import Timeline
 from bonecast.export.writer import Destination, Writer
+from bonecast.scene.scene import Scene, Space
+from bonecast.system.errors import BonecastError
 
 _KEYFRAME = np.dtype([("person", "<i4"), ("time", "<f4"), ("pose", "<f4", POSE_SHAPE)])
 _CHUNK = 512  # keyframes in memory at once

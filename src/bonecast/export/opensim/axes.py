@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bonecast.core.rest_pose import FORWARD, LEFT, UP, both
-from bonecast.core.rotations import Y, matrix_about
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.skeleton import FORWARD, LEFT, UP, both
 
 FROM_REST = np.array([FORWARD, UP, -LEFT])
 """Takes a direction from the rest pose's axes to OpenSim's."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder, indent, tostring
 from xml.parsers import expat
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def element(tag: str, name: str | None = None, /, *children: Element, **fields: object) -> Element:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import JOINTS, SIDES
+from bonecast.scene.skeleton import JOINTS, SIDES, both
 
 SUFFIXES = dict(zip(SIDES, ("_l", "_r"), strict=True))
 # Each limb's body has its origin at the joint that it hangs from.

@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
 from bonecast.export.opensim.axes import Start
 from bonecast.export.opensim.elements import as_text, document, element, object_set, read_xml
 from bonecast.export.opensim.markers import SUFFIXES
+from bonecast.system.errors import BonecastError
 
 Vector = tuple[float, float, float]
 _X, _Y, _Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)

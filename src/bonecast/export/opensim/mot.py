@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.bone_rotations import orientations
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import JOINTS, SIDES
 from bonecast.export.bvh import nearest_angles
 from bonecast.export.opensim.axes import FROM_REST, Start
 from bonecast.export.opensim.markers import SUFFIXES
 from bonecast.export.opensim.model import HIP
 from bonecast.export.per_person import Encoder
+from bonecast.geometry import rotations as q
 from bonecast.kinematics.angles import angles_of, with_usable_lower_spine
+from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.skeleton import JOINTS, SIDES, both
 
 _PELVIS, _CHEST, _NECK = map(JOINTS.index, ("pelvis", "chest", "neck"))
 _HIPS = both("hip")

@@ -11,8 +11,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bonecast.core.paths import draft_of
-from bonecast.core.rest_pose import both
 from bonecast.export.opensim.axes import Start
 from bonecast.export.opensim.elements import document, element, object_set, to_bytes
 from bonecast.export.opensim.markers import SUFFIXES, Marker, has_our_spine, markers_on
@@ -24,6 +22,8 @@ from bonecast.export.opensim.model import (
     stand_at,
 )
 from bonecast.export.output import set_aside
+from bonecast.scene.skeleton import both
+from bonecast.system.files import draft_of
 
 _ENDINGS = (".unscaled.osim", ".markers.xml", ".scale.xml", ".ik.xml")
 _HIPS, _UNUSED = both("hip"), both("hand")

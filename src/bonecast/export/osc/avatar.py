@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonecast.core.scene import Scene
 from bonecast.export.animation import Animation, MedianLengths
 from bonecast.export.osc.dialect import Dialect, Message
+from bonecast.scene.scene import Scene
 
 # Unity's axes are the world's with x reversed, so an avatar at rest has its left hand at -x.
 UNITY_POINT, UNITY_TURN = (-1, 1, 1), (1, 1, -1, -1)

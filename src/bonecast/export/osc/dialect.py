@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from bonecast.core.body import Body
-from bonecast.core.scene import Scene, Space
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene, Space
 
 Message = tuple[Any, ...]
 """An address, then its values as Python's own numbers and strings."""

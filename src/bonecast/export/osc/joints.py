@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bonecast.core.scene import Scene, Space
-from bonecast.core.skeleton import JOINTS, SIDES
 from bonecast.export.osc.dialect import Dialect, Message, Slots
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import JOINTS, SIDES
 
 _PLAIN_NAME = re.compile("[A-Za-z0-9_]{1,60}")
 _OSCELETON = {"head": "head", "neck": "neck", "torso": "chest"} | {

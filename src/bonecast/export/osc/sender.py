@@ -13,9 +13,6 @@ import numpy as np
 from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import OscMessageBuilder
 
-from bonecast.core.body import Body
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene, Space
 from bonecast.events.ongoing import Ongoing
 from bonecast.export.osc.dialect import Dialect, Message
 from bonecast.export.osc.joints import NamedJoints, OsCeleton
@@ -23,6 +20,9 @@ from bonecast.export.osc.vmc import Vmc
 from bonecast.export.osc.vrchat import VrChat
 from bonecast.export.osc.vrm import AvatarRig
 from bonecast.export.writer import Writer
+from bonecast.scene.body import Body
+from bonecast.scene.scene import Scene, Space
+from bonecast.system.errors import BonecastError
 
 DIALECTS = ("joints", "osceleton", "vmc", "vrchat", "vrchat-8")
 _MOST_BYTES = 1400  # a larger datagram is split on the way, and lost more often

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.rest_pose import LEFT, both
-from bonecast.core.skeleton import JOINTS, SIDES
 from bonecast.export.animation import positions_and_turns
 from bonecast.export.humanoid import HEAD_ROOT
 from bonecast.export.osc.avatar import UNITY_POINT, UNITY_TURN, AvatarDialect
 from bonecast.export.osc.dialect import Message
+from bonecast.geometry import rotations as q
+from bonecast.scene.skeleton import JOINTS, LEFT, SIDES, both
 
 # Each tracker rides on the bone that ends at its joint, but the feet's sit at the ankles.
 _TRACKERS = [

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from bonecast.core import rotations as q
-from bonecast.core.bone_rotations import relative_to
-from bonecast.core.errors import BonecastError
-from bonecast.core.rest_pose import REST_POSE
 from bonecast.export.fingers import FIRST, NAMES, PARENTS, PHALANGES, places
 from bonecast.export.gltf.container import read_document
 from bonecast.export.humanoid import Humanoid
+from bonecast.geometry import rotations as q
+from bonecast.scene.bone_rotations import relative_to
+from bonecast.scene.skeleton import REST_POSE
+from bonecast.system.errors import BonecastError
 
 _OPTIONAL = ("Chest", "Neck", "Shoulder", "Toes", *PHALANGES)  # the ends of their names
 _HALF_TURN = np.diag([-1.0, 1, -1, 1])  # VRM 0 faces -z

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from bonecast.core import anatomy
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Space
 from bonecast.kinematics.kinect import KinectLayout
+from bonecast.scene import anatomy
+from bonecast.scene.scene import Space
+from bonecast.system.errors import BonecastError
 
 Layout = Literal["camera", "world", "z_up", "v1", "v2", "azure"]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.table import text_errors
 from bonecast.export.readers.contents import Contents, scene_of
 from bonecast.kinematics.kinect import from_kinect
+from bonecast.scene.scene import Scene
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
 
 _CHUNK = 1 << 20  # characters; more than any frame, or all that comes before the first, can take
 _FRAMES = re.compile(r'"frames"\s*:\s*\[')

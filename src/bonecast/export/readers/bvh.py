@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.rotations import matrix_about as about
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.system.errors import BonecastError
 
 MAX_CHARACTERS = 128_000_000
 _MAX_ROTATIONS = 10_000_000  # frames times joints, at 72 bytes each

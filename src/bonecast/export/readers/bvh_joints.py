@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.anatomy import leg_length, sample_of
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT, SIDES
 from bonecast.export.bvh import NODES
 from bonecast.export.readers.axes import Layout, is_leg_length
 from bonecast.export.readers.bvh import Bvh, read_bvh
 from bonecast.export.readers.bvh_names import match_joints
 from bonecast.export.readers.contents import Contents, scene_of
+from bonecast.scene.anatomy import leg_length, sample_of
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT, SIDES
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 
 def open_bvh(path: Path, layout: Layout | None, unit: float) -> Contents:

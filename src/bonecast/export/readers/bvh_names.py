@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import SIDES
 from bonecast.export.readers.bvh import Bvh
+from bonecast.scene.skeleton import SIDES
+from bonecast.system.errors import BonecastError
 
 # Joint names in the Daz, MotionBuilder (and Mixamo) and Biovision conventions, likeliest first.
 _TRUNK_NAMES = {

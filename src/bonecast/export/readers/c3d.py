@@ -9,11 +9,11 @@ from pathlib import Path
 import c3d
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.export.readers.contents import UNITS, Contents, find_markers, scene_of
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 
 def open_c3d(path: Path) -> Contents:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.body import Body, SavedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene, Space
-from bonecast.core.skeleton import JOINTS
-from bonecast.core.table import JOINT_NUMBERS
 from bonecast.kinematics.kinect import KINECT_JOINTS, KINECT_ROWS, KinectLayout
+from bonecast.scene.body import Body, SavedMotion
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import JOINTS
+from bonecast.scene.table import JOINT_NUMBERS
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 UNUSED = -1
 """The number of a Kinect's joint that is none of ours."""

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.body import Body, SavedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.levelling import levelling_of
-from bonecast.core.scene import SPACES, Scene, Space
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
-from bonecast.core.table import FARTHEST, Row, read_rows
 from bonecast.export.csv_writer import AHEAD_COLUMNS, COLUMNS, FLOOR_COLUMNS
 from bonecast.export.readers.contents import UNUSED, Contents, naming_of
+from bonecast.scene.body import Body, SavedMotion
+from bonecast.scene.floor import Floor
+from bonecast.scene.levelling import levelling_of
+from bonecast.scene.scene import SPACES, Scene, Space
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.table import FARTHEST, Row, read_rows
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 _REQUIRED, _OPTIONAL = COLUMNS[:7], COLUMNS[7:] + FLOOR_COLUMNS + AHEAD_COLUMNS
 _OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS)  # the same in all rows of a frame

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.body import Body, SavedMotion
-from bonecast.core.errors import BonecastError
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.hands_and_head import SavedHandsAndHead
-from bonecast.core.levelling import levelling_of
-from bonecast.core.scene import Scene, Space, checked_space
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
-from bonecast.core.table import FARTHEST, text_errors
 from bonecast.export.readers.contents import Contents
+from bonecast.scene.body import Body, SavedHandsAndHead, SavedMotion
+from bonecast.scene.floor import Floor
+from bonecast.scene.levelling import levelling_of
+from bonecast.scene.scene import Event, Scene, Space, checked_space
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.table import FARTHEST
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
 
 FORMAT = "bonecast-tracks"
 VERSION = 1

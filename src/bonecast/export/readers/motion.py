@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.levelling import Leveller
-from bonecast.core.motion import LONG_GAP
-from bonecast.core.scene import Scene
-from bonecast.core.track import Track
 from bonecast.export.readers.saved import SavedTracks
+from bonecast.scene.levelling import Leveller
+from bonecast.scene.motion import LONG_GAP
+from bonecast.scene.scene import Scene
+from bonecast.scene.track import Track
+from bonecast.system.errors import BonecastError
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.anatomy import has_human_proportions, sample_of
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.export.readers.axes import Layout, without_zeros
 from bonecast.export.readers.contents import Contents, scene_of
 from bonecast.kinematics.kinect import KINECT_JOINTS, KINECT_ROWS, KinectLayout
+from bonecast.scene.anatomy import has_human_proportions, sample_of
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 _ORDERS: dict[KinectLayout | None, list[int]] = {None: list(range(JOINT_COUNT))}
 _ORDERS.update(KINECT_ROWS.items())

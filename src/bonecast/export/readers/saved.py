@@ -11,15 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.anatomy import lost_joints
-from bonecast.core.body import Body
-from bonecast.core.errors import BonecastError
-from bonecast.core.motion import SAME_TIME
-from bonecast.core.scene import Scene, Space
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.core.table import FARTHEST, text_errors
-from bonecast.core.track import Track
 from bonecast.events import with_events
 from bonecast.export.readers.axes import Axes, checked_layout, find_axes
 from bonecast.export.readers.azure import open_azure
@@ -30,6 +21,15 @@ from bonecast.export.readers.npy import map_array, open_npy
 from bonecast.export.readers.times import find_clock
 from bonecast.export.readers.trc import open_trc
 from bonecast.export.writer import Destination
+from bonecast.scene.anatomy import lost_joints
+from bonecast.scene.body import Body
+from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.table import FARTHEST
+from bonecast.scene.track import About, Track
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
 
 MAX_BYTES = 500_000_000
 """The largest file that a command holds whole."""

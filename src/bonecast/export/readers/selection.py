@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.event import Event
-from bonecast.core.scene import Scene
 from bonecast.export.writer import listed
+from bonecast.scene.scene import Event, Scene
+from bonecast.system.errors import BonecastError
 
 _SLACK = 1e-4  # seconds, for times that were rounded
 

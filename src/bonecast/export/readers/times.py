@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.timestamps import matching_unit, to_seconds, typical_step
+from bonecast.scene.scene import Scene
+from bonecast.scene.timestamps import matching_unit, to_seconds, typical_step
+from bonecast.system.errors import BonecastError
 
 _FIX = "give times in seconds with all their decimals, or `fps` to time the frames by their numbers"
 

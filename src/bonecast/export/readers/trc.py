@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.about import About
-from bonecast.core.errors import BonecastError
-from bonecast.core.scene import Scene
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
-from bonecast.core.table import Row, text_errors
 from bonecast.export.readers.contents import UNITS, Contents, find_markers, scene_of
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.table import Row
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
 
 _HEADER_LINES = 5  # a title, names of facts, their values, marker names, and X1, Y1, Z1...
 

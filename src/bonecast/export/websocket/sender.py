@@ -7,13 +7,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from bonecast.core.about import About
-from bonecast.core.listening import is_loopback, listen, local_url
-from bonecast.core.scene import Scene, Space
 from bonecast.export.jsonl_writer import frame_entry, header_entry
 from bonecast.export.websocket.origins import checked_origins
 from bonecast.export.websocket.server import Server
 from bonecast.export.writer import Writer
+from bonecast.scene.scene import Scene, Space
+from bonecast.scene.track import About
+from bonecast.system.sockets import is_loopback, listen, local_url
 
 
 class WebSocketSender(Writer):

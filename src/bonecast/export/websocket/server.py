@@ -16,10 +16,10 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
-from bonecast.core.event import Event
 from bonecast.events.ongoing import Ongoing
 from bonecast.export.jsonl_writer import dumps
 from bonecast.export.websocket.origins import is_admitted
+from bonecast.scene.scene import Event
 
 MAX_CLIENTS = 32
 _MOST_EVENTS = 1000  # that wait for one client, which then loses the oldest

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from bonecast.core.motion import SAME_TIME
+from bonecast.scene.motion import SAME_TIME
 
 SURE = 0.7
 """The chance from which an outcome is called. Higher makes fewer false calls, and calls later."""

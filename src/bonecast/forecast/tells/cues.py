@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.skeleton import JOINTS, MIRROR
 from bonecast.forecast.history import History
+from bonecast.scene.skeleton import JOINTS, MIRROR
 
 _LAGS = [0, 2 / 30, 5 / 30, 10 / 30]
 CUES = 4 + 4 * (len(_LAGS) - 1)

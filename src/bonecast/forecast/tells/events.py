@@ -11,12 +11,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.core.table import Row, read_rows
-from bonecast.core.track import Track
 from bonecast.forecast.tells.cues import CUES, cues_at
 from bonecast.forecast.tells.stream import Stream, read_stream
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.table import Row, read_rows
+from bonecast.scene.track import Track
+from bonecast.system.errors import BonecastError
 
 LEADS = np.arange(25) / 20
 """The seconds before an event at which its cues are read."""

@@ -7,12 +7,12 @@ from operator import add
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import JOINT_COUNT, JOINTS
 from bonecast.forecast.tells.cues import CUES, POSE_CUES, mirrored
 from bonecast.forecast.tells.events import LEADS, MAX_OUTCOMES, Events
 from bonecast.forecast.tells.model import TellModel, softmax
 from bonecast.forecast.tells.onset import Calls, judge_calls, minutes_of, with_onset
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.system.errors import BonecastError
 
 CONTROL_LEAD = 1.0
 MAX_LEAD = 0.8

@@ -7,13 +7,6 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.core.body import Body
-from bonecast.core.errors import BonecastError
-from bonecast.core.event import Event
-from bonecast.core.floor_plane import Floor
-from bonecast.core.levelling import Leveller
-from bonecast.core.motion import MAX_HIDDEN
-from bonecast.core.scene import Scene
 from bonecast.forecast.crowd import Crowd
 from bonecast.forecast.history import History
 from bonecast.forecast.inputs import SkeletonInput
@@ -21,6 +14,12 @@ from bonecast.forecast.predictor import Predictor
 from bonecast.forecast.tells.calling import SURE, Caller
 from bonecast.forecast.tells.cues import read_cues
 from bonecast.forecast.tells.model import TellModel, softmax
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.levelling import Leveller
+from bonecast.scene.motion import MAX_HIDDEN
+from bonecast.scene.scene import Event, Scene
+from bonecast.system.errors import BonecastError
 
 _KEPT_PITCH = 62
 """Degrees, for a model that was learned unlevelled. Its tracks came from no steeper camera."""

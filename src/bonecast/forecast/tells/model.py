@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.core.storage import check_arrays, read_versioned, write_arrays
 from bonecast.forecast.tells.cues import CUES
+from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import check_arrays, read_versioned, write_arrays
 
 FORMAT_VERSION = 1
 _FIX = "give one made by `bonecast tells train`"

@@ -11,15 +11,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bonecast.core.errors import BonecastError
 from bonecast.pipeline.batch.manifest import Origin, content_hash
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.run import track
 from bonecast.pipeline.settings import Settings
 from bonecast.sources import open_depth
+from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.tracker import Tracker
+    from bonecast.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Task:
 
     def digest(self) -> str:
         """Changes with anything here that could change an output."""
-        from bonecast.pose.model import SHIPPED
+        from bonecast.detection.model import SHIPPED
 
         model = content_hash(self.settings.model or SHIPPED)
         for other in filter(None, [self.destinations.opensim_model, self.destinations.tells]):

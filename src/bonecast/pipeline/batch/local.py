@@ -15,8 +15,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from bonecast.core.processes import follow_parent, limit_library_threads
 from bonecast.pipeline.batch.jobs import Job, Outcome, Task
+from bonecast.system.concurrency import follow_parent, limit_library_threads
 
 
 def run_locally(

@@ -6,8 +6,8 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
 from bonecast.export.formats import format_behind, format_of
+from bonecast.system.errors import BonecastError
 
 _PRIVATE = ".bonecast"
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 
 def output_names(sources: Iterable[Path]) -> dict[Path, Path]:

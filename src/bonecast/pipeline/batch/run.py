@@ -10,8 +10,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.processes import usable_cores
 from bonecast.export.formats import EXTENSIONS, format_of
 from bonecast.export.opensim.model import read_model
 from bonecast.pipeline.batch.fingerprint import fingerprint
@@ -23,6 +21,8 @@ from bonecast.pipeline.batch.staging import remove_abandoned, staging_folder
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.settings import Settings
 from bonecast.sources.live.driver import CAMERAS
+from bonecast.system.concurrency import usable_cores
+from bonecast.system.errors import BonecastError
 
 Runner = Callable[[Task, list[Job], Path], Generator[tuple[Job, Outcome], None, None]]
 

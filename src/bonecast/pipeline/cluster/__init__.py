@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 if find_spec("distributed") is None:
     raise BonecastError(

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from distributed import Client, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 _FIX = "install the same Bonecast, with the cluster extra, for the scheduler and every worker"
 

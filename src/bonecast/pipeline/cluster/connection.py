@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 import dask.config
 from distributed import Client, LocalCluster, Worker, WorkerPlugin
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import one_line
+from bonecast.system.errors import BonecastError
 
 _LOOPBACK = "127.0.0.1"
 _PRIVATE = {

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from distributed import Client, Future, KilledWorker
 
-from bonecast.core.errors import BonecastError
+from bonecast.system.errors import BonecastError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

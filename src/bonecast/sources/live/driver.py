@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.reader import Size, one_line
 from bonecast.sources.units import Unit
+from bonecast.system.errors import BonecastError
 
 CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak")
 WAIT_MS = 200

@@ -9,11 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.live import native_output
 from bonecast.sources.live.driver import CameraLost, Grab, Grabs, Settings
 from bonecast.sources.live.timestamps import SteadyClock
 from bonecast.sources.reader import Frames, Reader, Stored
+from bonecast.system.errors import BonecastError
 
 _FRAME_TIMEOUT = 5.0  # seconds without a frame until a camera is lost; twice that for its first
 _DRIVER_TIMEOUT = 40.0  # seconds that a driver may block, as it does while loading firmware

@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,

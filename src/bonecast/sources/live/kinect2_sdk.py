@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
     Grab,
@@ -17,6 +16,7 @@ from bonecast.sources.live.driver import (
     refuse_serial,
 )
 from bonecast.sources.units import MILLIMETRE
+from bonecast.system.errors import BonecastError
 
 _INSTALL = 'pip install "kinect-next>=3,<4", and Microsoft\'s Kinect for Windows SDK 2.0'
 _FIT_STRIDE = 8  # pixels between the rays that intrinsics are fitted to

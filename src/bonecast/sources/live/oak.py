@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.live.driver import (
     WAIT_MS,
@@ -19,6 +18,7 @@ from bonecast.sources.live.driver import (
     not_found,
 )
 from bonecast.sources.units import MILLIMETRE
+from bonecast.system.errors import BonecastError
 
 _INSTALL = 'pip install "depthai>=3,<4"'
 _OFFLINE = {

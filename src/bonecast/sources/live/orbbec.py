@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.live.driver import (
     WAIT_MS,

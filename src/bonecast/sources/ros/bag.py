@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.reader import broken
 from bonecast.sources.ros.bag1 import Bag1
 from bonecast.sources.ros.db3 import Db3
@@ -11,6 +10,7 @@ from bonecast.sources.ros.mcap import Mcap
 from bonecast.sources.ros.messages import Cursor
 from bonecast.sources.ros.storage import DAMAGE, Storage, Topic
 from bonecast.sources.yaml_file import read_mapping
+from bonecast.system.errors import BonecastError
 
 _STORAGES: dict[str, type[Storage]] = {".bag": Bag1, ".db3": Db3, ".mcap": Mcap}
 

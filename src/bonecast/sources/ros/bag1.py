@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from io import SEEK_CUR, BytesIO
 from typing import BinaryIO
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.ros.storage import (
     LARGEST_BLOCK,
     ChunkedFile,
@@ -13,6 +12,7 @@ from bonecast.sources.ros.storage import (
     decompress,
     read_exactly,
 )
+from bonecast.system.errors import BonecastError
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _CHUNK_COUNTS, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\2", b"\4", b"\5", b"\6", b"\7"

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.paths import is_among
-from bonecast.core.timestamps import has_repeats
+from bonecast.scene.camera import Camera
+from bonecast.scene.timestamps import has_repeats
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken
 from bonecast.sources.ros import orbbec
 from bonecast.sources.ros.bag import Bag
@@ -19,6 +17,8 @@ from bonecast.sources.ros.realsense import RealSenseMetadata
 from bonecast.sources.ros.storage import DAMAGE
 from bonecast.sources.ros.topics import choose_topic, find_camera, first_image
 from bonecast.sources.units import MILLIMETRE, parse_unit
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import is_among
 
 _ROS_UNITS = {"16UC1": MILLIMETRE, "32FC1": 1.0}
 

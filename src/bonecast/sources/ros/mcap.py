@@ -7,7 +7,6 @@ from io import SEEK_CUR, BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from bonecast.core.errors import BonecastError
 from bonecast.sources.ros.storage import (
     LARGEST_BLOCK,
     ChunkedFile,
@@ -15,6 +14,7 @@ from bonecast.sources.ros.storage import (
     decompress,
     read_exactly,
 )
+from bonecast.system.errors import BonecastError
 
 _MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX, _CHUNK_INDEX = 2, 3, 4, 5, 6, 7, 8

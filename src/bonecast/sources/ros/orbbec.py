@@ -2,10 +2,10 @@
 
 import struct
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.ros.bag import Bag
+from bonecast.system.errors import BonecastError
 
 DEPTH_TOPIC = "/cam/sensor_3/frameType_3"
 

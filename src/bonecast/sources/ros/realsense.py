@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bonecast.core.camera import Camera
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.ros.bag import Bag
 from bonecast.sources.ros.messages import Cursor, parse_camera_info

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bonecast.core.jit import inline, kernel
+from bonecast.jit import inline, kernel
 from bonecast.sources.reader import check_size
 
 _MOST_BITS = 33  # in one number

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
+from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.reader import Size, broken
 from bonecast.sources.ros import orbbec
 from bonecast.sources.ros.bag import Bag
 from bonecast.sources.ros.messages import DEPTH_TYPES, CameraInfo, ImageMessage, parse_camera_info
+from bonecast.system.errors import BonecastError
 
 _NOT_DEPTH = re.compile(
     r"(?<![a-z])(ir|infra(red)?|amplitude|intensity|confidence|disparity|thermal)(?![a-z])",

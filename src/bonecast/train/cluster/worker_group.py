@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client
 
-from bonecast.core.errors import BonecastError
 from bonecast.pipeline.cluster.tasks import spread_all
 from bonecast.sources.reader import one_line
+from bonecast.system.errors import BonecastError
 from bonecast.train.backend import Report
 from bonecast.train.cluster import shard_store
 from bonecast.train.forest.queries import Query

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.skeleton import CHEST, JOINT_COUNT
-from bonecast.forest.resample import FOCAL, with_rim
-from bonecast.forest.trees import Forest
-from bonecast.pose.forest_output import ForestOutput
-from bonecast.pose.refinement import TRIAL, refine_candidates
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import FOCAL, with_rim
+from bonecast.detection.forest_output import ForestOutput
+from bonecast.detection.refinement import TRIAL, refine_candidates
+from bonecast.detection.refiner import Refiner
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT
 from bonecast.train.refiner.examples import match_candidates, search
 from bonecast.train.synth.all_views import AllViews
 from bonecast.train.synth.assets import Assets

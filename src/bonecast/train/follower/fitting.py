@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bonecast.pose.config import UNSURE_GOOD_JOINTS, USUAL_STAGES, RefinerConfig
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.config import UNSURE_GOOD_JOINTS, USUAL_STAGES, RefinerConfig
+from bonecast.detection.refiner import Refiner
 from bonecast.train.follower.inputs import BodyViews
 from bonecast.train.follower.starts import draw_starts, with_nearer_sides
 from bonecast.train.refiner.calibration import calibrated

@@ -5,14 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from bonecast.core.skeleton import CHEST, JOINT_COUNT
-from bonecast.forest.holes import HOLE, OUTSIDE
-from bonecast.forest.resample import FOCAL
-from bonecast.pose.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
-from bonecast.pose.follower import LEAST_WEIGHT, LONG_AXIS, NEAREST_CHEST, SURE_WEIGHT
-from bonecast.pose.glimpses import CHEST_CODE, CODE_STEP, EMPTY, UNSEEN
-from bonecast.pose.joint_votes import MODES
-from bonecast.pose.mean_shift import WEIGHT, XYZ
+from bonecast.detection.candidates import INVERSE_DISTANCE, SUMMARY_SIZE
+from bonecast.detection.follower import LEAST_WEIGHT, LONG_AXIS, NEAREST_CHEST, SURE_WEIGHT
+from bonecast.detection.forest.working_image import FOCAL, HOLE, OUTSIDE
+from bonecast.detection.glimpses import CHEST_CODE, CODE_STEP, EMPTY, UNSEEN
+from bonecast.detection.joint_votes import MODES
+from bonecast.detection.mean_shift import WEIGHT, XYZ
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT
 from bonecast.train.refiner.augment import JOINT_TWINS, sided
 from bonecast.train.refiner.inputs import Inputs
 from bonecast.train.torch_device import constant, fused

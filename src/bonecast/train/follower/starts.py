@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.core.skeleton import BONES, CHEST, JOINT_COUNT, JOINTS
+from bonecast.scene.skeleton import BONES, CHEST, JOINT_COUNT, JOINTS
 from bonecast.train.refiner.augment import JOINT_TWINS, sided
 from bonecast.train.refiner.losses import BONE_VECTORS
 from bonecast.train.torch_device import constant

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.jit import kernel
-from bonecast.core.rotations import X, Z, matrix_about
-from bonecast.core.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR, SIDES
-from bonecast.core.track import Track
 from bonecast.forecast.features import KNOTS, LAGS, RATE, extract_features
+from bonecast.geometry.rotations import X, Z, matrix_about
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR, SIDES
+from bonecast.scene.track import Track
 
 SHORTEST = 20  # frames
 _SEGMENT, _TAKEN = 180, 0.35  # the most frames in a segment, and the share that become examples

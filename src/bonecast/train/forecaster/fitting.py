@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import torch
 
-from bonecast.core.forecast import RADIUS_90, covariances_of, matrix_power
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.features import KNOTS
 from bonecast.forecast.forecaster import Forecaster
+from bonecast.scene.motion import RADIUS_90, covariances_of, matrix_power
+from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.forecaster.examples import ExampleMaker, Examples
 from bonecast.train.forecaster.gate_examples import draw_gate_examples
 from bonecast.train.forecaster.gate_fitting import fit_gate

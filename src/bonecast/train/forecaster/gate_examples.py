@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import LAGS, RATE, extract_features
 from bonecast.forecast.forecaster import Forecaster
 from bonecast.forecast.memory import REMEMBERED
 from bonecast.forecast.neighbours import find_neighbours, padded
+from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.forecaster.examples import augment, degrade, examples_at, resampled, segment
 
 _TAKEN, _JOINTS_TAKEN = 0.25, 6  # the share of a run's frames, and the joints of each

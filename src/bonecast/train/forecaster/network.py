@@ -5,8 +5,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonecast.core.forecast import RADIUS_90
-from bonecast.core.skeleton import JOINT_COUNT
 from bonecast.forecast.features import KNOTS, SPANS
 from bonecast.forecast.forecaster import (
     HORIZON_SCALES,
@@ -15,6 +13,8 @@ from bonecast.forecast.forecaster import (
     OUTPUTS_PER_KNOT,
     Layers,
 )
+from bonecast.scene.motion import RADIUS_90
+from bonecast.scene.skeleton import JOINT_COUNT
 
 OUTPUT_LAYERS = ("layers.guesses",)
 _INIT_GAINS = {"guesses": 0.03, "first_out": 0.3, "second_out": 0.3}

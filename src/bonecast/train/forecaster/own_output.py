@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.frame import DepthFrame
-from bonecast.core.track import Track
-from bonecast.tracker import Tracker
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.track import Track
+from bonecast.tracking.tracker import Tracker
 from bonecast.train.forecaster.examples import unbroken_runs
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.sensors import SENSORS

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bonecast.core.skeleton import BACKGROUND
-from bonecast.forest.trees import Tree
+from bonecast.detection.forest.trees import Tree
+from bonecast.scene.skeleton import BACKGROUND
 from bonecast.train.forest.leaves import fill_leaves
 from bonecast.train.forest.queries import CountQuery, SplitQuery, VoteQuery
 from bonecast.train.forest.splitting import THRESHOLDS, feature_pool

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import CHEST, JOINT_COUNT
-from bonecast.forest import trees
+from bonecast.detection.forest import trees
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT
 
 _RADIUS, _CHEST_RADIUS = 11.0, 20.0  # the mean shift's bandwidths, in centimetres
 _SEEDS = 12

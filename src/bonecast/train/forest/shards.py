@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.skeleton import PART_COUNT, PARTS
-from bonecast.forest.features import MAX_DEPTH, MIN_DEPTH
-from bonecast.forest.resample import FOCAL, with_rim
-from bonecast.forest.trees import FOREGROUND_AT, Forest, walk
+from bonecast.detection.forest.trees import FOREGROUND_AT, MAX_DEPTH, MIN_DEPTH, Forest, walk
+from bonecast.detection.forest.working_image import FOCAL, with_rim
+from bonecast.scene.skeleton import PART_COUNT, PARTS
 from bonecast.train.synth.raster import OBJECT, tag_parts, tag_people
 from bonecast.train.synth.scenes import SceneMaker, Shot
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import PART_COUNT
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import PART_COUNT
 
 _STEPS = (10, 25, 50, 100, 190, 330, 520)
 THRESHOLDS = np.array([*(-step for step in reversed(_STEPS)), 0, *_STEPS], dtype=np.int16)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import BACKGROUND, PART_COUNT
-from bonecast.forest.features import CLAMP, feature, probe_index, probe_scale
+from bonecast.detection.forest.trees import CLAMP, feature, probe_index, probe_scale
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import BACKGROUND, PART_COUNT
 from bonecast.train.forest.shards import Shard
 from bonecast.train.forest.splitting import THRESHOLDS
 

@@ -6,13 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.camera import Camera
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import X, Y, Z, mirror_matrix, unit
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.skeleton import JOINT_COUNT, PARTS, SIDES
-from bonecast.pose.hands_and_head.network import CLOSED, HIDDEN, OPEN
-from bonecast.pose.hands_and_head.patches import (
+from bonecast.detection.hands_and_head.network import CLOSED, HIDDEN, OPEN
+from bonecast.detection.hands_and_head.patches import (
     HAND_PIXEL,
     HANDS,
     HEAD,
@@ -21,6 +16,10 @@ from bonecast.pose.hands_and_head.patches import (
     Site,
     cut_patch,
 )
+from bonecast.geometry.rotations import X, Y, Z, mirror_matrix, unit
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import JOINT_COUNT, PARTS, SIDES, both
 from bonecast.train.synth import armature, sensors
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.figures import Figure, Person

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonecast.pose.hands_and_head.network import (
+from bonecast.detection.hands_and_head.network import (
     CONVOLUTIONS,
     CROWN,
     DEPTH_GAIN,
@@ -16,7 +16,7 @@ from bonecast.pose.hands_and_head.network import (
     Layers,
     layer_shapes,
 )
-from bonecast.pose.hands_and_head.patches import EMPTY
+from bonecast.detection.hands_and_head.patches import EMPTY
 from bonecast.train.hands_and_head.examples import Examples
 from bonecast.train.optimisers import Optimisers
 from bonecast.train.torch_device import fastest_precision

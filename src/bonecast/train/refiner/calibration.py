@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.pose.config import CONFIDENCE
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.config import CONFIDENCE
+from bonecast.detection.refiner import Refiner
 from bonecast.train.refiner.losses import HIT
 from bonecast.train.refiner.network import Network, StageOutput
 

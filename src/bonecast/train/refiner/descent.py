@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.storage import read_arrays, write_arrays
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import read_arrays, write_arrays
 from bonecast.train.optimisers import Optimisers
 from bonecast.train.refiner.gradients import GraphedGradients, Loss, SharedGradients
 from bonecast.train.refiner.network import OUTPUT_LAYERS, Network

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.limits import MAX_FAR
-from bonecast.core.presets import PRESETS
-from bonecast.core.skeleton import CHEST, JOINT_COUNT
-from bonecast.forest.resample import with_rim
-from bonecast.forest.search import Sampling
-from bonecast.forest.trees import Forest
-from bonecast.forest.working_image import resampled
-from bonecast.pose.forest_output import ForestOutput, candidate_modes, run_forest
-from bonecast.pose.glimpses import read_codes
-from bonecast.pose.view import to_view, view_of
+from bonecast.detection.forest.search import Sampling
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import resampled, with_rim
+from bonecast.detection.forest_output import ForestOutput, candidate_modes, run_forest
+from bonecast.detection.glimpses import read_codes
+from bonecast.detection.presets import PRESETS
+from bonecast.detection.view import to_view, view_of
+from bonecast.scene.limits import MAX_FAR
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT
 from bonecast.train.refiner import crops
 from bonecast.train.synth.raster import tag_people
 from bonecast.train.synth.scenes import SceneMaker, Shot

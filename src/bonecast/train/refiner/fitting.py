@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from bonecast.pose.config import RefinerConfig
-from bonecast.pose.refiner import Refiner
+from bonecast.detection.config import RefinerConfig
+from bonecast.detection.refiner import Refiner
 from bonecast.train.refiner.augment import random_warps, warped
 from bonecast.train.refiner.calibration import calibrated
 from bonecast.train.refiner.descent import Round, Schedule, descend, held_out, joined

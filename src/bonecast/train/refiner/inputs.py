@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.pose import glimpses
-from bonecast.pose.candidates import INVERSE_DISTANCE
-from bonecast.pose.glimpses import CHEST_CODE, CODE_STEP, EMPTY, SIGNS, UNSEEN
-from bonecast.pose.mean_shift import WEIGHT, XYZ
+from bonecast.detection import glimpses
+from bonecast.detection.candidates import INVERSE_DISTANCE
+from bonecast.detection.glimpses import CHEST_CODE, CODE_STEP, EMPTY, SIGNS, UNSEEN
+from bonecast.detection.mean_shift import WEIGHT, XYZ
+from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.torch_device import constant, fused
 
 FLIPS = constant(np.column_stack([SIGNS, SIGNS**2, SIGNS**2]))

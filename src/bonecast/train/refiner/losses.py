@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from bonecast.core.skeleton import BONES, JOINT_COUNT
-from bonecast.pose.config import RefinerConfig
+from bonecast.detection.config import RefinerConfig
+from bonecast.scene.skeleton import BONES, JOINT_COUNT
 from bonecast.train.refiner.network import StageOutput
 from bonecast.train.torch_device import constant, fused
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonecast.core.skeleton import JOINT_COUNT
-from bonecast.pose import config as layout
-from bonecast.pose.config import HEAD_SIZE, HEADS, RefinerConfig
-from bonecast.pose.refiner import Refiner
+from bonecast.detection import config as layout
+from bonecast.detection.config import HEAD_SIZE, HEADS, RefinerConfig
+from bonecast.detection.refiner import Refiner
+from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.refiner.inputs import FLIPS, Inputs
 from bonecast.train.torch_device import fused
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.rest_pose import both
-from bonecast.core.skeleton import CHEST
-from bonecast.forest.resample import FOCAL
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import CHEST, both
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.devices import DEVICES

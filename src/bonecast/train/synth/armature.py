@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.rotations import matrix_between as between
-from bonecast.core.skeleton import SIDES, mirror_order
+from bonecast.geometry.rotations import matrix_between as between
+from bonecast.scene.skeleton import SIDES, mirror_order
 
 _TRUNK = ("pelvis", "abdomen", "chest", "neck", "head")
 _ARM = ("collar", "upper_arm", "forearm", "hand")

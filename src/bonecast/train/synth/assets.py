@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.paths import cache_folder
-from bonecast.core.storage import read_arrays, write_arrays
+from bonecast.system.files import cache_folder, read_arrays, write_arrays
 from bonecast.train.synth.bodies import Bodies, sample_bodies
 from bonecast.train.synth.mocap import read_poses
 

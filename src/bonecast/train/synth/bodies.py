@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.rotations import unit
-from bonecast.core.skeleton import JOINTS, PARTS, SIDES
+from bonecast.geometry.rotations import unit
+from bonecast.scene.skeleton import JOINTS, PARTS, SIDES
+from bonecast.system.errors import BonecastError
 from bonecast.train.synth import armature
 
 # Anny's bones in each segment. The segment starts where the first one does.

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import unit
-from bonecast.core.skeleton import CHEST
+from bonecast.geometry.rotations import unit
+from bonecast.scene.skeleton import CHEST, both
 from bonecast.train.synth.figures import Figure, sided_parts
 from bonecast.train.synth.meshes import Mesh, cushion, join, ripples, sheet
 

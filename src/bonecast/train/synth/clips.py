@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from bonecast.core.camera import Camera
-from bonecast.core.skeleton import JOINTS
-from bonecast.forest.resample import FOCAL
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import JOINTS
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.raster import tag_parts
 from bonecast.train.synth.scenes import SceneMaker, Shot

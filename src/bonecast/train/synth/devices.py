@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.camera import Camera
-from bonecast.forest.resample import FOCAL
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.scene.camera import Camera
 from bonecast.train.synth import sensors
 
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.core.jit import kernel
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import matrix_from_vectors as from_vectors
-from bonecast.core.rotations import unit
-from bonecast.core.skeleton import BACKGROUND, JOINTS, PARTS
+from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
+from bonecast.geometry.rotations import unit
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import BACKGROUND, JOINTS, PARTS, both
 from bonecast.train.synth import armature
 from bonecast.train.synth.bodies import JOINT_SEGMENTS, Bodies
 from bonecast.train.synth.meshes import Mesh, box, cushion, join, lathe, ripples, sheet

@@ -6,9 +6,9 @@ Much of it is chosen for being easy to take for a person: soft, upright and of a
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.rotations import X, Y
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.rotations import matrix_from_vectors as from_vectors
+from bonecast.geometry.rotations import X, Y
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
 from bonecast.train.synth.meshes import Mesh, box, cushion, cylinder, join, lathe, ripples, sheet
 from bonecast.train.synth.poses import pick
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.rest_pose import both
-from bonecast.core.rotations import X, Y, Z, cross, unit
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.skeleton import BACKGROUND, PARTS, SIDES
+from bonecast.geometry.rotations import X, Y, Z, cross, unit
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.scene.skeleton import BACKGROUND, PARTS, SIDES, both
 from bonecast.train.synth.figures import Figure
 from bonecast.train.synth.meshes import Mesh, cushion, join, sheet
 

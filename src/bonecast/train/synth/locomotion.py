@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.floor_plane import Floor
-from bonecast.core.rotations import Y, matrix_about
-from bonecast.core.skeleton import JOINTS, SIDES
 from bonecast.export.readers.bvh import Bvh, read_bvh
+from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.scene.camera import Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.skeleton import JOINTS, SIDES
 from bonecast.train.synth import armature, sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.figures import Person

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.errors import BonecastError
-from bonecast.core.rotations import Y
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.table import read_rows
 from bonecast.export.readers.bvh import read_bvh
 from bonecast.export.readers.bvh_names import match_joints
+from bonecast.geometry.rotations import Y
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.scene.table import read_rows
+from bonecast.system.errors import BonecastError
 from bonecast.train.synth import armature
 
 _NEW_POSE = 0.3  # how far some limb's direction must move for a frame to count as another pose

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.floor_plane import Floor
-from bonecast.core.rotations import Y
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.skeleton import JOINTS, PART_COUNT, PARTS
-from bonecast.forest.resample import FOCAL
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.geometry.rotations import Y
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.scene.camera import Camera
+from bonecast.scene.floor import Floor
+from bonecast.scene.skeleton import JOINTS, PART_COUNT, PARTS
+from bonecast.system.errors import BonecastError
 from bonecast.train.synth import sensors
 from bonecast.train.synth.all_views import POSTURES, AllViews
 from bonecast.train.synth.assets import Assets

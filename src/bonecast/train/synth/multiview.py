@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core import rigid
-from bonecast.core.camera import Camera
-from bonecast.core.errors import BonecastError
-from bonecast.core.rotations import Y, from_matrix, matrix_about, to_matrix, unit
-from bonecast.rig.file import RigCamera, write_rig
-from bonecast.rig.saving import RIG_FILE, clip_folder
+from bonecast.geometry import rigid
+from bonecast.geometry.rotations import Y, from_matrix, matrix_about, to_matrix, unit
+from bonecast.scene.camera import Camera
+from bonecast.sources.rig.file import RigCamera, write_rig
+from bonecast.sources.rig.saving import RIG_FILE, clip_folder
+from bonecast.system.errors import BonecastError
 from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.clips import write_clip

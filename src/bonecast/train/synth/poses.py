@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bonecast.core.rotations import X, Y, Z, unit
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.rotations import matrix_from_vectors as from_vectors
-from bonecast.core.rotations import mirror_matrix as mirrored
+from bonecast.geometry.rotations import X, Y, Z, unit
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
+from bonecast.geometry.rotations import mirror_matrix as mirrored
 from bonecast.train.synth import armature, postures
 
 POSTURES = {

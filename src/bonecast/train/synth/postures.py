@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.rotations import X, Y, Z
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.rotations import mirror_matrix as mirrored
+from bonecast.geometry.rotations import X, Y, Z
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.geometry.rotations import mirror_matrix as mirrored
 from bonecast.train.synth import armature
 
 

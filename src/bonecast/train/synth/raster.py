@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import PART_COUNT
+from bonecast.jit import kernel
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import PART_COUNT
 from bonecast.train.synth.meshes import Mesh
 
 # A person's tags are `(number + 1) * PART_COUNT + part`. Those below are not people.

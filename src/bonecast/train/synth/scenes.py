@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.camera import Camera
-from bonecast.core.rotations import X, Y, Z
-from bonecast.core.rotations import matrix_about as about
-from bonecast.core.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
-from bonecast.forest.resample import FOCAL
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.geometry.rotations import X, Y, Z
+from bonecast.geometry.rotations import matrix_about as about
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
 from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.figures import Figure, Person

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.core.jit import kernel
-from bonecast.core.skeleton import PART_COUNT, PARTS
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import PART_COUNT, PARTS
 from bonecast.train.synth.raster import SHELL
 
 SENSORS = {"structured-light": 0.5, "time-of-flight": 0.22, "stereo": 0.28}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.core.camera import Camera
-from bonecast.core.skeleton import JOINTS
+from bonecast.scene.camera import Camera
+from bonecast.scene.skeleton import JOINTS
 from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.figures import Person

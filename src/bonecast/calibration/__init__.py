@@ -1,0 +1,1 @@
+"""Where a rig's cameras stand, and how their clocks differ, found from the people in view."""

@@ -1,0 +1,78 @@
+"""How every kernel is compiled.
+
+By default that is with `compiler` and `cache`, which reach into Numba. With `BONECAST_JIT=stock`,
+or a Numba newer than they have been tested on, it is with plain `numba.njit`. That gives the same
+skeletons but for rounding, and compiles them again in every process.
+"""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import cache as once
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+NEWEST_NUMBA = (0, 68)
+IS_STOCK = os.environ.get("BONECAST_JIT") == "stock" or numba.version_info.short > NEWEST_NUMBA
+
+if not IS_STOCK:
+    from bonecast.jit.cache import KernelCache
+    from bonecast.jit.compiler import Kernel
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for use in kernels. Their results stand in for `int`, which NumPy's own types may not.
+int8: Any = np.int8
+int32: Any = np.int32
+int64: Any = np.int64
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache the result on disk, and run without the GIL."""
+    compiled = _compiled(function)
+    if not IS_STOCK:
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """A small helper that is compiled into the kernels that call it."""
+    return cast(Function, _compiled(function, forceinline=True))
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    if IS_STOCK:
+        return numba.njit(function, nogil=True, **_OPTIONS, **options)
+    return Kernel(function, **_OPTIONS, **options)
+
+
+@once
+def announce_compiling() -> None:
+    """From now on, say so once if a kernel is not in the cache."""
+    event.register("numba:compile", _Announcer())
+
+
+class _Announcer(event.Listener):
+    _said = False
+
+    def on_start(self, compilation: Any) -> None:
+        is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("bonecast.")
+        if is_ours and not self._said:
+            self._said = True
+            later = "on stock Numba every run does so" if IS_STOCK else "later runs reuse them"
+            logging.getLogger("bonecast").warning(
+                "Compiling Bonecast's kernels for this processor. "
+                f"It takes some seconds, and {later}."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass

@@ -1,0 +1,126 @@
+"""Compiled kernels on disk.
+
+Numba's own cache does not serve: it watches only a kernel's own file, although kernels bake in
+other files' helpers and constants; it fails where no folder can be written; and it crashes on a
+damaged file. Entries are in Numba's serialisation and hold machine code, so they are trusted as
+`.pyc` files are, and lie only beside the package or in the user's own cache.
+"""
+
+import ast
+import hashlib
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import resolve_name
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding as llvm
+from numba.core import caching, compiler, serialize
+from numba.core.runtime import _nrt_python
+
+from bonecast.system.files import cache_folder, draft_of
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+class KernelCache(caching.NullCache):
+    """One kernel's machine code, in a checksummed file for each signature and processor."""
+
+    has_lost_any = False  # whether this process compiled a kernel that no folder would take
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._name = function.__module__, function.__qualname__
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        _register_runtime()
+        for path in self._paths(sig, target_context.codegen()):
+            with suppress(OSError):
+                stored = path.read_bytes()
+                if stored[4:] and stored[:4] == _checksum(stored[4:]):
+                    return compiler.CompileResult._rebuild(
+                        target_context, *pickle.loads(stored[4:])
+                    )
+        return None
+
+    def save_overload(self, sig: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
+            return
+        entry = serialize.dumps(compiled._reduce())
+        for path in self._paths(sig, compiled.codegen):
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with draft_of(path) as draft:
+                    draft.write_bytes(_checksum(entry) + entry)
+                return
+        KernelCache.has_lost_any = True
+
+    def _paths(self, sig: Any, codegen: Any) -> list[Path]:
+        """Where the entry may be, best place first."""
+        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__)
+        key = (str(sig), codegen.magic_tuple(), versions, sources_digest(self._module))
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:20]
+        folders = [cache_folder() / "kernels"]
+        if not os.environ.get("BONECAST_CACHE"):
+            folders.insert(0, _PACKAGE / "__pycache__")
+        return [folder / f"{self._module}.{self._name}-{digest}.kernel" for folder in folders]
+
+
+@cache
+def _register_runtime() -> None:
+    """Name Numba's C functions for the linker. Its own set-up also compiles, which takes longer."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
+@cache
+def sources_digest(module: str) -> str:
+    """A checksum of a module's source, and of all that it imports from the package."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _read(name)
+            if name != __name__:  # what the cache itself imports leaves no trace in machine code
+                waiting += imported
+    return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()
+
+
+@cache
+def _read(module: str) -> tuple[str, list[str]]:
+    """A module's source, empty if there is none, and those of ours that its imports may name."""
+    stem = _PACKAGE.parent.joinpath(*module.split("."))
+    package = module.rpartition(".")[0]
+    for path, home in ((stem / "__init__.py", module), (stem.with_suffix(".py"), package)):
+        if path.is_file():
+            source = path.read_text(encoding="utf-8")
+            names = _imports(ast.parse(source), home)
+            return source, [name for name in names if name.partition(".")[0] == _PACKAGE.name]
+    return "", []
+
+
+def _imports(node: ast.AST, package: str) -> Iterator[str]:
+    """What a module binds as it is loaded, which is all that its kernels can see."""
+    match node:
+        case ast.Import():
+            for alias in node.names:
+                yield from accumulate(alias.name.split("."), "{}.{}".format)
+        case ast.ImportFrom():
+            yield (parent := resolve_name("." * node.level + (node.module or ""), package))
+            yield from (f"{parent}.{alias.name}" for alias in node.names)
+        case ast.FunctionDef() | ast.expr() | ast.If(test=ast.Name(id="TYPE_CHECKING"), orelse=[]):
+            pass
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _imports(child, package)
+
+
+def _checksum(entry: bytes) -> bytes:
+    return zlib.crc32(entry).to_bytes(4)

@@ -1,0 +1,1 @@
+"""The data model: cameras, frames, bodies, scenes and tracks."""

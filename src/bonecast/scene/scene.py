@@ -1,0 +1,251 @@
+"""Something that a person has just done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+
+import numpy as np
+
+from bonecast.geometry import rigid
+from bonecast.scene.body import Body
+from bonecast.scene.floor import Floor
+from bonecast.scene.frame import DepthFrame
+from bonecast.system.errors import BonecastError
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One entry of `Scene.events`.
+
+    Attributes:
+        name: Such as "enter", "wave" or "zone_leave".
+        person: The `Body.id` of who did it. They may be out of view by now.
+        hand: "left" or "right", the person's own, for what a hand does.
+        zone: The zone's name, for "zone_enter" and "zone_leave".
+        outcome: What is about to happen, for "tell".
+    """
+
+    name: str
+    person: int
+    hand: str | None = None
+    zone: str | None = None
+    outcome: str | None = None
+
+    @property
+    def detail(self) -> str:
+        """The hand, the zone or the outcome, whichever it has, or else an empty string."""
+        return self.hand or self.zone or self.outcome or ""
+
+    def as_dict(self) -> dict[str, str | int]:
+        """The attributes that it has, for JSON."""
+        values = {key: getattr(self, key) for key in self.__slots__}
+        return {key: value for key, value in values.items() if value is not None}
+
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+Space = Literal["camera", "world"]
+SPACES: tuple[Space, ...] = get_args(Space)
+
+
+def checked_space(space: object) -> Space:
+    if space not in SPACES:
+        raise BonecastError(f"the space is {space!r}; give camera or world")
+    return SPACES[SPACES.index(space)]
+
+
+class SceneImages(Protocol):
+    """Computes one frame's per-pixel results on demand, for `bodies` in the camera's axes.
+
+    See the attributes of `Scene`.
+    """
+
+    def body_index(self, bodies: list[Body]) -> np.ndarray: ...
+
+    def parts(self, bodies: list[Body]) -> np.ndarray: ...
+
+    def part_probabilities(self, bodies: list[Body]) -> np.ndarray: ...
+
+    def proposals(self, bodies: list[Body]) -> dict[str, np.ndarray]: ...
+
+    def draw(self, scene: "Scene", **options: Any) -> "Image": ...
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class View:
+    """One camera of a rig, at one moment.
+
+    Attributes:
+        frame: Its latest frame, or None if it has sent none lately.
+        pose: `(4, 4)`, from its axes to the rig's.
+        time: That frame's time on the rig's clock, as far as people's movement shows it.
+        is_moved: Whether it disagrees with the others, as after a bump, and is left out.
+    """
+
+    frame: DepthFrame | None
+    pose: np.ndarray
+    time: float
+    is_moved: bool = False
+    images: SceneImages | None = None
+
+
+class Scene:
+    """The bodies at one time and, if it comes from a tracker, what each pixel shows.
+
+    Images have the frame's height and width. Each is computed when it is first asked for.
+
+    Args:
+        floor: The floor, or a function that gives it, which is called only when it is wanted.
+        events: A list, or what computes it when it is wanted. None if they are unknown.
+        images: Filled in by the tracker.
+
+    Attributes:
+        bodies: The people, nearest first if they come from a tracker.
+        time: Seconds, on the device's clock if the source has one.
+        index: The frame's number in its recording.
+        space: The axes that the bodies are in.
+        frame: The frame that was tracked, or None, as for a scene from a file. Of a rig, it
+            is the first camera's, if the rig has that camera's axes.
+        views: One for each camera of a rig, whose axes are then the "camera" space. Else empty.
+    """
+
+    def __init__(
+        self,
+        *,
+        bodies: list[Body],
+        time: float,
+        index: int,
+        floor: Floor | Callable[[], Floor | None] | None = None,
+        space: Space = "camera",
+        frame: DepthFrame | None = None,
+        images: SceneImages | None = None,
+        events: list[Event] | Callable[[], list[Event]] | None = None,
+        views: tuple[View, ...] = (),
+    ) -> None:
+        self.bodies, self.time, self.index = bodies, float(time), int(index)
+        self.space, self.frame, self.views = checked_space(space), frame, views
+        self._floor, self._images, self._events = floor, images, events
+
+    def __repr__(self) -> str:
+        return f"<Scene at {self.time:g} s, bodies={len(self.bodies)}>"
+
+    @property
+    def floor(self) -> Floor | None:
+        """The floor as of this frame, if it is known. Asking changes no other result."""
+        return self._floor() if callable(self._floor) else self._floor
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """What has just happened. Each event is in one scene only, whichever others are asked."""
+        return self._events() if callable(self._events) else list(self._events or ())
+
+    @property
+    def has_events(self) -> bool:
+        """Whether `events` is known, even if empty. It is not for a scene that was made by hand."""
+        return self._events is not None
+
+    @property
+    def images(self) -> SceneImages | None:
+        return self._images
+
+    def replace(self, **changes: Any) -> "Scene":
+        """A copy with some of the constructor's arguments changed. It computes nothing."""
+        same: dict[str, Any] = {
+            "bodies": self.bodies,
+            "time": self.time,
+            "index": self.index,
+            "floor": self._floor,
+            "space": self.space,
+            "frame": self.frame,
+            "images": self._images,
+            "events": self._events,
+            "views": self.views,
+        }
+        return Scene(**same | changes)
+
+    def without_frame(self) -> "Scene":
+        """A copy that is small enough to keep by the thousand, since it lets go of the depth."""
+        for body in self.bodies:
+            if body.hands_and_head is not None:
+                body.hands_and_head.release_frames()
+        return self.replace(frame=None, images=None, views=())
+
+    def seen_from(self, camera: int) -> "Scene":
+        """A rig's scene in the axes of one of its `views`, with that one's frame and images."""
+        if camera not in range(len(self.views)):
+            raise BonecastError(
+                f"there is no camera {camera!r} among this scene's {len(self.views)} views; "
+                "count from 0, in a scene from `Tracker(rig=...)`"
+            )
+        view, scene = self.views[camera], self.in_space("camera")
+        back = rigid.invert(view.pose)
+        return scene.replace(
+            bodies=[body.transformed(back[:3, :3], back[:3, 3]) for body in scene.bodies],
+            floor=lambda: (floor := self.floor) and floor.transformed(back),
+            frame=view.frame,
+            images=view.images,
+            views=(),
+        )
+
+    def in_space(self, space: Space) -> "Scene":
+        """The same scene in the camera's axes or the world's, velocities and predictions too."""
+        if checked_space(space) == self.space:
+            return self
+        if not self.bodies:
+            return self.replace(space=space)
+        if (floor := self.floor) is None:
+            raise BonecastError(
+                f"frame {self.index} has no floor to take it from {self.space} to {space} space; "
+                "give the camera's height and pitch as `floor`"
+            )
+        rotation, offset = floor.rotation, np.array([0, floor.height, 0])
+        if space == "camera":
+            rotation, offset = rotation.T, -offset @ rotation
+        bodies = [body.transformed(rotation, offset) for body in self.bodies]
+        return self.replace(bodies=bodies, space=space)
+
+    def draw(self, **options: Any) -> "Image":
+        """The camera's view with skeletons and predictions. See `bonecast.drawing.draw`."""
+        images = next((view.images for view in self.views if view.images), None)
+        return (images or self._tracked_images()).draw(self, **options)
+
+    @cached_property
+    def body_index(self) -> np.ndarray:
+        """For each pixel, its person's place in `bodies`, or -1. `int8`."""
+        return self._tracked_images().body_index(self.in_space("camera").bodies)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Everybody's silhouettes: 255 where `body_index` has a person, else 0. `uint8`."""
+        return (self.body_index >= 0) * np.uint8(255)
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """For each pixel of `bodies`, its likeliest part's index in `PARTS`; 0 elsewhere."""
+        return self._tracked_images().parts(self.in_space("camera").bodies)
+
+    @cached_property
+    def part_probabilities(self) -> np.ndarray:
+        """`(height, width, 32)` in the order of `PARTS`, whether or not anybody was found.
+
+        They are the forest's, but on the pixels of `bodies` their skeletons weigh the parts.
+        """
+        return self._tracked_images().part_probabilities(self.in_space("camera").bodies)
+
+    @cached_property
+    def proposals(self) -> dict[str, np.ndarray]:
+        """For each body part, rows of x, y, z and score, best first, for everybody in the frame.
+
+        They are the mean-shift modes of the part's probabilities, moved 4 cm under the skin, and
+        always in the camera's axes. A score is the probability-weighted area around the mode, in
+        square metres.
+        """
+        return self._tracked_images().proposals(self.in_space("camera").bodies)
+
+    def _tracked_images(self) -> SceneImages:
+        if self._images is None:
+            raise BonecastError("this scene has no depth frame; take one from a Tracker")
+        return self._images

@@ -1,0 +1,157 @@
+"""CSV files of joints, read by column name, as programs and spreadsheets write them."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from bonecast.scene.skeleton import JOINTS
+from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
+
+JOINT_NUMBERS: Mapping[str, int] = {name: number for number, name in enumerate(JOINTS)}
+FARTHEST = 100.0  # metres
+
+_DELIMITERS = ",;\t"
+_TITLE_LINES = 20  # how far down the header may be
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:e[+-]?[0-9]+)?")
+_WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+class Row:
+    """One line of a table. Each method reads a cell, or raises an error that names the line."""
+
+    def __init__(self, path: Path, line: int, cells: dict[str, str], marks: set[str]) -> None:
+        self._path = path
+        self._line = line
+        self._cells = cells
+        self._marks = marks  # the decimal marks met so far, shared by all rows of the file
+
+    def error(self, problem: str) -> BonecastError:
+        """An error about this line."""
+        return BonecastError(f"{self._path}, line {self._line}: {problem}")
+
+    def text(self, column: str) -> str:
+        """The cell in lower case."""
+        return self._cells[column]
+
+    def whole(self, column: str) -> int:
+        """A whole number, 0 or more."""
+        text = self._cells[column]
+        match = _WHOLE.fullmatch(text)
+        if not match or _THOUSANDS.fullmatch(text):
+            raise self._bad(column, "give a whole number, 0 or more, in plain digits")
+        return int(match[1])
+
+    def number(self, column: str) -> float:
+        """A finite number, or NaN where the cell is empty or the column absent."""
+        text = self._cells.get(column, "")
+        if text in _MISSING:
+            return math.nan
+        match = _NUMBER.fullmatch(text)
+        if not match or not math.isfinite(value := float(text.replace(",", "."))):
+            raise self._bad(column, "give a plain number, with no unit or thousands separator")
+        if mark := match[1] or match[2]:
+            self._marks.add(mark)
+        if len(self._marks) > 1:
+            raise self._bad(
+                column,
+                "the file's numbers mix '.' and ',', so use one decimal mark "
+                "and no thousands separator",
+            )
+        return value
+
+    def flag(self, column: str) -> bool:
+        """Yes or no; no where the cell is empty or the column absent."""
+        text = self._cells.get(column, "")
+        whole = _WHOLE.fullmatch(text)
+        flag = False if text in _MISSING else _FLAGS.get(whole[1] if whole else text)
+        if flag is None:
+            raise self._bad(column, "give 1 or 0")
+        return flag
+
+    def joint(self, names: Mapping[str, int] = JOINT_NUMBERS) -> int:
+        """The number of the joint that the `joint` column names."""
+        number = names.get(self._cells["joint"])
+        if number is None:
+            raise self._bad("joint", f"give one of {', '.join(JOINTS)}")
+        return number
+
+    def choice(self, column: str, names: Sequence[str]) -> int:
+        """The place of the cell in `names`; 0 where the column is absent."""
+        text = self._cells.get(column, names[0])
+        if text not in names:
+            raise self._bad(column, f"give {' or '.join(names)}")
+        return names.index(text)
+
+    def texts(self, columns: Sequence[str]) -> list[str | None]:
+        """The cells unread, to tell cheaply whether two rows agree."""
+        return [self._cells.get(column) for column in columns]
+
+    def point(self, columns: Sequence[str] = "xyz", farthest: float = FARTHEST) -> list[float]:
+        """Three columns of metres."""
+        point = [self.number(axis) for axis in columns]
+        for axis, value in zip(columns, point, strict=True):
+            if abs(value) > farthest:
+                raise self._bad(
+                    axis, "give metres, and check that a spreadsheet kept the decimal mark"
+                )
+        return point
+
+    def _bad(self, column: str, fix: str) -> BonecastError:
+        return self.error(f"{column} is {self._cells[column][:40]!r}; {fix}")
+
+
+def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
+    """Stream the rows under the first line that names every `required` column.
+
+    Other columns, empty rows, letter case and spaces around cells are ignored. In the header,
+    a space can stand for an underscore.
+    """
+    with text_errors(path), path.open(encoding="utf-8-sig", newline="") as file:
+        header_line, delimiter, header = _find_header(path, file, required)
+        columns = _find_columns(path, header, (*required, *optional))
+        least = max(columns.values()) + 1
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        marks: set[str] = set()
+        for raw in reader:
+            cells = [cell.strip().lower() for cell in raw]
+            if not any(cells):
+                continue
+            line = header_line + reader.line_num
+            if len(cells) < least or any(cells[len(header) :]):
+                raise BonecastError(
+                    f"{path}, line {line}: the header has {len(header)} cells but this line "
+                    f"has {len(cells)}; repair or delete the line"
+                )
+            yield Row(path, line, {name: cells[at] for name, at in columns.items()}, marks)
+
+
+def _find_header(
+    path: Path, lines: Iterable[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, its delimiter and its names."""
+    missing = list(required)
+    for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), start=1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = ["_".join(cell.lower().split()) for cell in cells]
+            missing = min(missing, [name for name in required if name not in names], key=len)
+            if not missing:
+                return number, delimiter, names
+    raise BonecastError(
+        f"{path} has no column named {', '.join(missing)}; "
+        f"give a UTF-8 CSV file with the header {','.join(required)}"
+    )
+
+
+def _find_columns(path: Path, header: list[str], wanted: Sequence[str]) -> dict[str, int]:
+    for name in wanted:
+        if header.count(name) > 1:
+            raise BonecastError(f"{path} has more than one column named {name}; rename the others")
+    return {name: header.index(name) for name in wanted if name in header}

@@ -1,0 +1,1 @@
+"""Several cameras as one source: the rig file, and their frames in step."""

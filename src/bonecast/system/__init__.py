@@ -1,0 +1,1 @@
+"""Errors, files, sockets, threads and processes."""

@@ -1,0 +1,80 @@
+"""A scene's per-pixel results and its picture, made on demand from its frame and bodies."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import Resampler, resampler_for
+from bonecast.detection.part_maps import Maps
+from bonecast.detection.part_shapes import cylinders_of
+from bonecast.scene.body import Body
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.scene import Scene
+from bonecast.scene.skeleton import BACKGROUND, PART_COUNT
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SAME_SURFACE = 200
+"""Millimetres between a pixel and the larger working pixel whose results it takes. Higher keeps
+more of a noisy edge, and outlines people on what is behind them."""
+
+
+class ForestImages:
+    """The tracker's `SceneImages`. It runs the forest when first asked."""
+
+    def __init__(self, frame: DepthFrame, forest: Forest, roll: int) -> None:
+        self._frame, self.forest, self.roll = frame, forest, roll
+        self._last: Maps | None = None
+
+    def body_index(self, bodies: Sequence[Body]) -> np.ndarray:
+        return self._to_input(self._maps(bodies).owners(), blank=-1)
+
+    def parts(self, bodies: Sequence[Body]) -> np.ndarray:
+        return self._to_input(self._maps(bodies).parts(), blank=BACKGROUND)
+
+    def part_probabilities(self, bodies: Sequence[Body]) -> np.ndarray:
+        blank = np.arange(PART_COUNT) == BACKGROUND
+        return self._to_input(self._maps(bodies).probabilities(), blank)
+
+    def proposals(self, bodies: Sequence[Body]) -> dict[str, np.ndarray]:
+        proposals = self._maps(bodies).proposals()
+        for rows in proposals.values():
+            rows[:, :3] = rows[:, :3] @ self._resampler.levelling
+        return proposals
+
+    def draw(self, scene: Scene, **options: Any) -> "Image":
+        from bonecast.drawing import draw
+
+        return draw(scene, **options)
+
+    @property
+    def _resampler(self) -> Resampler:
+        return resampler_for(self._frame.camera, self.roll)
+
+    @cached_property
+    def _image(self) -> np.ndarray:
+        return self._resampler(self._frame.millimetres)
+
+    @cached_property
+    def _is_unread(self) -> np.ndarray:
+        """Where the frame has no reading, or one of another surface than the working image's."""
+        read = self._resampler.to_input(self._image).astype(np.int32)
+        return np.abs(read - self._frame.millimetres) > _SAME_SURFACE
+
+    def _maps(self, bodies: Sequence[Body]) -> Maps:
+        """The last ones are kept, for as long as the bodies are the same."""
+        maps, cylinders = self._last, cylinders_of(bodies, self._resampler.levelling)
+        if maps is None or maps.cylinders.tobytes() != cylinders.tobytes():
+            working = self._resampler.working
+            self._last = maps = Maps(self.forest, self._image, (working.cx, working.cy), cylinders)
+        return maps
+
+    def _to_input(self, image: np.ndarray, blank: int | np.ndarray) -> np.ndarray:
+        """From working pixels to the frame's, with `blank` where they tell nothing."""
+        resampled = self._resampler.to_input(image)
+        resampled[self._is_unread] = blank
+        return resampled

@@ -1,0 +1,102 @@
+"""Compile, or load from the cache, every kernel that tracking and reading can reach.
+
+Kernels compile when they are first called, so this calls them: most by tracking the demo clip,
+and directly those that only some input needs. A test finds any that is left out.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from bonecast.detection.follower import follow
+from bonecast.detection.forest.trees import Forest
+from bonecast.detection.forest.working_image import resampler_for, unresampled
+from bonecast.detection.forest_output import run_forest
+from bonecast.detection.hands_and_head.network import forward, load_networks
+from bonecast.detection.hands_and_head.patches import HEAD, cut_patch
+from bonecast.detection.model import SHIPPED, Model
+from bonecast.detection.polishing import polish
+from bonecast.detection.refinement import SKELETON
+from bonecast.forecast.predictor import Predictor
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.scene import Scene
+from bonecast.sources import open_depth
+from bonecast.sources.oni_codec import decode_depth
+from bonecast.sources.ros.rvl import decode_rvl
+from bonecast.tracking.followed import PERSON
+from bonecast.tracking.following import Following
+from bonecast.tracking.offline import smooth_offline
+from bonecast.tracking.reconciliation import pair_up
+
+_DEMO = SHIPPED.with_name("demo")
+_FRAMES = 8  # enough for a second search and a fit
+
+
+@cache
+def for_one_camera(tracker: Callable[..., Any]) -> None:
+    """All that a run on one live camera can need. `tracker` is the class."""
+    frames = _frames()
+    scenes = list(map(tracker().update, frames))
+    scene = scenes[-1]
+    _ = scene.floor, scene.events, scene.parts, scene.body_index, scene.proposals, scene.draw()
+    _remember(scene.bodies[0].positions)
+    _read_hands_and_head(frames[-1], scene)
+    list(smooth_offline(scenes))
+    model = Model.load(SHIPPED)
+    _follow(frames[-1], scene, model)
+    _polish(frames[-1], model)
+
+
+@cache
+def for_everything(tracker: Callable[..., Any]) -> None:
+    """That, and what rigs and recordings need."""
+    for_one_camera(tracker)
+    fused = tracker(rig=SimpleNamespace(poses=np.array([np.eye(4)] * 3)))
+    for frame in _frames():
+        covered = DepthFrame(0 * frame.millimetres, frame.camera, frame.time)
+        fused.update([frame, frame, covered])
+    decode_depth(b"16zP", bytes(2), 1)
+    decode_rvl(np.array([1, 1, 0x1000_0000], "<u4").tobytes(), "one hole")
+
+
+def _frames() -> list[DepthFrame]:
+    with open_depth(_DEMO) as recording:
+        return list(islice(recording, _FRAMES))
+
+
+def _read_hands_and_head(frame: DepthFrame, scene: Scene) -> None:
+    """Directly, since the networks do not run on people as coarse as the demo's may be."""
+    patch = cut_patch(frame.millimetres, frame.camera, scene.bodies[0].positions, HEAD)
+    forward(patch.depth, patch.context, load_networks()["head"])
+
+
+def _remember(pose: np.ndarray) -> None:
+    """Forecast after long enough for there to be earlier moments to compare."""
+    predictor = Predictor()
+    for time in (0.0, 1.0):
+        predictor.update(pose, time)
+    predictor.forecast(0.2)
+
+
+def _follow(frame: DepthFrame, scene: Scene, model: Model) -> None:
+    """Any network will do, since the follower and the refiner run on the same kernels."""
+    network = model.refiner
+    image = unresampled(frame.millimetres, resampler_for(frame.camera))
+    following = Following(network, 1)
+    for time in (0.0, 0.03):
+        following.advance(image, time)
+        following.keep(list(scene.bodies), False)
+    follow(network.weights, 1, image, np.zeros(1, PERSON))
+    poses = np.array([body.positions for body in scene.bodies])
+    pair_up(poses, poses)
+
+
+def _polish(frame: DepthFrame, model: Model) -> None:
+    """Nobody, since the demo's people may be too sure to need it."""
+    image = resampler_for(frame.camera)(frame.millimetres)
+    found = run_forest(Forest.of(model.trees), image, (0.0, 0.0), far=0.0)
+    polish(model.refiner.weights, 1, found, np.zeros(0, SKELETON), np.zeros((2, 0), int))

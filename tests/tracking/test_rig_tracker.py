@@ -1,0 +1,162 @@
+"""`Tracker(rig=...)` on the bundled clip, as three cameras would have seen it."""
+
+import numpy as np
+import pytest
+
+from bonecast import BonecastError, DepthFrame, Floor, Rig, Tracker, smooth_offline
+from bonecast.geometry import rigid
+from bonecast.tracking.bumps import BumpWatcher
+from bonecast.tracking.fusion import SKELETON
+from tests.helpers.rigs import POSES, covered, errors, moment, orbit, truth, view
+
+RIG = Rig(POSES)
+
+
+def positions(scenes):
+    return np.array([[body.positions for body in scene.bodies] for scene in scenes])
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_each_person_has_one_id_and_one_skeleton(follow):
+    scenes = Tracker(rig=RIG, follow=follow).update_batch(map(moment, range(12)))
+    assert all([body.id for body in scene.bodies] == [0, 1] for scene in scenes)
+    assert [scene.index for scene in scenes] == list(range(12))
+    assert errors(scenes[-1].bodies, truth(11)).max() < 0.07
+    assert scenes[-1].floor.height == pytest.approx(1.25, abs=0.02)
+    assert sorted(event.name for event in scenes[0].events) == ["enter", "enter"]
+    assert errors(list(smooth_offline(scenes))[-1].bodies, truth(11)).max() < 0.07
+
+
+def test_ids_pass_from_view_to_view_and_a_slow_camera_leaves_no_gaps():
+    tracker = Tracker(rig=RIG)
+    for n in range(24):
+        a, b, c = moment(n)
+        frames = [a, covered(b), None] if n < 8 else [covered(a), None, None if n % 2 else c]
+        scene = tracker.update(frames)
+        assert sorted(body.id for body in scene.bodies) == [0, 1]
+    assert errors(scene.bodies, truth(23)).max() < 0.12
+    assert [each.frame is not None for each in scene.views] == [True, False, True]
+
+
+def test_a_view_whose_searches_find_nobody_follows_the_fused_people(monkeypatch):
+    tracker = Tracker(rig=RIG)
+    blind = tracker._rig._view.views[1]
+    monkeypatch.setattr(blind, "_probe", lambda frame, turns, people: people)
+    monkeypatch.setattr(blind, "_search", lambda *_: blind._following.bodies())
+    tracker.update(moment(0))
+    for n in range(1, 6):
+        a, b, c = moment(n)
+        scene = tracker.update([covered(a), b, covered(c)])
+    assert errors(scene.bodies, truth(5)).max() < 0.1
+
+
+def test_results_and_the_zone_are_in_the_rigs_own_axes():
+    """Here z is up, and the origin is on the floor."""
+    floor, z_up = Floor(1.25, 5), np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0.0]])
+    to_rig = rigid.compose(z_up @ floor.rotation, (0, 0, floor.height))
+    rig, frames = Rig(to_rig @ POSES), list(map(moment, range(4)))
+    own, usual = (Tracker(rig=each).update_batch(frames)[-1] for each in (rig, RIG))
+    for body, same in zip(own.bodies, usual.bodies, strict=True):
+        np.testing.assert_allclose(
+            body.predict(0.2), rigid.apply(to_rig, same.predict(0.2)), atol=1e-3
+        )
+        assert body.levelling[1] == pytest.approx((0, 0, -1), abs=0.1)
+    world = positions([own.in_space("world"), usual.in_space("world")])
+    np.testing.assert_allclose(world[0], world[1], atol=0.03)
+    np.testing.assert_allclose(positions([own.seen_from(0)]), positions([usual]), atol=1e-3)
+    assert own.frame is None
+    assert own.draw(width=600).size == (600, 150)
+    (left,) = Tracker(rig=rig, zone=(-9, 0, 0, 9, -1, 2)).update(frames[0]).bodies
+    assert left.positions[0, 0] < 0
+    assert len(Tracker(rig=rig, max_people=1).update(frames[0]).bodies) == 1
+
+
+def test_a_scene_can_be_seen_from_each_camera():
+    scene = Tracker(rig=RIG).update(frames := moment(0))
+    side = scene.seen_from(1)
+    assert (scene.frame, side.frame) == (frames[0], frames[1])
+    column, row = np.rint(side.frame.camera.project(side.bodies[1].positions[1])).astype(int)
+    assert side.body_index[row, column] == 1
+    assert scene.without_frame().views == ()
+    with pytest.raises(BonecastError, match="no camera 3"):
+        scene.seen_from(3)
+
+
+def test_threads_change_nothing():
+    frames = list(map(moment, range(8)))
+    one, three = (Tracker(rig=RIG, threads=n).update_batch(frames) for n in (1, 3))
+    np.testing.assert_array_equal(positions(one), positions(three))
+
+
+def bumped(frame, pixels):
+    """As if the camera had been turned."""
+    return DepthFrame(np.roll(frame.millimetres, pixels, (0, 1)), frame.camera, frame.time)
+
+
+@pytest.mark.parametrize(("count", "culprit", "pixels"), [(3, 1, (6, 8)), (2, 0, (20, 45))])
+def test_a_bumped_camera_is_left_out_until_it_is_put_back(count, culprit, pixels, caplog):
+    tracker, moved = Tracker(rig=Rig(POSES[:count])), []
+    for n in range(89):
+        frames = moment(n % 30 if n // 30 != 1 else 59 - n)[:count]
+        for frame in frames:
+            frame.time = n / 30
+        if 10 <= n < 25:
+            frames[culprit] = bumped(frames[culprit], pixels)
+        scene = tracker.update(frames)
+        moved.append([k for k, each in enumerate(scene.views) if each.is_moved])
+        if n == 24:
+            assert len(scene.bodies) == 2
+            assert errors(scene.bodies, truth(24)).max() < 0.09
+    assert moved[:10] + moved[-1:] == [[]] * 11
+    assert moved[16:25] == [[culprit]] * 9
+    assert [message[:18] for message in caplog.messages] == [
+        f"Camera {culprit} disagrees",
+        f"Camera {culprit} agrees wi",
+    ]
+
+
+def test_flicker_and_one_stray_skeleton_are_no_bump():
+    watcher, rng = BumpWatcher(np.array([np.eye(4)] * 2)), np.random.default_rng(0)
+    camera, skeletons = moment(0)[0].camera, np.zeros(2, SKELETON)
+    skeletons["camera"], skeletons["score"], skeletons["confidence"] = (0, 1), 1, 1
+    for n in range(20):
+        depths = rng.normal(4000, 200, (2, camera.height, camera.width)).astype(np.uint16)
+        skeletons["positions"][1] = 0.1 * (n == 15)
+        watcher.check(skeletons, [DepthFrame(depth, camera) for depth in depths], n / 10)
+        assert watcher.trust.all()
+
+
+def test_a_camera_that_was_moved_before_the_run_is_left_out():
+    tracker = Tracker(rig=Rig([orbit(20, (0, 0, 0)) @ POSES[0], *POSES[1:]]))
+    scene = tracker.update_batch(map(moment, range(30)))[-1]
+    assert [each.is_moved for each in scene.views] == [True, False, False]
+    assert len(scene.bodies) == 2
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        (lambda: view(0, 0), "got DepthFrame as a moment"),
+        (lambda: moment(0)[:2], "has 3 cameras, but a moment has 2"),
+        (lambda: [None] * 3, "no frame at all"),
+        (lambda: [np.zeros((2, 2))] * 3, "holds ndarray"),
+    ],
+)
+def test_a_wrong_moment_is_explained(frames, message):
+    with pytest.raises(BonecastError, match=message):
+        Tracker(rig=RIG).update(frames())
+
+
+def test_a_missing_or_wrong_rig_is_explained():
+    with pytest.raises(BonecastError, match=r"use Tracker\(rig"):
+        Tracker().update(moment(0))
+    with pytest.raises(BonecastError, match=r"Rig\.load"):
+        Tracker(rig="rig.json")
+
+
+def test_the_limit_of_six_people_can_be_raised_to_twenty():
+    """Ten cameras in a row, each with two people of its own."""
+    rig = Rig([rigid.compose(np.eye(3), (5 * n, 0, 0)) for n in range(10)])
+    assert len(Tracker(rig=rig).update([view(0, 0)] * 10).bodies) == 6
+    scenes = Tracker(rig=rig, max_people=20).update_batch([view(n, 0)] * 10 for n in range(2))
+    assert sorted(body.id for body in scenes[-1].bodies) == list(range(20))
