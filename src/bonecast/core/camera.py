@@ -1,5 +1,3 @@
 """`bonecast.Camera`, at the path that scripts written for 0.2 import."""
 
-from bonecast.scene.camera import Camera
-
-__all__ = ["Camera"]
+from bonecast.scene.camera import Camera as Camera
