@@ -5,6 +5,8 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
+from urllib.request import url2pathname
 
 import pytest
 
@@ -36,22 +38,31 @@ def interrupt(monkeypatch):
 
 
 @pytest.mark.parametrize("has_browser", [True, False])
-def test_the_demo_plays_on_loopback_and_says_where(command, interrupt, monkeypatch, has_browser):
-    opened, threads = [], []
+def test_the_demo_says_where_it_plays_and_gives_the_browser_no_secret_as_an_argument(
+    command, interrupt, monkeypatch, has_browser
+):
+    opened, urls = [], []
 
     def open_page(url):
-        opened.append(url)
-        threads.append(threading.current_thread())
+        link = Path(url2pathname(url.removeprefix("file:")))
+        mode = link.parent.stat().st_mode
+        opened.extend([url, link, link.read_text(), mode, threading.current_thread()])
         return has_browser
+
+    def has_been_visited(viewer):
+        urls.append(viewer.server.url)
+        return opened and call(viewer, "state")["count"] and not opened[-1].is_alive()
 
     monkeypatch.setenv("DISPLAY", ":0")
     monkeypatch.setattr("webbrowser.open", open_page)
-    interrupt(lambda viewer: threads and not threads[0].is_alive() and viewer.session.store.count)
+    interrupt(has_been_visited)
     result = command("demo", "--port", 0)
-    assert (result.code, result.out) == (0, "")
-    assert opened[0].startswith("http://127.0.0.1:")
-    assert f"Showing demo at {opened[0]}" in result.err
-    assert (f"No browser could be opened; open {opened[0]}" in result.err) != has_browser
+    (argument, link, content, mode, _), url = opened, urls[0]
+    assert (result.code, result.out, url.startswith("http://127.0.0.1:")) == (0, "", True)
+    assert (url.partition("=")[2] in argument, url in content) == (False, True)
+    assert (sys.platform == "win32" or mode & 0o077 == 0, link.exists()) == (True, False)
+    assert f"Showing demo at {url}" in result.err
+    assert (f"No browser could be opened; open {url}" in result.err) != has_browser
 
 
 def test_a_source_that_fails_midway_is_reported_once(command, interrupt, write_clip):

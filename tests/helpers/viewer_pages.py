@@ -1,6 +1,7 @@
 """What the viewer's tests share."""
 
 import json
+import threading
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -17,6 +18,7 @@ from bonecast.pipeline import Settings
 from bonecast.scene.body import Body
 from bonecast.sources.live import driver, feed, realsense
 from bonecast.viewer.app import Viewer
+from bonecast.viewer.playback import TrackedPlayback
 from tests.helpers.demo_clip import demo_frame
 
 PATIENCE = 120
@@ -61,6 +63,19 @@ def serving(source=None, *, reading=None, folder=DEMO, **options):
     return viewer
 
 
+def hold_back(monkeypatch, index, kind=TrackedPlayback):
+    """Keeps each playback's scenes from this one on until the event that it gives is set."""
+    may_go_on, scenes = threading.Event(), kind.scenes
+
+    def slowly(*arguments):
+        for scene in scenes(*arguments):
+            assert scene.index < index or may_go_on.wait(PATIENCE)
+            yield scene
+
+    monkeypatch.setattr(kind, "scenes", slowly)
+    return may_go_on
+
+
 class Refused(Exception):
     pass
 
@@ -78,7 +93,8 @@ def request(server, method, path, body=None, **headers):
 
 def call(viewer, call, /, **arguments):
     """As the page does. Gives plain data, a file's name and content, or facts and their blobs."""
-    status, headers, content = request(viewer.server, "POST", f"/api/{call}", json.dumps(arguments))
+    path = f"/api/{call}?{viewer.server.secret}"
+    status, headers, content = request(viewer.server, "POST", path, json.dumps(arguments))
     if status != 200:
         raise Refused(content.decode())
     if name := headers["Content-Disposition"]:

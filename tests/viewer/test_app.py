@@ -1,7 +1,10 @@
 """The viewer's calls, made as the page makes them."""
 
 import ipaddress
+import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -15,7 +18,7 @@ from bonecast.export.formats import EXTENSIONS
 from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.cloud import POINT
 from tests.helpers.demo_clip import DEMO
-from tests.helpers.viewer_pages import MockCamera, Refused, call, serving, until
+from tests.helpers.viewer_pages import MockCamera, Refused, call, hold_back, serving, until
 from tests.helpers.walkers import joints
 
 HEAD, FOOT = joints("head", "left_foot")
@@ -88,6 +91,33 @@ def test_a_download_keeps_to_its_person_and_span(demo, tmp_path):
             download(demo, "csv", **wrong)
 
 
+@pytest.mark.parametrize("change", [("open", {"kind": "demo"}), ("smooth", {"seconds": 0})])
+def test_a_download_is_whole_whatever_is_opened_meanwhile(monkeypatch, change):
+    with serving() as viewer, ThreadPoolExecutor() as pool:
+        viewer.show(viewer._open_demo).wait()
+        whole, may_go_on = download(viewer, "csv"), hold_back(monkeypatch, 2)
+        session = viewer.show(viewer._open_demo)
+        asked = pool.submit(download, viewer, "csv")
+        until(lambda: viewer._downloading)
+        call(viewer, change[0], **change[1])
+        may_go_on.set()
+        assert (asked.result(), viewer.session is session) == (whole, False)
+
+
+def test_a_download_that_nobody_waits_for_is_dropped(monkeypatch):
+    may_go_on = hold_back(monkeypatch, 2)
+    with serving() as viewer:
+        viewer.show(viewer._open_demo)
+        connection = HTTPConnection("127.0.0.1", viewer.server.port)
+        body = json.dumps({"kind": "csv", "display": {}})
+        connection.request("POST", f"/api/download?{viewer.server.secret}", body)
+        until(lambda: viewer._downloading)
+        connection.close()
+        until(lambda: not viewer._downloading)
+        assert not viewer.session.run.is_over
+        may_go_on.set()
+
+
 def test_zones_add_events_with_no_new_tracking_and_are_saved_for_track(command, tmp_path):
     zone = {"name": 'the "left"', "x": [None, 0], "y": [None, None], "z": [-9, 0]}
     with serving(DEMO, reading={"end": 0.3}) as viewer:
@@ -145,6 +175,8 @@ def test_frames_before_a_fault_still_play_and_a_bad_choice_leaves_them(write_cli
             call(viewer, "open", kind="file", name="bad.csv")
         assert "000003.png" in call(viewer, "state")["failure"]
         assert frame(viewer, seconds=9)[0]["index"] == 2
+        names = [download(viewer, "csv", end=end)[0] for end in (0.01, None)]
+        assert names == ["clip.csv", "clip-incomplete.csv"]
 
 
 def test_a_camera_that_failed_can_be_tried_again(monkeypatch):

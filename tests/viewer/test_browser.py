@@ -66,14 +66,14 @@ def opened(browser):
 
     @contextmanager
     def open_page(viewer, width=960, height=600):
-        asked, errors, url = [], [], viewer.server.url
+        asked, errors, url = [], [], viewer.server.url.partition("?")[0]
         with viewer, browser.new_context(viewport={"width": width, "height": height}) as context:
             context.set_default_timeout(1000 * PATIENCE)
             context.on("request", lambda request: asked.append(request.url))
             page = context.new_page()
             page.on("pageerror", lambda error: errors.append(error.stack))
             page.on("console", lambda line: errors.append(line.text))
-            page.goto(url)
+            page.goto(viewer.server.url)
             yield page
         assert [error for error in errors if "Failed to load resource" not in error] == []
         assert asked

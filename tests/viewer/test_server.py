@@ -21,16 +21,26 @@ def server():
 
 
 def echo(server, body='{"word": "yes"}', **headers):
-    status, _, content = request(server, "POST", "/api/echo", body, **headers)
+    status, _, content = request(server, "POST", f"/api/echo?{server.secret}", body, **headers)
     return status, content
 
 
 def test_its_own_page_is_answered(server):
-    assert (server.url, server.is_local) == (f"http://127.0.0.1:{server.port}", True)
-    assert echo(server, Origin=server.url) == (200, b'"yes"')
-    status, headers, content = request(server, "GET", "/")
+    origin = f"http://127.0.0.1:{server.port}"
+    assert (server.url, server.is_local) == (f"{origin}/?{server.secret}", True)
+    assert echo(server, Origin=origin) == (200, b'"yes"')
+    status, headers, content = request(server, "GET", f"/?{server.secret}")
     assert (status, b"<title>Bonecast" in content) == (200, True)
     assert headers["Content-Security-Policy"] == "default-src 'self'; frame-ancestors 'none'"
+
+
+@pytest.mark.parametrize("query", ["", "?", "?token=", "?{cut}", "?{other}", "?token=%C3%A9"])
+def test_nothing_is_answered_without_its_own_secret(server, query):
+    with PrivateServer("127.0.0.1", 0) as other:
+        query = query.format(cut=server.secret[:-1], other=other.secret)
+    for method, path in ("GET", "/"), ("POST", "/api/echo"):
+        status, _, content = request(server, method, path + query, '{"word": "yes"}')
+        assert (status, b"whole address" in content) == (403, True)
 
 
 @pytest.mark.parametrize("origin", ["https://site.example", "http://127.0.0.1:1", "null"])
@@ -44,7 +54,7 @@ def test_another_page_is_not(server, origin):
 )
 def test_only_the_machines_own_names_are_served(server, host, status):
     assert echo(server, Host=host, Origin=f"http://{host}")[0] == status
-    assert request(server, "GET", "/", Host=host)[0] == status
+    assert request(server, "GET", f"/?{server.secret}", Host=host)[0] == status
 
 
 @pytest.mark.parametrize("path", ["/api/echo", "/../app.py", "/page/../server.py", "//main.js/.."])
@@ -62,7 +72,7 @@ def test_a_long_request_is_refused_unread(server):
 
 
 def test_a_refusal_gives_its_reason(server):
-    status, _, content = request(server, "POST", "/api/refuse", "{}")
+    status, _, content = request(server, "POST", f"/api/refuse?{server.secret}", "{}")
     assert (status, content) == (400, b"no; do otherwise")
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,6 +24,7 @@ from bonecast.system.errors import BonecastError
 if TYPE_CHECKING:
     from bonecast.pipeline import Settings
     from bonecast.viewer.playback import Playback
+    from bonecast.viewer.server import PrivateServer
 
 HOST, PORT = "127.0.0.1", 8642
 AHEAD = 0.3
@@ -39,9 +41,7 @@ Ahead = Annotated[
 ]
 Host = Annotated[
     str,
-    typer.Option(
-        metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets anybody on the network watch."
-    ),
+    typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines watch."),
 ]
 Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
 Browser = Annotated[bool, typer.Option(help="Open the page in a browser.")]
@@ -106,9 +106,9 @@ def view(
         with suppress(KeyboardInterrupt):
             say(f"Showing {shown} at {url} (Ctrl-C ends it)")
             if not viewer.server.is_local:
-                say(f"Anybody who can reach {host} can watch and control it, with no password")
+                say("Other machines can use that address too, and the connection is not encrypted")
             if browser:
-                threading.Thread(target=_browse, args=[url], daemon=True).start()
+                threading.Thread(target=_browse, args=[viewer.server], daemon=True).start()
             viewer.run()
     if viewer.failure:
         raise typer.Exit(1)
@@ -157,15 +157,22 @@ def open_chosen(source: str, open_source: OpenSource) -> "Playback":
     return TrackedPlayback(open_source(source), asdict(open_source))
 
 
-def _browse(url: str) -> None:
+def _browse(server: "PrivateServer") -> None:
+    """The browser gets a private file that leads to the page, since any user sees its arguments."""
     import webbrowser
 
     # Without a screen, webbrowser would start a text browser in this terminal.
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
-    has_screen = sys.platform in ("win32", "darwin") or any(map(os.environ.get, screens))
-    if not (has_screen and webbrowser.open(url)):
-        port = url.rpartition(":")[2]
-        say(
-            f"No browser could be opened; open {url} yourself, "
-            f"from another machine after 'ssh -L {port}:localhost:{port} THIS_MACHINE'"
-        )
+    if sys.platform in ("win32", "darwin") or any(map(os.environ.get, screens)):
+        # Ubuntu's browsers are snaps, which read neither /tmp nor hidden folders.
+        parent = Path.home() if Path("/snap").is_dir() else None
+        with suppress(OSError), TemporaryDirectory(prefix="bonecast-", dir=parent) as folder:
+            link = Path(folder, "viewer.html")
+            link.write_text(f'<meta http-equiv="refresh" content="0; url={server.url}">')
+            if webbrowser.open(link.as_uri()):
+                server.visited.wait()
+                return
+    say(
+        f"No browser could be opened; open {server.url} yourself, "
+        f"from another machine after 'ssh -L {server.port}:localhost:{server.port} THIS_MACHINE'"
+    )

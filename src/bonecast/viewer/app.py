@@ -23,7 +23,7 @@ from bonecast.sources.live.driver import CAMERAS
 from bonecast.system.errors import BonecastError
 from bonecast.viewer import plots
 from bonecast.viewer.display import Display
-from bonecast.viewer.downloads import make_download
+from bonecast.viewer.downloads import Download
 from bonecast.viewer.frames import frame_parts
 from bonecast.viewer.library import Library, connected_cameras
 from bonecast.viewer.playback import Playback, TrackedPlayback
@@ -80,6 +80,7 @@ class Viewer:
         self._display, self._paused = display or Display(), paused
         self.session: Session | None = None
         self._reopen: Opener | None = None
+        self._downloading: list[Session] = []  # once for each file that is being made
         self._lock, self._probing = threading.Lock(), threading.Lock()
         self._asked = self._opened = self._runs = 0
         self.server = PrivateServer(host, port)
@@ -95,21 +96,24 @@ class Viewer:
 
     def __exit__(self, *failure: object) -> None:
         self.server.stop()
-        if self.session:
-            self.session.close()
+        for session in filter(None, {self.session, *self._downloading}):
+            session.close()
 
     @property
     def failure(self) -> Exception | None:
         """What has ended the open source early."""
         return self.session.run.failure if self.session else None
 
-    def show(self, opener: Opener) -> Session:
+    def show(self, opener: Opener, settings: Settings | None = None) -> Session:
         """Open a source in place of the present one, once it has given its first frame.
 
         Raises what prevents that frame, and then leaves the present one as it is.
+
+        Args:
+            settings: New ones, with which `opener` gives the present source again.
         """
         self._asked = asked = self._asked + 1
-        session = Session(opener(), self._settings, self._tells, self._watched)
+        session = Session(opener(), settings or self._settings, self._tells)
         left: Session | None = session
         try:
             session.wait(0)
@@ -118,10 +122,13 @@ class Viewer:
             with self._lock:
                 if asked == self._asked:  # else another was chosen while this one was opening
                     left, self.session, self._reopen = self.session, session, opener
-                    self._opened += 1
+                    self._settings = session.settings
+                    self._opened += settings is None
+                    self._runs += 1
+                    session.watch_zones(self._watched)
         finally:
             if left:
-                left.close()
+                self._let_go(left)
         return session
 
     def run(self) -> None:
@@ -199,31 +206,34 @@ class Viewer:
     ) -> Parts:
         """The stored frame nearest a time or position, or else the newest `after` a position."""
         session = self._present()
-        predictions = session.predictions
-        store = predictions.store
+        store = session.store
         if position is None:
             position = session.hold_newest(after) if seconds is None else store.locate(seconds)
         if position is None or not store.count:
             return Parts(None, [])
         position = min(max(position, store.first), store.count - 1)
-        return frame_parts(session, predictions, position, Display(**display))
+        return frame_parts(session, position, Display(**display))
 
     def _plots(self, display: dict[str, Any], position: int) -> dict[str, Any] | None:
         session = self._present()
-        predictions = session.predictions
-        store = predictions.store
+        store = session.store
         if session.playback.is_stills or not store.first <= position < store.count:
             return None
         entry = store.entry(position)
         ground = session.floor_of(entry) or entry.ground
-        return plots.plots(predictions, position, ground, Display(**display))
+        return plots.plots(session.predictions, position, ground, Display(**display))
 
     def _smooth(self, seconds: float) -> None:
+        """Track a recording again from its start, or a camera from now on."""
         check_option("the smoothing", seconds, 0, MAX_SMOOTHING)
         with self._lock:
-            self._settings = replace(self._settings, smoothing=seconds)
-            self._present().retrack(self._settings)
-            self._runs += 1
+            session, reopen = self._present(), self._reopen
+            settings = replace(self._settings, smoothing=seconds)
+            if session.playback.live:
+                self._settings = settings
+                session.retrack(settings)
+        if reopen and not session.playback.live:
+            self.show(reopen, settings)
 
     def _zones(self, zones: list[dict[str, Any]]) -> None:
         """Replace the zones, for this source and later ones."""
@@ -244,9 +254,18 @@ class Viewer:
         end: float | None = None,
     ) -> Attachment:
         selection = Selection(people=None if person is None else [person], start=start, end=end)
-        return Attachment(
-            partial(make_download, self._present(), kind, selection, Display(**display))
-        )
+
+        def make(folder: Path, check: Callable[[], None]) -> Path:
+            with self._lock:
+                self._downloading.append(session := self._present())
+            try:
+                return Download(session, selection, Display(**display), check).make(kind, folder)
+            finally:
+                with self._lock:
+                    self._downloading.remove(session)
+                self._let_go(session)
+
+        return Attachment(make)
 
     def _folder(self, path: str) -> dict[str, Any]:
         return self._files().listing(path)
@@ -280,6 +299,14 @@ class Viewer:
             session.recorder.start(folder, playback.recording)
         else:
             raise BonecastError("only a camera can be recorded; open one first")
+
+    def _let_go(self, session: Session) -> None:
+        """Close a session that is no longer shown. A recording runs on for its downloads."""
+        with self._lock:
+            is_needed = session in self._downloading and not session.playback.live
+            if is_needed or session is self.session:
+                return
+        session.close()
 
     def _camera_in_use(self) -> str | None:
         session = self.session

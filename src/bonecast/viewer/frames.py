@@ -14,7 +14,6 @@ from bonecast.viewer.cloud import cloud
 from bonecast.viewer.display import Display
 from bonecast.viewer.entries import Entry
 from bonecast.viewer.playback import Playback
-from bonecast.viewer.predictions import Predictions
 from bonecast.viewer.server import Parts
 from bonecast.viewer.session import Session
 
@@ -22,13 +21,12 @@ _PYRAMID = 0.2 * np.array([(0, 0, 0), (-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1
 _RECENT = 1.0  # seconds for which an event is shown
 
 
-def frame_parts(
-    session: Session, predictions: Predictions, position: int, display: Display
-) -> Parts:
+def frame_parts(session: Session, position: int, display: Display) -> Parts:
     """The frame's facts, its `POINT`s, and the camera's view as a JPEG."""
-    store, playback, zone_log = predictions.store, session.playback, session.zone_log
+    store, playback, zone_log = session.store, session.playback, session.zone_log
     entry = session.with_depth(store.entry(position))
-    scene, floor = predictions.scene(entry, display.method_named()), session.floor_of(entry)
+    scene = session.predictions.scene(entry, display.method_named())
+    floor = session.floor_of(entry)
     ground, seconds = floor or entry.ground, entry.seconds
     zone_log.wait(position)
     facts = {

@@ -1,13 +1,16 @@
-"""A small web server that is private: one address, and its own page only.
+"""A small web server that is private: for its own page, and those who have its secret address.
 
-GET gives the page's files, and nothing else. Everything else is a POST of JSON to `/api/NAME`,
-for which a browser always says which site asks.
+GET gives the page's files, and nothing else. Everything else is a POST of JSON to `/api/NAME`.
+The page and each call need `?token=SECRET`. A cookie would not do, since a browser sends it to
+every port of the machine.
 """
 
 import inspect
 import ipaddress
 import json
 import re
+import secrets
+import select
 import shutil
 import socket
 import sys
@@ -47,16 +50,20 @@ class Parts(NamedTuple):
 
 
 class Attachment(NamedTuple):
-    """An answer that is a file, which `make` writes in an empty folder that is then deleted."""
+    """An answer that is a file, which `make` writes in an empty folder that is then deleted.
 
-    make: Callable[[Path], Path]
+    `make` also gets a function to call now and then, which raises once nobody waits for the file.
+    """
+
+    make: Callable[[Path, Callable[[], None]], Path]
 
 
 class PrivateServer(ThreadingTCPServer):
     """Listens on exactly this address, or on any free port for 0, and prints nothing.
 
     Attributes:
-        url: Where a browser on this machine finds the page.
+        url: Where a browser on this machine finds the page, with the secret.
+        visited: Set once somebody has used that address.
         is_local: Whether only this machine can reach it.
 
     Raises:
@@ -72,9 +79,10 @@ class PrivateServer(ThreadingTCPServer):
         self.socket = listener
         self.port, machine = listener.getsockname()[1], socket.gethostname().lower()
         self.names = {"localhost", host.lower(), machine, f"{machine}.local"}
-        self.url, self.is_local = local_url(listener), is_loopback(listener)
+        self.secret, self.visited = f"token={secrets.token_hex(16)}", threading.Event()
+        self.url, self.is_local = f"{local_url(listener)}/?{self.secret}", is_loopback(listener)
         self.files = {f"/{file.name}": file for file in _PAGE.iterdir() if file.suffix in _TYPES}
-        self.files["/"] = self.files["/index.html"]
+        self.files["/"] = self.files.pop("/index.html")
         self.calls: Mapping[str, Callable[..., Any]] = {}
         self.explain: Callable[[Exception], str] = str
         self.is_serving = False
@@ -109,16 +117,18 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        if self._is_admitted():
-            if file := self.server.files.get(self.path.partition("?")[0]):
+        path = self.path.partition("?")[0]
+        if self._is_admitted(needs_secret=path == "/"):  # the other files are the package's own
+            if file := self.server.files.get(path):
                 self._send(file.read_bytes(), f"{_TYPES[file.suffix]}; charset=utf-8")
             else:
                 self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
 
     def do_POST(self) -> None:
-        if not self._is_admitted():
+        if not self._is_admitted(needs_secret=True):
             return
-        if (call := self.server.calls.get(self.path.removeprefix("/api/"))) is None:
+        name = self.path.partition("?")[0].removeprefix("/api/")
+        if (call := self.server.calls.get(name)) is None:
             return self._refuse(HTTPStatus.NOT_FOUND, "There is no such call.")
         try:
             length = int(self.headers.get("Content-Length", ""))
@@ -141,22 +151,35 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Say nothing."""
 
-    def _is_admitted(self) -> bool:
+    def _is_admitted(self, *, needs_secret: bool) -> bool:
         """A browser lets any site send requests to this machine, but says which site asks."""
         if not self.server.is_serving:  # on a connection that was kept open
             self.close_connection = True
             return False
-        host = self.headers.get("Host", "")
+        host, query = self.headers.get("Host", ""), self.path.partition("?")[2]
         own = f"http://{host}"
         if _is_own_name(host, self.server.names) and self.headers.get("Origin", own) == own:
-            return True
-        self._refuse(HTTPStatus.FORBIDDEN, "Open the viewer at the address that bonecast printed.")
+            if not needs_secret:
+                return True
+            if secrets.compare_digest(query.encode(), self.server.secret.encode()):
+                self.server.visited.set()
+                return True
+        self._refuse(
+            HTTPStatus.FORBIDDEN,
+            "Open the whole address that bonecast printed. Its token is new each time it starts.",
+        )
         return False
+
+    def _check_awaited(self) -> None:
+        """A page sends nothing while it waits, so anything to read means that it has hung up."""
+        if not self.server.is_serving or select.select([self.connection], [], [], 0)[0]:
+            raise ConnectionAbortedError
 
     def _answer(self, answer: Any) -> None:
         if isinstance(answer, Attachment):
             with TemporaryDirectory(prefix="bonecast-") as folder:
-                path = answer.make(Path(folder))
+                path = answer.make(Path(folder), self._check_awaited)
+                self._check_awaited()
                 name = f"attachment; filename*=UTF-8''{quote(path.name, errors='replace')}"
                 self._begin(path.stat().st_size, "application/octet-stream", disposition=name)
                 with path.open("rb") as file:

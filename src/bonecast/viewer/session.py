@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from operator import itemgetter
@@ -31,40 +31,24 @@ _POLL, _LONGEST_WAIT = 0.005, 0.5  # seconds
 
 
 class Session:
-    """Tracks a source from its making until its end, or until `close`.
+    """Tracks a source from its making until its end, or until `close`."""
 
-    Attributes:
-        predictions: With the `store` that they are made from. `retrack` replaces both at once.
-    """
-
-    def __init__(
-        self,
-        playback: Playback,
-        settings: Settings,
-        tells: Tells | None = None,
-        zones: Sequence[Zone] = (),
-    ) -> None:
-        self.playback, self.settings, self._tells = playback, settings, tells
+    def __init__(self, playback: Playback, settings: Settings, tells: Tells | None = None) -> None:
+        self.playback, self.settings = playback, settings
         self.recorder = Recorder()
         self._forest: Forest | None = None
         self._reading, self._reader = threading.Lock(), playback.depth_reader()
         self._held: dict[int, Scene] = {}  # by position
         self._newest: Entry | None = None
-        self._start_afresh()
+        self._make_entry = EntryMaker(is_stills=playback.is_stills, tells=copy(tells))
+        self.store = SceneStore(_LIVE_FRAMES if playback.live else None)
+        self.predictions = Predictions(self.store, is_stills=playback.is_stills)
         self.zone_log = ZoneLog(self.store, ())
-        self.watch_zones(zones)
         self.run = Run(playback, settings, self._take)
 
-    @property
-    def store(self) -> SceneStore:
-        return self.predictions.store
-
     def retrack(self, settings: Settings) -> None:
-        """Track a recording again from its start, or a camera from now on."""
+        """Track a camera with other settings from now on."""
         self.run.stop()
-        if not self.playback.live:
-            self._start_afresh()
-            self.watch_zones(self.zone_log.zones)
         self.settings, self.run = settings, Run(self.playback, settings, self._take)
 
     def watch_zones(self, zones: Sequence[Zone]) -> None:
@@ -73,9 +57,10 @@ class Session:
         before, self.zone_log = self.zone_log, log
         before.stop()
 
-    def wait(self, seconds: float = math.inf) -> None:
-        """Until a scene at or after this time is stored, or none will be."""
+    def wait(self, seconds: float = math.inf, check: Callable[[], None] = lambda: None) -> None:
+        """Until a scene at or after this time is stored, or none will be, or `check` raises."""
         while not (self.run.is_over or (self.store.count and self.store.last_seconds >= seconds)):
+            check()
             sleep(_POLL)
 
     def hold_newest(self, after: int) -> int | None:
@@ -129,12 +114,6 @@ class Session:
         with self._reading:
             self.playback.close()
         self.run.join()
-
-    def _start_afresh(self) -> None:
-        playback = self.playback
-        self._make_entry = EntryMaker(is_stills=playback.is_stills, tells=copy(self._tells))
-        store = SceneStore(_LIVE_FRAMES if playback.live else None)
-        self.predictions = Predictions(store, is_stills=playback.is_stills)
 
     def _take(self, scene: Scene) -> None:
         for view in views_of(scene):

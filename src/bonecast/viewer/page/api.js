@@ -4,13 +4,15 @@
 export class Unreachable extends Error {}
 
 async function post(name, body, read) {
+  const request = { method: "POST", body: JSON.stringify(body) };
   let response, content;
   try {
-    response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(body) });
+    response = await fetch(`api/${name}${location.search}`, request);
     content = await (response.ok ? read(response) : response.text());
   } catch {
-    throw new Unreachable("The viewer has stopped. Start it again to go on.");
+    throw new Unreachable("The viewer has stopped. Start it again, and open its new address.");
   }
+  if (response.status === 403) throw new Unreachable(content); // by a viewer that is a new one
   if (!response.ok) throw new Error(content);
   return content;
 }

@@ -65,7 +65,7 @@ function choose(isOn) {
 }
 
 function showState(source) {
-  if (outage) return location.reload(); // it is another viewer now
+  if (outage) return location.reload(); // the connection is back
   if (!source) return choose(true);
   const isNew = source.source !== player.source?.source;
   if (isNew) {
