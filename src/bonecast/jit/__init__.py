@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import event, serialize
 
 NEWEST_NUMBA = (0, 68)
 IS_STOCK = os.environ.get("BONECAST_JIT") == "stock" or numba.version_info.short > NEWEST_NUMBA
@@ -21,6 +21,11 @@ IS_STOCK = os.environ.get("BONECAST_JIT") == "stock" or numba.version_info.short
 if not IS_STOCK:
     from bonecast.jit.cache import KernelCache
     from bonecast.jit.compiler import Kernel
+
+# A kernel calls this Python function to return an array. A Ctrl-C that came during the kernel would
+# be raised in there, and come out as a SystemError. The cache is C code, which lets it wait.
+if unpickle := getattr(serialize, "_numba_unpickle", None):
+    serialize._numba_unpickle = once(unpickle)
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
