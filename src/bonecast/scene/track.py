@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any
@@ -37,6 +37,20 @@ class About:
     def is_stills(self) -> bool:
         """Whether the frames are unrelated, rather than a video."""
         return self.fps == 0
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether `smooth_offline` made the positions, which then draw on later frames."""
+        return self._settings.get("offline") is True
+
+    def made_offline(self, **settings: Any) -> "About":
+        """A copy whose `details` say so, with any other settings that changed."""
+        settings = {**self._settings, "offline": True, **settings}
+        return replace(self, details={**self.details, "settings": settings})
+
+    @property
+    def _settings(self) -> Mapping[str, Any]:
+        return settings if isinstance(settings := self.details.get("settings"), dict) else {}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
