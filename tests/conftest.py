@@ -59,12 +59,6 @@ def _refuse_skip(report, config):
     return report
 
 
-@pytest.fixture(autouse=True)
-def _forget_earlier_trackers(monkeypatch):
-    """Or a scripted camera would time out while another test's tracker warms up."""
-    monkeypatch.setattr("bonecast.system.preparation._steps", set())
-
-
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real recordings and motion capture. Using it marks a test `real_data`."""

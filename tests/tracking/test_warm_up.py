@@ -43,7 +43,7 @@ def called_from_python():
     """The names of the kernels that plain functions call, apart from training and the GPU."""
     kernels, called = set(), set()
     for path in PACKAGE.rglob("*.py"):
-        if path.relative_to(PACKAGE).parts[0] in ("train", "cuda"):
+        if {"train", "cuda"} & set(path.relative_to(PACKAGE).parts):
             continue
         for function in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if not isinstance(function, ast.FunctionDef):

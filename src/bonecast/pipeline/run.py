@@ -180,6 +180,8 @@ def _each(
     lap = lap or (lambda stage: None)
     if not isinstance(recording, RigRecording):
         frames = forwards(recording, frames)
+    if recording.live:  # before the first frame, which would otherwise go stale
+        tracker.warm_up()
     for position, frame in enumerate(frames):
         lap("waiting" if recording.live else "reading")
         if position == 0 or recording.is_stills:

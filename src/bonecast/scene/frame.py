@@ -27,6 +27,7 @@ class DepthFrame:
 
     Attributes:
         has_time: Whether a time was given. If not, `time` is 0.
+        is_live: Whether `open_depth` read it from a camera.
         millimetres: The depth as a C-contiguous, writeable, native `uint16` array, with 0 for
             no reading. It is `depth` itself where that already fits.
 
@@ -35,7 +36,7 @@ class DepthFrame:
             distances that no depth camera gives. A covered lens or an empty image is valid.
     """
 
-    __slots__ = ("camera", "depth", "has_time", "index", "millimetres", "time")
+    __slots__ = ("camera", "depth", "has_time", "index", "is_live", "millimetres", "time")
 
     def __init__(
         self, depth: ArrayLike, camera: Camera, time: float | None = None, index: int | None = None
@@ -51,6 +52,7 @@ class DepthFrame:
         self.depth: np.ndarray = np.asarray(depth)
         self.camera: Camera = camera
         self.has_time: bool = time is not None
+        self.is_live = False
         self.time: float = 0.0 if time is None else float(time)
         self.index: int | None = None if index is None else int(index)
         _check_layout(self.depth, camera)

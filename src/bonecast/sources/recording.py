@@ -22,7 +22,6 @@ from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
 from bonecast.system.concurrency import usable_cores
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
-from bonecast.system.preparation import prepare_for_live_frames
 
 _FRAMES_AHEAD = 4  # for each decoding thread; more take memory, and even out slow frames
 _MOST_DECODERS = 3  # threads; with more, the tracker is the limit
@@ -118,7 +117,6 @@ class Recording:
             raise BonecastError("a position or time is negative; count from 0 at the first frame")
         jobs = self._decoding_jobs(position, seconds)
         if self.live:
-            prepare_for_live_frames()
             with closing(jobs):
                 yield from (self._frame(*job()) for job in jobs)
         else:
@@ -183,13 +181,16 @@ class Recording:
                 wanted = None if stop == self._reader.count else max(stop - position, 0)
                 yield from islice(frames, wanted)
                 return
-            shift = None if self.live else 0.0
+            shift, given = None if self.live else 0.0, 0
             for stored in frames:
                 if shift is None:  # a camera's seconds count from when it is first read
                     shift = stored.time - self._origin
+                if self.live and given == 1:  # less any wait, as for a tracker to compile
+                    shift = max(shift, stored.time - earliest - 1 / (self.fps or 1))
                 if stored.time - shift >= self._end - _SLACK:
                     return
                 if earliest == self._origin or stored.time - shift >= earliest - _SLACK:
+                    given += 1
                     yield stored
 
     def _convert(self, stored: Stored, pixels: np.ndarray) -> _Decoded:
@@ -208,12 +209,14 @@ class Recording:
 
     def _frame(self, depth: np.ndarray, camera: Camera, time: float, number: int) -> DepthFrame:
         try:
-            return DepthFrame(depth, camera, time, number)
+            frame = DepthFrame(depth, camera, time, number)
         except BonecastError as error:
             cause = str(error).partition(";")[0]
             raise BonecastError(
                 f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
+        frame.is_live = self.live
+        return frame
 
     def _own_camera(self, size: Size) -> Camera:
         if camera := self._reader.find_camera(size):

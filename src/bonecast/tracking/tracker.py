@@ -27,7 +27,6 @@ from bonecast.scene.rig import Moment
 from bonecast.scene.scene import Scene
 from bonecast.system.concurrency import ThreadPool
 from bonecast.system.errors import BonecastError
-from bonecast.system.preparation import before_live_frames
 from bonecast.tracking.camera_view import CameraView
 from bonecast.tracking.hands_and_head import Sighting, SightingLog
 from bonecast.tracking.rig_tracker import RigTracker
@@ -119,13 +118,12 @@ class Tracker:
             self._rig = RigTracker(fused, rig.poses, self._tracklets, forest)
         self._frame_count, self._sightings = 0, SightingLog()
         announce_compiling()
-        before_live_frames(_warm_up_for_one_camera if rig is None else Tracker.warm_up)
 
     @staticmethod
     def warm_up() -> None:
         """Compile, or load, all that any tracker may need, so that no later frame waits for it.
 
-        A live camera from `open_depth` has what it needs compiled before its first frame.
+        `update` does so by itself at the first frame of a live camera from `open_depth`.
         """
         from bonecast.tracking.warm_up import for_everything
 
@@ -136,6 +134,9 @@ class Tracker:
 
         For profiling, `lap` is called with each stage's name as it ends.
         """
+        for each in frame if isinstance(frame, list) else [frame]:
+            if getattr(each, "is_live", False):
+                self.warm_up()
         if self._rig is not None:
             return self._rig.update(frame, lap)
         return self._track(_checked_frame(frame, "update"), lap)
@@ -190,12 +191,6 @@ class Tracker:
             frame=frame,
             images=ForestImages(frame, self._forest, mounting.roll),
         )
-
-
-def _warm_up_for_one_camera() -> None:
-    from bonecast.tracking.warm_up import for_one_camera
-
-    for_one_camera(Tracker)
 
 
 def _forest_runner_on(

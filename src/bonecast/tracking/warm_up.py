@@ -37,8 +37,8 @@ _FRAMES = 8  # enough for a second search and a fit
 
 
 @cache
-def for_one_camera(tracker: Callable[..., Any]) -> None:
-    """All that a run on one live camera can need. `tracker` is the class."""
+def for_everything(tracker: Callable[..., Any]) -> None:
+    """Once in a process. `tracker` is the class."""
     frames = _frames()
     scenes = list(map(tracker().update, frames))
     scene = scenes[-1]
@@ -49,14 +49,8 @@ def for_one_camera(tracker: Callable[..., Any]) -> None:
     model = Model.load(SHIPPED)
     _follow(frames[-1], scene, model)
     _polish(frames[-1], model)
-
-
-@cache
-def for_everything(tracker: Callable[..., Any]) -> None:
-    """That, and what rigs and recordings need."""
-    for_one_camera(tracker)
     fused = tracker(rig=SimpleNamespace(poses=np.array([np.eye(4)] * 3)))
-    for frame in _frames():
+    for frame in frames:
         covered = DepthFrame(0 * frame.millimetres, frame.camera, frame.time)
         fused.update([frame, frame, covered])
     decode_depth(b"16zP", bytes(2), 1)

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+from bonecast.pipeline import track_scenes
 from bonecast.scene.camera import Camera
 from bonecast.sources import open_depth
 from bonecast.sources.live import feed, realsense
@@ -57,12 +58,23 @@ def script(monkeypatch, tmp_path):
     return script
 
 
-def test_a_tracker_warms_up_before_the_first_frame_which_is_then_fresh(script, monkeypatch):
-    monkeypatch.setattr("bonecast.tracking.warm_up.for_one_camera", lambda _: script.send(1, 2))
+def test_a_pipeline_warms_up_before_the_first_frame_which_is_then_fresh(script, monkeypatch):
     script.inbox.put(0)
     with open_depth("realsense") as camera:
-        Tracker()
-        assert next(iter(camera)).index == 2
+        sends = iter([(1, 2)])
+        monkeypatch.setattr(Tracker, "warm_up", lambda _: script.send(*next(sends, ())))
+        assert next(track_scenes(camera)).index == 2
+
+
+def test_a_tracker_warms_up_at_a_live_frame_and_that_time_does_not_count(script, monkeypatch):
+    script.inbox.put(0)
+    with open_depth("realsense", end=0.2) as camera:
+        monkeypatch.setattr(Tracker, "warm_up", lambda _: script.send(1, 2, 3, 4))
+        frames = iter(camera)
+        Tracker().update(next(frames))
+        assert next(frames).index == 4
+        script.send(5)
+        assert list(frames) == []
 
 
 def test_a_slow_reader_gets_only_the_newest_frame(script):

@@ -15,7 +15,6 @@ from bonecast.sources import Recording
 from bonecast.sources.rig.file import RigCamera
 from bonecast.sources.rig.recording import Moments, RigRecording, open_camera
 from bonecast.system.errors import BonecastError
-from bonecast.system.preparation import prepare_for_live_frames
 
 _RETRY = 1.0  # seconds between attempts to open a camera
 _SILENT = 1.5  # frame periods without a frame, after which another camera sets the pace
@@ -67,14 +66,16 @@ class LiveRig(RigRecording):
         self.camera, self.fps = ready[0].camera, max(recording.fps for recording in ready)
 
     def frames(self, *, seconds: float = 0.0) -> Moments:
-        prepare_for_live_frames()
-        first = None
+        first, given = None, 0
         while taken := self._next():
             time, moment = taken
             first = time if first is None else first
+            if given == 1:  # a wait after the first, as for a tracker to compile, does not count
+                first = max(first, time - self._start - seconds - 1 / self.fps)
             if time - first >= self._end:
                 return
             if time - first >= self._start + seconds:
+                given += 1
                 yield moment
 
     def close(self) -> None:
