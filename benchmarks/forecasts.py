@@ -16,7 +16,7 @@ import numpy as np
 
 from bonecast import Predictor
 from bonecast.evaluation.forecasts import coverage, mean_errors
-from bonecast.export.readers.motion import MotionReader
+from bonecast.export.saved import MotionReader
 from bonecast.forecast.features import RATE
 from bonecast.forecast.memory import REMEMBERED
 from bonecast.scene.track import Track

@@ -46,9 +46,9 @@ def test_tracking_to_csv_imports_no_other_format(tmp_path):
     modules = set(
         subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     )
-    assert "bonecast.export.csv_writer" in modules
-    others = ("bvh", "trc", "c3d", "azure", "osc", "jsonl_writer")
-    assert not modules & {"pythonosc", *(f"bonecast.export.{name}" for name in others)}
+    assert "bonecast.export.formats.csv" in modules
+    others = ("bvh", "trc", "c3d", "azure", "jsonl")
+    assert not modules & {"pythonosc", *(f"bonecast.export.formats.{name}" for name in others)}
 
 
 def test_a_tracker_keeps_the_floor_until_it_is_reset():

@@ -8,8 +8,8 @@ import pytest
 
 from bonecast import Predictor, read_tracks
 from bonecast.evaluation.forecasts import mean_errors
-from bonecast.export.readers import saved
-from bonecast.export.readers.motion import MotionReader
+from bonecast.export import saved
+from bonecast.export.saved import MotionReader
 from bonecast.scene.track import Track
 from tests.helpers.walkers import STANDING, exercising, joints, write_tracks
 

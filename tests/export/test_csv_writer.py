@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast.export import CsvWriter
-from bonecast.export.csv_writer import _cells
+from bonecast.export.formats.csv import _cells
 from bonecast.floor import Floor
 from bonecast.scene.skeleton import JOINTS
 

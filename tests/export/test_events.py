@@ -10,7 +10,7 @@ import pytest
 from bonecast import BonecastError, Event, Floor
 from bonecast.export import Outputs, SavedTracks, open_writer
 from bonecast.export.osc import OscSender
-from bonecast.export.readers.selection import Selection
+from bonecast.export.selection import Selection
 from tests.helpers.gestures import MOVES, STANDING, acted, scenes_of
 from tests.helpers.osc_receiver import receiver, send  # noqa: F401
 

@@ -17,8 +17,9 @@ import trc
 import bonecast
 from bonecast import JOINTS, BonecastError
 from bonecast.export import About, open_writer
-from bonecast.export.c3d import C3dEncoder
+from bonecast.export.formats.c3d import C3dEncoder
 from bonecast.export.resample import Resampler
+from bonecast.export.writer import WriteOptions
 from bonecast.kinematics import REST_POSE
 from tests.helpers.poses import (
     AT,
@@ -246,7 +247,7 @@ def test_bvh_keeps_within_2_cm_of_a_real_clip(real_data, clip):
 
 @pytest.mark.filterwarnings("ignore:No analog data", "ignore:missing parameter ANALOG")
 def test_c3d_counts_more_frames_than_its_header_can():
-    encoder, count = C3dEncoder("a.c3d", 30), 70_001
+    encoder, count = C3dEncoder(WriteOptions()), 70_001
     rows = encoder.row(1, 0, LEFT_HAND_UP) * count
     Path("a.c3d").write_bytes(encoder.head(count) + rows + encoder.tail(count))
     with Path("a.c3d").open("rb") as file:

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, read_tracks
-from bonecast.export import open_writer, pace
+from bonecast.export import open_writer
 from bonecast.export.osc import OscSender
 from bonecast.export.outputs import Outputs
 from bonecast.floor import Floor
 from bonecast.floor.grounding import Grounding
 from bonecast.kinematics import REST_POSE
+from bonecast.pipeline import playing
 from bonecast.scene.body import SavedHandsAndHead
 from tests.helpers.osc_receiver import receiver  # noqa: F401
 from tests.helpers.poses import FLOOR, SPOT, X, filmed, matrix, posed
@@ -118,8 +119,8 @@ def test_pace_keeps_time_without_racing_or_hanging(monkeypatch):
     fake = SimpleNamespace(
         monotonic=lambda: clock[0], sleep=lambda s: clock.append(clock.pop() + s)
     )
-    monkeypatch.setattr(pace, "time", fake)
-    wait, moments = pace.Pace(), []
+    monkeypatch.setattr(playing, "time", fake)
+    wait, moments = playing.Pace(), []
     for time, work in [(7, 0.02), (7.1, 0.02), (7.2, 3), (7.3, 0), (7.4, 0), (999, 0), (999.1, 0)]:
         wait(time)
         moments.append(clock[0] - 50)

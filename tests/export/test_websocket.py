@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 import bonecast
 from bonecast import BonecastError, Event, Zone
 from bonecast.export.websocket import WebSocketSender, server
-from bonecast.export.websocket.origins import checked_origins, is_admitted
+from bonecast.export.websocket.server import checked_origins, is_admitted
 from bonecast.pipeline import Destinations, track
 from tests.helpers.demo_clip import DEMO, demo_frame
 from tests.helpers.gestures import STANDING, body_of

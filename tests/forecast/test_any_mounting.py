@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bonecast import Floor, Tells, read_tracks
-from bonecast.export.readers.motion import MotionReader
+from bonecast.export.saved import MotionReader
 from bonecast.forecast.tells.events import read_events
 from bonecast.forecast.tells.fitting import fit_tell
 from bonecast.train.forecaster.examples import unbroken_runs

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bonecast import BONES, BonecastError, Predictor
 from bonecast.evaluation.forecasts import coverage, mean_errors
-from bonecast.export.readers.motion import MotionReader
+from bonecast.export.saved import MotionReader
 from bonecast.forecast.features import LAGS, extract_features
 from bonecast.forecast.forecaster import SHIPPED
 from bonecast.geometry.rotations import Y, matrix_about

@@ -12,7 +12,7 @@ import pytest
 
 from bonecast import BonecastError, Tells, open_depth
 from bonecast.cli.view import DEMO
-from bonecast.export.readers.motion import MotionReader
+from bonecast.export.saved import MotionReader
 from bonecast.forecast.history import History
 from bonecast.forecast.tells.cues import mirrored, read_cues
 from bonecast.forecast.tells.events import read_events

@@ -25,7 +25,7 @@ def convert(
 ) -> None:
     """Write saved tracks in other formats, or play them over OSC or a WebSocket."""
     from bonecast.export import SavedTracks
-    from bonecast.export.readers.selection import Selection
+    from bonecast.export.selection import Selection
     from bonecast.pipeline.saved import convert as convert_saved
 
     destinations = output_options.destinations(live_options)

@@ -10,6 +10,7 @@ import typer
 
 from bonecast.cli.live_options import LiveOptions
 from bonecast.cli.option_groups import option, option_group
+from bonecast.export.formats import EXTENSIONS
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ class OutputOptions:
             "--output",
             "-o",
             metavar="FILE",
-            help="A .csv, .jsonl, .angles.csv, .glb, .bvh, .trc, .mot, .c3d or .json (Azure "
-            "Kinect) file, or - for JSON Lines on standard output. Repeat it for several.  "
+            help=f"A file ({', '.join(EXTENSIONS.values())}), or - for JSON Lines on standard "
+            "output. Repeat it for several.  "
             "[default: CSV on standard output]",
         ),
     ] = None
@@ -47,8 +48,7 @@ class OutputOptions:
         typer.Option(
             "--format",
             metavar="NAME",
-            help="csv, jsonl, angles, glb, bvh, trc, mot, c3d or azure, whatever the extension. "
-            "One for each --output.",
+            help=f"{', '.join(EXTENSIONS)}: whatever the extension. One for each --output.",
         ),
     ] = None
     space: Annotated[

@@ -16,7 +16,7 @@ from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
-    from bonecast.export.readers.motion import MotionReader
+    from bonecast.export.saved import MotionReader
     from bonecast.forecast.predictor import Predictor
 
 CsvOutput = Annotated[
@@ -73,7 +73,7 @@ def predict(
     bvh_unit: BvhUnit = 0.01,
 ) -> None:
     """Add velocities and predicted positions to saved skeletons, or compare the methods."""
-    from bonecast.export.readers.motion import MotionReader
+    from bonecast.export.saved import MotionReader
     from bonecast.forecast.predictor import METHODS, Predictor
     from bonecast.scene.motion import checked_horizon
 

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-FORMATS = "a .csv, .jsonl, .trc, .c3d, .bvh, .npy or .json (Azure Kinect) file"
+from bonecast.export.formats import READ
+
+FORMATS = f"a file of tracks ({', '.join(format.endings[0] for format in READ)})"
 
 Tracks = Annotated[Path, typer.Argument(metavar="TRACKS", help=f"Skeletons in {FORMATS}.")]
 People = Annotated[

@@ -38,7 +38,7 @@ def report(
 ) -> None:
     """Report on saved tracks: joint angles, range of motion, repetitions and gait."""
     from bonecast.export import SavedTracks
-    from bonecast.export.readers.selection import Selection
+    from bonecast.export.selection import Selection
     from bonecast.report.saved import check_outputs, report_on, write_report
 
     saved = SavedTracks(tracks, layout=layout, fps=fps, bvh_unit=bvh_unit)

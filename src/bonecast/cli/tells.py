@@ -23,7 +23,7 @@ from bonecast.forecast.tells.calling import SURE
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.export.readers.motion import MotionReader
+    from bonecast.export.saved import MotionReader
     from bonecast.export.writer import Writer
     from bonecast.forecast.tells.fitting import Report
     from bonecast.pipeline import Settings
@@ -64,8 +64,8 @@ def train(
     bvh_unit: BvhUnit = 0.01,
 ) -> None:
     """Learn the outcome from the movement before it, and test that on unseen people."""
-    from bonecast.export.output import OutputFile
-    from bonecast.export.readers.motion import MotionReader
+    from bonecast.export.files import OutputFile
+    from bonecast.export.saved import MotionReader
     from bonecast.forecast.tells.events import read_events
     from bonecast.forecast.tells.fitting import fit_tell
     from bonecast.forecast.tells.plot import plot as draw
@@ -120,9 +120,8 @@ def run(
 
     A camera is read until Ctrl-C or --end. To send the calls, use 'bonecast track --tells'.
     """
-    from bonecast.export.chances import ChanceWriter
-    from bonecast.export.readers.motion import MotionReader
-    from bonecast.export.readers.saved import holds_skeletons
+    from bonecast.export.formats.tables import ChanceWriter
+    from bonecast.export.saved import MotionReader, holds_skeletons
     from bonecast.forecast.tells.live import Tells
 
     settings, reading = tracker_options.live_settings(), Tells(tell, sure=sure)

@@ -54,7 +54,7 @@ def train_forecaster(
     bvh_unit: BvhUnit = 0.01,
 ) -> None:
     """Train the whole-body forecaster on motion capture, tracked motion or both."""
-    from bonecast.export.readers.motion import MotionReader
+    from bonecast.export.saved import MotionReader
     from bonecast.forecast.forecaster import Forecaster
     from bonecast.train.forecaster.examples import unbroken_runs
     from bonecast.train.synth.mocap import list_clips

@@ -136,7 +136,7 @@ def open_playback(
     sources: list[str] | None, rig: Path | None, open_source: OpenSource, settings: "Settings"
 ) -> "Playback":
     """Saved tracks as they are, or else depth that is to be tracked with these settings."""
-    from bonecast.export.readers.saved import holds_skeletons
+    from bonecast.export.saved import holds_skeletons
     from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 
     if rig is None and holds_skeletons(Path(source := only_source(sources))):
@@ -148,7 +148,7 @@ def open_playback(
 
 def open_chosen(source: str, open_source: OpenSource) -> "Playback":
     """What the page has chosen: a whole path, or a camera, which is waited for if unplugged."""
-    from bonecast.export.readers.saved import holds_skeletons
+    from bonecast.export.saved import holds_skeletons
     from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 
     if holds_skeletons(path := Path(source)):

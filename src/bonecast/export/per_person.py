@@ -5,16 +5,15 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bonecast.export.animation import Animation
-from bonecast.export.output import OutputFile, refuse_stream, set_aside
+from bonecast.export.files import OutputFile, plain_file, set_aside
 from bonecast.export.resample import Timeline
-from bonecast.export.writer import Destination, Writer, listed
+from bonecast.export.writer import Destination, WriteOptions, Writer, listed
+from bonecast.scene.body import Body
 from bonecast.scene.scene import Scene, Space
 from bonecast.system.files import is_among
 
@@ -34,10 +33,20 @@ def later_persons_files(path: Path) -> list[Path]:
 
 
 class Encoder(ABC):
-    """Turns one person's evenly timed poses into the bytes of a file called `name`."""
+    """Turns one person's evenly timed poses into the bytes of a file.
 
-    def __init__(self, name: str, fps: float) -> None:
-        self.name, self.fps = name, fps
+    Attributes:
+        space: The axes that the format always has, if any.
+    """
+
+    space: Space | None = None
+
+    def __init__(self, options: WriteOptions) -> None:
+        self.name, self.fps, self.about = "", options.fps, options.about
+
+    def pose(self, body: Body, time: float) -> np.ndarray:
+        """What `row` needs of the person's next body. It is interpolated between frames."""
+        return np.asarray(body.positions, dtype=float)
 
     @abstractmethod
     def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
@@ -70,31 +79,20 @@ class PerPersonWriter(Writer):
     A file begins when its person first appears, and is whole after every frame. Nobody gives no
     file. After a finished run, files of these names that it did not write are set aside as `.old`.
 
-    Args:
-        encoder: Makes an `Encoder` from a file's name and the frame rate.
-        fps: Frames a second in the files.
-        with_rotations: Poses are an `Animation`'s, `(23, 7)`, instead of positions alone.
-
     Raises:
         BonecastError: `path` cannot be written.
     """
 
     def __init__(
-        self,
-        path: Destination,
-        encoder: Callable[[str, float], Encoder],
-        *,
-        fps: float = 30.0,
-        space: Space = "world",
-        with_rotations: bool = False,
+        self, path: Destination | None, options: WriteOptions, encoder: type[Encoder]
     ) -> None:
-        super().__init__(space)
-        self._path, self._encoder, self._fps = Path(path), encoder, fps
-        self._timeline = Timeline(self._path, fps)
-        refuse_stream(self._path)
+        super().__init__(encoder.space or options.space or "world")
+        self._path = plain_file(path)
+        self._timeline = Timeline(self._path, options)
+        encoder(options)  # refuses bad options before any file is touched
+        self._encoders = defaultdict[int, Encoder](lambda: encoder(options))
         self._is_staged = self._path.exists()  # then a failed run must not add to the old files
         self._first = OutputFile(self._path)
-        self._animations = defaultdict[int, Animation](Animation) if with_rotations else None
         self._files: dict[int, _PersonFile] = {}
         self._present: set[int] = set()
         self._companions: set[str | None] = set()
@@ -108,10 +106,7 @@ class PerPersonWriter(Writer):
     def _add(self, scene: Scene) -> None:
         self._timeline.advance(scene)
         for body in scene.bodies:
-            if self._animations is None:
-                pose = np.asarray(body.positions, dtype=float)
-            else:
-                pose = self._animations[body.id].update(body, scene.time)
+            pose = self._encoders[body.id].pose(body, scene.time)
             for time, sample in self._timeline.ticks(scene, body.id, pose):
                 own = self._files.get(body.id) or self._open(body.id, time)
                 count = own.file.pieces + 1
@@ -130,7 +125,8 @@ class PerPersonWriter(Writer):
         if self._files:
             path = path.with_name(f"{path.stem}.person-{person}{path.suffix}")
             file = OutputFile(path, staged=self._is_staged)
-        self._files[person] = _PersonFile(path, file, self._encoder(path.name, self._fps), start)
+        self._encoders[person].name = path.name
+        self._files[person] = _PersonFile(path, file, self._encoders[person], start)
         return self._files[person]
 
     def _finish(self) -> None:

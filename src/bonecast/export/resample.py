@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bonecast.export.writer import WriteOptions
 from bonecast.geometry.rotations import unit
 from bonecast.scene.anatomy import bone_lengths
 from bonecast.scene.motion import SAME_TIME
@@ -72,11 +73,16 @@ class Timeline:
     """One `Resampler` for each person in the file at `path`, all counting from the first scene.
 
     Raises:
-        BonecastError: `fps` is out of range.
+        BonecastError: The frames are stills, or the rate is out of range.
     """
 
-    def __init__(self, path: Path, fps: float) -> None:
-        if not 0.01 <= fps <= 1000:
+    def __init__(self, path: Path, options: WriteOptions) -> None:
+        if options.about.is_stills:
+            raise BonecastError(
+                f"{path} is for motion, but these are unrelated stills; write CSV, "
+                "or, if they are a video, track them with its frames a second as `rate`"
+            )
+        if not 0.01 <= (fps := options.fps) <= 1000:
             raise BonecastError(f"the frame rate is {fps:g}; give `output_rate` from 0.01 to 1000")
         self._path, self._fps = path, fps
         self._start, self._time, self._count, self._repeats = 0.0, -math.inf, 0, 0

@@ -5,15 +5,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
-from bonecast.export.output import OutputFile, StandardOutput, is_standard_output
+from bonecast.export.files import OutputFile, StandardOutput, is_standard_output
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene, Space, checked_space
+from bonecast.scene.track import About
 
 Destination = str | os.PathLike[str]
 _KEPT = "The rows so far are in "
+
+
+class WriteOptions(NamedTuple):
+    """What `open_writer` was given, of which each format takes what concerns it."""
+
+    about: About = About()
+    space: Space | None = None
+    output_rate: float | None = None
+    with_orientations: bool = False
+    opensim_model: Destination | None = None
+
+    @property
+    def fps(self) -> float:
+        """For the formats that have one rate."""
+        return (self.about.fps or 30.0) if self.output_rate is None else self.output_rate
 
 
 class Writer(ABC):
@@ -46,9 +62,9 @@ class Writer(ABC):
         """Write a scene, from a tracker or a file, that is in either space."""
         self._add(scene.in_space(self.space))
 
-    @abstractmethod
     def written(self) -> list[str]:
         """Names for the user of the files that a finished run has made."""
+        return []
 
     def __enter__(self) -> Self:
         return self
@@ -82,9 +98,10 @@ class Writer(ABC):
     @abstractmethod
     def _finish(self) -> None: ...
 
-    @abstractmethod
     def _abandon(self) -> list[Path]:
         """Close after a failure. Returns the files that hold something."""
+        self._finish()
+        return []
 
 
 class TextWriter(Writer):

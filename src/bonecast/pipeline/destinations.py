@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bonecast.events import Zone, Zones
-from bonecast.export.formats import PER_PERSON, format_of, open_writer
+from bonecast.export.formats import FORMATS, format_of, open_writer
 from bonecast.export.outputs import Outputs
 from bonecast.export.per_person import is_later_persons, later_persons_files
 from bonecast.export.writer import Destination, Writer
 from bonecast.floor.grounding import Grounding
 from bonecast.forecast.tells.calling import SURE
-from bonecast.pipeline.looping import looped
+from bonecast.pipeline.playing import looped
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene, checked_space
 from bonecast.scene.track import About
@@ -73,7 +73,7 @@ class Destinations:
                 raise BonecastError(f"{path or '-'} is given twice as an output; give it once")
             if path and (is_input(path) or (self.tells and is_among(path, [self.tells]))):
                 raise BonecastError(f"{path} is part of the input; choose another output file")
-            if path and name in PER_PERSON:
+            if path and FORMATS[name].is_per_person:
                 taken = [other for other, _ in files if other and is_later_persons(other, path)]
                 for other in (*taken, *filter(is_input, later_persons_files(path))):
                     raise BonecastError(
@@ -106,7 +106,7 @@ class Destinations:
     @property
     def want_details(self) -> bool:
         """Whether any format has a place for `About.details`."""
-        has_place = any(name in ("jsonl", "azure") for _, name in self._files())
+        has_place = any(FORMATS[name].has_details for _, name in self._files())
         return has_place or self.websocket is not None
 
     @property

@@ -9,8 +9,8 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from bonecast.export.outputs import Outputs
-from bonecast.export.pace import Pace
 from bonecast.pipeline.destinations import Destinations
+from bonecast.pipeline.playing import Pace
 from bonecast.pipeline.settings import Settings
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.rig import Moment

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from bonecast.export.readers.saved import SavedTracks
-from bonecast.export.readers.selection import Selection
+from bonecast.export.saved import SavedTracks
+from bonecast.export.selection import Selection
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.run import Progress, Summary, write_scenes
 from bonecast.scene.body import SavedMotion
@@ -97,7 +97,7 @@ def _preview(saved: SavedTracks) -> tuple[float | None, Floor | None, bool]:
     first = last = floor = None
     for count, last in enumerate(saved.sorted()):
         first, floor = first or last, floor or last.floor
-        if count >= _TIMED_FRAMES and (floor or not saved.can_hold_floors):
+        if count >= _TIMED_FRAMES and (floor or not saved.format.has_floor):
             break
     is_world = first is not None and first.space == "world"
     if not first or not last or last.time <= first.time:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bonecast.export.output import OutputFile
-from bonecast.export.readers.saved import SavedTracks
-from bonecast.export.readers.selection import Selection
+from bonecast.export.files import OutputFile
+from bonecast.export.saved import SavedTracks
+from bonecast.export.selection import Selection
 from bonecast.report.report import Report, make_report
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene

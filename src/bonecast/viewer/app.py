@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import Zone, zones_as_toml
-from bonecast.export.formats import EXTENSIONS
-from bonecast.export.readers.selection import Selection
+from bonecast.export.formats import WRITTEN
+from bonecast.export.selection import Selection
 from bonecast.forecast.filters import FILTERS, check_option
 from bonecast.forecast.predictor import METHODS
 from bonecast.forecast.tells.live import Tells
@@ -152,7 +152,7 @@ class Viewer:
             "span": plots.SPAN,
             "methods": METHODS,
             "decays": {name: f.decay for name, f in FILTERS.items() if hasattr(f, "decay")},
-            "formats": EXTENSIONS,
+            "formats": {one.name: f"{one.endings[0]}: {one.use}" for one in WRITTEN},
             "personColours": PEOPLE,
             "jointColours": JOINT_COLOURS.tolist(),
             "maxSmoothing": MAX_SMOOTHING,

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from bonecast.drawing.films import Shot, write_film
 from bonecast.export import SavedTracks
 from bonecast.export.formats import EXTENSIONS
-from bonecast.export.readers.selection import Selection
+from bonecast.export.selection import Selection
 from bonecast.pipeline import Destinations, convert, write_scenes
 from bonecast.scene.scene import Scene
 from bonecast.system.errors import BonecastError

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from bonecast.export.formats import READ
 from bonecast.sources import open_depth
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.intrinsics import CAMERA_FILE
@@ -13,7 +14,8 @@ from bonecast.sources.live import driver
 from bonecast.system.errors import BonecastError
 
 _DEPTH = (".mkv", ".bag", ".db3", ".mcap", ".oni", ".npy", ".npz", ".h5", ".hdf5")
-_TRACKS = (".csv", ".jsonl", ".bvh", ".trc", ".c3d")
+# Most files of the two other kinds that hold tracks hold something else.
+_TRACKS = tuple(one.endings[0] for one in READ if one.name not in ("azure", "npy"))
 _CLIP_FILES = (CAMERA_FILE, "INDEX.txt", "depth.txt", "metadata.yaml")
 _MOST_LISTED = 1000
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.export.readers import bvh
-from bonecast.export.readers.bvh import parse_bvh, read_bvh
+from bonecast.export.formats import bvh
+from bonecast.export.formats.bvh import parse_bvh, read_bvh
 from bonecast.system.errors import BonecastError
 
 TEXT = """HIERARCHY

@@ -7,7 +7,7 @@ import pytest
 
 from bonecast import BonecastError, read_tracks
 from bonecast.export import About, SavedTracks, open_writer
-from bonecast.export.readers import azure
+from bonecast.export.formats import azure
 from tests.helpers.poses import FLOOR, LEFT_HAND_UP, SPOT, filmed
 
 POSES = LEFT_HAND_UP + np.arange(12)[:, None, None] * np.array([0.02, 0, 0])

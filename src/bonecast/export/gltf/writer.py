@@ -10,13 +10,13 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from bonecast.export.animation import POSE_SHAPE, Animation, MedianLengths
+from bonecast.export.files import OutputFile, plain_file, set_aside
 from bonecast.export.gltf.container import MOST_BYTES, Glb
 from bonecast.export.gltf.figure import Keyframes, add_figure
 from bonecast.export.humanoid import Humanoid
-from bonecast.export.output import OutputFile, refuse_stream, set_aside
 from bonecast.export.resample import Timeline
-from bonecast.export.writer import Destination, Writer
-from bonecast.scene.scene import Scene, Space
+from bonecast.export.writer import Destination, WriteOptions, Writer
+from bonecast.scene.scene import Scene
 from bonecast.system.errors import BonecastError
 
 _KEYFRAME = np.dtype([("person", "<i4"), ("time", "<f4"), ("pose", "<f4", POSE_SHAPE)])
@@ -44,19 +44,16 @@ class GlbWriter(Writer):
     A file's header needs every length, so keyframes wait in a temporary file beside `path`, and the
     file is put together at the end, also after a failure. Nobody gives no file.
 
-    Args:
-        fps: Keyframes a second.
-        space: In the world, feet are planted. The camera's axes are turned to have y up.
+    In the world, feet are planted. The camera's axes are turned to have y up.
 
     Raises:
         BonecastError: `path` cannot be written.
     """
 
-    def __init__(self, path: Destination, *, fps: float = 30.0, space: Space = "world") -> None:
-        super().__init__(space)
-        self._path, self._fps = Path(path), fps
-        self._timeline = Timeline(self._path, fps)
-        refuse_stream(self._path)
+    def __init__(self, path: Destination | None, options: WriteOptions) -> None:
+        super().__init__(options.space or "world")
+        self._path, self._fps = plain_file(path), options.fps
+        self._timeline = Timeline(self._path, options)
         self._output = OutputFile(self._path)
         self._people: dict[int, _Person] = {}
         self._count = 0

@@ -11,17 +11,20 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bonecast.export.opensim.axes import Start
+from bonecast.export.files import set_aside
 from bonecast.export.opensim.elements import document, element, object_set, to_bytes
-from bonecast.export.opensim.markers import SUFFIXES, Marker, has_our_spine, markers_on
 from bonecast.export.opensim.model import (
+    SUFFIXES,
+    Marker,
+    Start,
     back_flexion,
     between_hips,
     body_names,
+    has_our_spine,
+    markers_on,
     simple_model,
     stand_at,
 )
-from bonecast.export.output import set_aside
 from bonecast.scene.skeleton import both
 from bonecast.system.files import draft_of
 

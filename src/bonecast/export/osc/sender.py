@@ -14,10 +14,8 @@ from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import OscMessageBuilder
 
 from bonecast.events.ongoing import Ongoing
-from bonecast.export.osc.dialect import Dialect, Message
-from bonecast.export.osc.joints import NamedJoints, OsCeleton
-from bonecast.export.osc.vmc import Vmc
-from bonecast.export.osc.vrchat import VrChat
+from bonecast.export.osc.avatars import Vmc, VrChat
+from bonecast.export.osc.joints import Dialect, Message, NamedJoints, OsCeleton
 from bonecast.export.osc.vrm import AvatarRig
 from bonecast.export.writer import Writer
 from bonecast.scene.body import Body
@@ -62,9 +60,6 @@ class OscSender(Writer):
         self._last: Scene | None = None
         self._ongoing, self._has_failed = Ongoing(), False
 
-    def written(self) -> list[str]:
-        return []
-
     def _add(self, scene: Scene) -> None:
         if self.ahead is not None:
             scene = scene.replace(bodies=[_predicted(body, self.ahead) for body in scene.bodies])
@@ -88,10 +83,6 @@ class OscSender(Writer):
             endings = self._ongoing.endings()
             if self._last and (self._last.bodies or endings):  # so that nobody stays behind, frozen
                 self._add(self._last.replace(bodies=[], events=endings))
-
-    def _abandon(self) -> list[Path]:
-        self._finish()
-        return []
 
 
 def _predicted(body: Body, ahead: float) -> Body:

@@ -3,13 +3,11 @@
 import io
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 
 from PIL import Image
 
-from bonecast.export.jsonl_writer import frame_entry, header_entry
-from bonecast.export.websocket.origins import checked_origins
-from bonecast.export.websocket.server import Server
+from bonecast.export.formats.jsonl import frame_entry, header_entry
+from bonecast.export.websocket.server import Server, checked_origins
 from bonecast.export.writer import Writer
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.track import About
@@ -56,9 +54,6 @@ class WebSocketSender(Writer):
             )
         self._server = Server(listener, header_entry(about, self.space), admitted)
 
-    def written(self) -> list[str]:
-        return []
-
     def _add(self, scene: Scene) -> None:
         clients, self._last = self._server.clients, scene
         frame = frame_entry(scene, self.ahead, self._with_orientations) if clients else None
@@ -70,10 +65,6 @@ class WebSocketSender(Writer):
     def _finish(self) -> None:
         last = self._last and self._last.replace(bodies=[], index=self._last.index + 1)
         self._server.stop(frame_entry(last) if last else None)
-
-    def _abandon(self) -> list[Path]:
-        self._finish()
-        return []
 
 
 def _mask_png(scene: Scene) -> bytes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.export.readers.bvh import Bvh, read_bvh
+from bonecast.export.formats.bvh import Bvh, read_bvh
 from bonecast.geometry.rotations import Y, matrix_about
 from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor

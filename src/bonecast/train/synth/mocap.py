@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.export.readers.bvh import read_bvh
-from bonecast.export.readers.bvh_names import match_joints
+from bonecast.export.formats.bvh import match_joints, read_bvh
 from bonecast.geometry.rotations import Y
 from bonecast.geometry.rotations import matrix_about as about
 from bonecast.scene.table import read_rows

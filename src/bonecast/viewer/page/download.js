@@ -4,24 +4,9 @@ import { callForFile, constants } from "./api.js";
 import { byId, offer, reveal, saveFile, write } from "./dom.js";
 
 const CANVASES = ["stage", "picture"];
-const USES = {
-  csv: "a row for each joint",
-  jsonl: "a line for each frame",
-  glb: "for Blender and game engines",
-  bvh: "for animation",
-  trc: "markers for OpenSim",
-  c3d: "markers for biomechanics",
-  azure: "as Azure Kinect writes",
-  angles: "joint angles",
-  mot: "joint angles for OpenSim",
-};
 
 export function listenForDownloads(player) {
-  const formats = Object.entries(constants.formats);
-  offer(
-    byId("formats"),
-    formats.map(([name, end]) => [name, `${end}: ${USES[name] ?? name}`]),
-  );
+  offer(byId("formats"), Object.entries(constants.formats));
   byId("kind").selectedIndex = 0;
   byId("kind").onchange = () => reveal(".span", !CANVASES.includes(byId("kind").value));
   byId("save").onclick = () => {

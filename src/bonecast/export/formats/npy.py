@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.export.readers.axes import Layout, without_zeros
-from bonecast.export.readers.contents import Contents, scene_of
+from bonecast.export.formats.axes import without_zeros
+from bonecast.export.formats.contents import Contents, Hints, scene_of
 from bonecast.kinematics.kinect import KINECT_JOINTS, KINECT_ROWS, KinectLayout
 from bonecast.scene.anatomy import has_human_proportions, sample_of
 from bonecast.scene.scene import Scene
@@ -18,9 +18,9 @@ _ORDERS: dict[KinectLayout | None, list[int]] = {None: list(range(JOINT_COUNT))}
 _ORDERS.update(KINECT_ROWS.items())
 
 
-def open_npy(path: Path, layout: Layout | None, fps: float) -> Contents:
+def open_npy(path: Path, hints: Hints) -> Contents:
     """`(frames, joints, 3)`, mapped rather than loaded. Bone lengths tell the joints' order."""
-    array = map_array(path)
+    array, layout, fps = map_array(path), hints.layout, hints.fps or 30.0
     orders = [
         kinect
         for kinect in _ORDERS

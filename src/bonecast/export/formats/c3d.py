@@ -1,16 +1,31 @@
 """C3D, the binary marker file of motion laboratories.
 
 The `c3d` library reads these files for us, but it and `ezc3d` write only a recording that they hold
-whole. This encoder streams, so memory stays flat and the file is valid after every frame.
+whole. Our encoder streams, so memory stays flat and the file is valid after every frame.
 """
 
+import math
 import struct
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
+import c3d
 import numpy as np
 
+from bonecast.export.formats.contents import (
+    UNITS,
+    Contents,
+    Hints,
+    find_markers,
+    marker_scene,
+)
 from bonecast.export.per_person import Encoder
+from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.track import About
+from bonecast.system.errors import BonecastError
 
 _BLOCK = 512
 _PARAMETER_BLOCKS = 3
@@ -103,3 +118,40 @@ def _text(text: str) -> bytes:
 
 _WIDTH = max(map(len, JOINTS))
 _NAMES = _value(-1, [_WIDTH, JOINT_COUNT], "".join(name.ljust(_WIDTH) for name in JOINTS).encode())
+
+
+def open_c3d(path: Path, hints: Hints) -> Contents:
+    with path.open("rb") as file, _parsing(path):
+        reader = c3d.Reader(file)
+        labels = [str(label) for label in reader.point_labels[: reader.point_used]]
+        fps, units = float(f"{reader.point_rate:.7g}"), reader.get("POINT:UNITS")
+        unit = UNITS.get(units.string_value.strip().lower(), 1.0) if units else 1.0
+        count = int(reader.frame_count)
+    if not 0 < fps < math.inf:
+        raise BonecastError(f"{path} has a frame rate of {fps:g}; export it again")
+    kinect, places = find_markers(labels, path)
+
+    def scenes() -> Iterator[Scene]:
+        with path.open("rb") as file:
+            with _parsing(path):
+                frames = c3d.Reader(file).read_frames()
+            for index in range(count):
+                with _parsing(path):
+                    _, points, _ = next(frames)
+                points = points[list(places.values())].astype(float)
+                points = np.where(points[:, 3:4] < 0, np.nan, points[:, :3] * unit)
+                yield marker_scene(index, index / fps, places, points)
+
+    return Contents(
+        scenes=scenes, about=About(fps=fps), usual_space="world", kinect=kinect, has_times=False
+    )
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    """The library warns of every absent optional group, and has no error class of its own."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception as error:
+        raise BonecastError(f"{path} is not C3D, or is cut short; export it again") from error

@@ -1,10 +1,10 @@
 """The one reader of skeleton tracks, whichever format, unit and axes they are in."""
 
-import codecs
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -12,21 +12,20 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.events import with_events
-from bonecast.export.readers.axes import Axes, checked_layout, find_axes
-from bonecast.export.readers.azure import open_azure
-from bonecast.export.readers.contents import Contents
-from bonecast.export.readers.csv import is_csv_in_order, open_csv
-from bonecast.export.readers.jsonl import FORMAT, open_jsonl
-from bonecast.export.readers.npy import map_array, open_npy
-from bonecast.export.readers.times import find_clock
-from bonecast.export.readers.trc import open_trc
+from bonecast.export.formats import format_in, format_named
+from bonecast.export.formats.axes import Axes, checked_layout, find_axes
+from bonecast.export.formats.contents import Contents, Hints
+from bonecast.export.formats.csv import is_csv_in_order, open_csv
+from bonecast.export.formats.npy import map_array
 from bonecast.export.writer import Destination
 from bonecast.scene.anatomy import lost_joints
 from bonecast.scene.body import Body
-from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.levelling import Leveller
+from bonecast.scene.motion import LONG_GAP, SAME_TIME
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.scene.table import FARTHEST
+from bonecast.scene.timestamps import matching_unit, to_seconds, typical_step
 from bonecast.scene.track import About, Track
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
@@ -34,11 +33,6 @@ from bonecast.system.files import text_errors
 MAX_BYTES = 500_000_000
 """The largest file that a command holds whole."""
 
-_FORMATS = {
-    **{f".{name}": name for name in ("csv", "jsonl", "npy", "bvh", "trc", "c3d")},
-    **{".tsv": "csv", ".txt": "csv", ".json": "azure", ".bvh.gz": "bvh"},
-}
-_STARTS = {b"HIERARCHY": "bvh", b"PathFileType": "trc", b"\x02\x50": "c3d", b"\x93NUMPY": "npy"}
 _FIRST_SCENES = 120  # by which a file's times, unit and axes are judged
 
 
@@ -71,15 +65,13 @@ class SavedTracks:
             raise BonecastError(f"`fps` is {fps:g}; give frames a second, from 0.01 to 1000")
         if not 0 < bvh_unit < math.inf:
             raise BonecastError(f"`bvh_unit` is {bvh_unit:g}; give metres, such as 0.01")
-        self.path, self._layout, self._fps = Path(path), checked_layout(layout), fps
-        self._format = _format_of(self.path)
-        self._contents = self._open(bvh_unit)
+        self.path, self._hints = Path(path), Hints(checked_layout(layout), fps, bvh_unit)
+        if self.path.exists() and not self.path.is_file():
+            raise BonecastError(f"{path} is not a plain file; give a file of tracks")
+        with text_errors(self.path), self.path.open("rb") as file:
+            self.format = format_in(self.path, file.read(4096))
+        self._contents = self.format.read(self.path, self._hints)
         self.about: About = self._contents.about
-
-    @property
-    def can_hold_floors(self) -> bool:
-        """Whether the format has a place for the floor."""
-        return self._format in ("csv", "jsonl")
 
     def __iter__(self) -> Iterator[Scene]:
         return self._scenes(self._contents)
@@ -92,7 +84,7 @@ class SavedTracks:
         if self._is_in_order:
             return iter(self)
         self.check_fits("sort its rows by frame, or split it")
-        return self._scenes(open_csv(self.path, any_order=True))
+        return self._scenes(open_csv(self.path, self._hints, any_order=True))
 
     def check_fits(self, fix: str = "split it") -> None:
         """Refuse a file that is too large to hold whole."""
@@ -101,22 +93,7 @@ class SavedTracks:
 
     @cached_property
     def _is_in_order(self) -> bool:
-        return self._format != "csv" or is_csv_in_order(self.path)
-
-    def _open(self, bvh_unit: float) -> Contents:
-        match self._format:
-            case "npy":
-                return open_npy(self.path, self._layout, self._fps or 30.0)
-            case "bvh":
-                from bonecast.export.readers.bvh_joints import open_bvh
-
-                return open_bvh(self.path, self._layout, bvh_unit)
-            case "c3d":
-                from bonecast.export.readers.c3d import open_c3d
-
-                return open_c3d(self.path)
-        openers = {"jsonl": open_jsonl, "trc": open_trc, "azure": open_azure}
-        return openers.get(self._format, open_csv)(self.path)
+        return self.format.name != "csv" or is_csv_in_order(self.path)
 
     def _scenes(self, contents: Contents) -> Iterator[Scene]:
         scenes = self._settled(contents)
@@ -132,7 +109,7 @@ class SavedTracks:
         try:
             clock = None
             if contents.has_times and not self.about.is_stills:
-                clock = find_clock(first, self.path, self.about.fps, self._fps)
+                clock = find_clock(first, self.path, self.about.fps, self._hints.fps)
             axes = self._find_axes(contents, first)
         except BonecastError as error:
             raise failure or error from None
@@ -156,7 +133,9 @@ class SavedTracks:
         if (poses := contents.sample) is None:
             listed = [body.positions for scene in first for body in scene.bodies]
             poses = np.reshape(listed, (-1, JOINT_COUNT, 3))
-        return find_axes(poses, self.path, self._layout, contents.usual_space, contents.kinect)
+        return find_axes(
+            poses, self.path, self._hints.layout, contents.usual_space, contents.kinect
+        )
 
     def _in_metres(self, body: Body, axes: Axes | None, index: int) -> Body:
         if axes and not np.array_equal(axes.matrix, np.eye(3)):
@@ -205,18 +184,79 @@ def holds_skeletons(path: Path) -> bool:
     """Whether it is a file for `SavedTracks`, rather than a source of depth."""
     if path.suffix.lower() == ".npy":
         return path.is_file() and map_array(path).shape[-1:] == (3,)
-    return path.name.lower().endswith(tuple(_FORMATS))
+    return format_named(path) is not None
 
 
-def _format_of(path: Path) -> str:
-    """By the first bytes, since a writer's `format` allows any name, or else by the extension."""
-    if path.exists() and not path.is_file():
-        raise BonecastError(f"{path} is not a plain file; give a file of tracks")
-    with text_errors(path), path.open("rb") as file:
-        start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
-    named = next((name for end, name in _FORMATS.items() if path.name.lower().endswith(end)), "csv")
-    if start.startswith(b"{"):
-        is_azure = named == "azure" or b'"k4abt_sdk_version"' in start
-        return "azure" if is_azure and f'"{FORMAT}"'.encode() not in start else "jsonl"
-    by_start = (name for first, name in _STARTS.items() if start.startswith(first))
-    return next(by_start, "csv" if named == "jsonl" else named)
+_FIX = "give times in seconds with all their decimals, or `fps` to time the frames by their numbers"
+
+
+def find_clock(
+    first: Sequence[Scene], path: Path, stated_fps: float | None, fps: float | None
+) -> Callable[[Scene], float]:
+    """A function that gives the time in seconds of any of the file's scenes.
+
+    Args:
+        first: The file's first scenes, with their times in whatever unit.
+        stated_fps: The rate in the file's header, if any.
+        fps: The user's rate. It times the frames if their own times are of no use.
+    """
+    timestamps = np.array([scene.time for scene in first])
+    numbers = [scene.index for scene in first]
+    if fps and (step := typical_step(timestamps, numbers)) and matching_unit(step, fps):
+        stated_fps = fps
+    try:
+        seconds = to_seconds(timestamps, path, _FIX, fps=stated_fps, numbers=numbers)
+    except BonecastError:
+        if not (rate := fps):
+            raise
+        return lambda scene: scene.index / rate
+    size = np.abs(seconds).sum()
+    ticks = float(f"{np.abs(timestamps).sum() / size:.12g}") if size else 1.0  # in a second
+    return lambda scene: scene.time / ticks
+
+
+@dataclass(frozen=True)
+class MotionReader:
+    """The options of `SavedTracks`, for many files. `scenes` and `tracks` refuse stills."""
+
+    fps: float | None = None
+    bvh_unit: float = 0.01
+    layout: str | None = None
+
+    def open(self, path: Path) -> SavedTracks:
+        return SavedTracks(path, layout=self.layout, fps=self.fps, bvh_unit=self.bvh_unit)
+
+    def scenes(self, path: Path) -> Iterator[Scene]:
+        """The scenes in order, in the file's own space."""
+        return self._video(path).sorted()
+
+    def tracks(self, path: Path) -> dict[int, Track]:
+        """Each person's positions at distinct times, turned to have y down as predictors expect.
+
+        Where the camera is turned, the moments before are left out, so that no movement spans it.
+        """
+        saved = self._video(path)
+        saved.check_fits()
+        people: defaultdict[int, dict[float, np.ndarray]] = defaultdict(dict)
+        leveller, turn = Leveller(), None
+        for scene in (scene for scene in saved.sorted() if scene.bodies):
+            earlier, turn = turn, leveller(scene)
+            for poses in people.values() if turn is not earlier else ():
+                while poses and scene.time - next(reversed(poses)) <= LONG_GAP:
+                    poses.popitem()
+            for body in scene.bodies:
+                positions = body.positions if turn is None else body.positions @ turn.T
+                people[body.id][scene.time] = positions
+        return {
+            person: Track.from_positions(list(poses), list(poses.values()), person=person)
+            for person, poses in people.items()
+            if poses
+        }
+
+    def _video(self, path: Path) -> SavedTracks:
+        if (saved := self.open(path)).about.is_stills:
+            raise BonecastError(
+                f"{path} holds unrelated stills, which show no movement; track them with `rate` "
+                "if they are a video"
+            )
+        return saved

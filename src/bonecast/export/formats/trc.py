@@ -1,4 +1,4 @@
-"""Read one person's joints from TRC, the marker file of OpenSim, a frame at a time."""
+"""TRC, the marker file of OpenSim."""
 
 import csv
 import math
@@ -9,7 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bonecast.export.readers.contents import UNITS, Contents, find_markers, scene_of
+from bonecast.export.formats.contents import (
+    UNITS,
+    Contents,
+    Hints,
+    find_markers,
+    marker_scene,
+)
+from bonecast.export.opensim.model import read_model
+from bonecast.export.opensim.setup import Setup
+from bonecast.export.per_person import Encoder
+from bonecast.export.writer import WriteOptions
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.scene.table import Row
@@ -17,10 +27,48 @@ from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
 
+_LABELS = "\t".join(["Frame#", "Time", *(f"{joint}\t\t" for joint in JOINTS)])
+_AXES = "\t".join(["", "", *(f"{axis}{n + 1}" for n in range(JOINT_COUNT) for axis in "XYZ")])
+
+
+class TrcEncoder(Encoder):
+    """The joints as markers, in metres, with NaN in gaps. In world space, with OpenSim's set-up."""
+
+    def __init__(self, options: WriteOptions) -> None:
+        super().__init__(options)
+        model = read_model(Path(options.opensim_model)) if options.opensim_model else None
+        self._space, self._setup = options.space or "world", Setup(model)
+
+    def write_companions(self, path: Path) -> str | None:
+        return "OpenSim's set-up" if self._setup.write(path) else None
+
+    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
+        if self._space == "world":
+            self._setup.add(number, time, pose)
+        cells = (f"{n:z.5f}" if math.isfinite(n) else "NaN" for n in pose.ravel().tolist())
+        return "\t".join([str(number), f"{time:z.6f}", *cells]).encode() + b"\n"
+
+    def head(self, count: int) -> bytes:
+        rate, frames = f"{self.fps:.8g}", f"{count:09d}"
+        facts = {
+            "DataRate": rate,
+            "CameraRate": rate,
+            "NumFrames": frames,
+            "NumMarkers": str(JOINT_COUNT),
+            "Units": "m",
+            "OrigDataRate": rate,
+            "OrigDataStartFrame": "1",
+            "OrigNumFrames": frames,
+        }
+        title = f"PathFileType\t4\t(X/Y/Z)\t{'_'.join(self.name.split())}"
+        lines = [title, "\t".join(facts), "\t".join(facts.values()), _LABELS, _AXES, "", ""]
+        return "\n".join(lines).encode(errors="replace")
+
+
 _HEADER_LINES = 5  # a title, names of facts, their values, marker names, and X1, Y1, Z1...
 
 
-def open_trc(path: Path) -> Contents:
+def open_trc(path: Path, hints: Hints) -> Contents:
     with closing(_lines(path)) as lines:
         header = [cells for _, cells in islice(lines, _HEADER_LINES)]
     if len(header) < _HEADER_LINES or header[3][:2] != ["frame#", "time"]:
@@ -55,9 +103,8 @@ def open_trc(path: Path) -> Contents:
                 raise row.error(f"frame {number} follows frame {last}; sort the rows by frame")
             if math.isnan(time):
                 raise row.error("the time is missing; give it in seconds")
-            pose, last = np.full((JOINT_COUNT, 3), np.nan), number
-            pose[list(places)] = np.reshape([row.number(name) for name in columns], (-1, 3)) * unit
-            yield scene_of(number - first, time, {} if np.isnan(pose).all() else {0: pose})
+            points, last = np.reshape([row.number(name) for name in columns], (-1, 3)), number
+            yield marker_scene(number - first, time, places, points * unit)
 
     about = About(fps=rate if rate > 0 else None)
     return Contents(scenes=scenes, about=about, usual_space="world", kinect=kinect)

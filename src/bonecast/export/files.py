@@ -160,10 +160,16 @@ class OutputFile:
         return FileIO(self._path, "x")
 
 
-def refuse_stream(path: Path) -> None:
+def plain_file(path: str | os.PathLike[str] | None) -> Path:
     """For a format that must go back over what it has written."""
+    if path is None:
+        raise BonecastError(
+            "this format needs a file of its own, which no pipe can be; name a file"
+        )
+    path = Path(path)
     if (path.exists() and not path.is_file() and not path.is_dir()) or is_standard_output(path):
         raise BonecastError(f"{path} is a pipe or a device; give this format a plain file")
+    return path
 
 
 def set_aside(path: Path) -> Path:

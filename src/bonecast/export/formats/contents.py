@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from bonecast.export.formats.axes import Layout
 from bonecast.kinematics.kinect import KINECT_JOINTS, KINECT_ROWS, KinectLayout
 from bonecast.scene.body import Body, SavedMotion
 from bonecast.scene.scene import Scene, Space
@@ -17,6 +19,14 @@ from bonecast.system.errors import BonecastError
 UNUSED = -1
 """The number of a Kinect's joint that is none of ours."""
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+
+
+class Hints(NamedTuple):
+    """What the user says of a file that does not say it itself. See `SavedTracks`."""
+
+    layout: Layout | None = None
+    fps: float | None = None
+    bvh_unit: float = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,3 +102,10 @@ def find_markers(labels: Sequence[str], path: Path) -> tuple[KinectLayout | None
             "give them the names in bonecast.JOINTS, or a Kinect's"
         )
     return kinect, places
+
+
+def marker_scene(index: int, time: float, places: Mapping[int, int], points: np.ndarray) -> Scene:
+    """From the `(n, 3)` points of the markers that `find_markers` gave, in its order."""
+    pose = np.full((len(JOINTS), 3), np.nan)
+    pose[list(places)] = points
+    return scene_of(index, time, {} if np.isnan(pose).all() else {0: pose})

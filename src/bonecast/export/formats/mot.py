@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from bonecast.export.bvh import nearest_angles
-from bonecast.export.opensim.axes import FROM_REST, Start
-from bonecast.export.opensim.markers import SUFFIXES
-from bonecast.export.opensim.model import HIP
+from bonecast.export.formats.bvh import nearest_angles
+from bonecast.export.opensim.model import FROM_REST, HIP, SUFFIXES, Start
 from bonecast.export.per_person import Encoder
+from bonecast.export.writer import WriteOptions
 from bonecast.geometry import rotations as q
 from bonecast.kinematics.angles import angles_of, with_usable_lower_spine
 from bonecast.scene.bone_rotations import orientations
@@ -39,8 +38,10 @@ _TO_REST = q.from_matrix(q.matrix_about(q.Z, [0, 0, 0, 0, 90, -90]) @ FROM_REST.
 class MotEncoder(Encoder):
     """Degrees and metres, in the axes of the first pose's `Start`, with NaN in gaps."""
 
-    def __init__(self, name: str, fps: float) -> None:
-        super().__init__(name, fps)
+    space = "world"
+
+    def __init__(self, options: WriteOptions) -> None:
+        super().__init__(options)
         self._start: Start | None = None
         self._balls = np.zeros((len(_BELOW), 3))
 

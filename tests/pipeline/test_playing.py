@@ -7,7 +7,7 @@ import pytest
 from bonecast import Zone
 from bonecast.export import About, SavedTracks, open_writer
 from bonecast.pipeline import Destinations, run
-from bonecast.pipeline.looping import looped
+from bonecast.pipeline.playing import looped
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.gestures import STANDING, scenes_of
 

@@ -1,17 +1,88 @@
-"""VRChat's OSC trackers."""
+"""The OSC dialects that drive one avatar: Virtual Motion Capture, and VRChat's trackers."""
 
 import math
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bonecast.export.animation import positions_and_turns
-from bonecast.export.humanoid import HEAD_ROOT
-from bonecast.export.osc.avatar import UNITY_POINT, UNITY_TURN, AvatarDialect
-from bonecast.export.osc.dialect import Message
+from bonecast.export import fingers
+from bonecast.export.animation import Animation, MedianLengths, end_turns, positions_and_turns
+from bonecast.export.humanoid import HEAD_ROOT, Humanoid
+from bonecast.export.osc.joints import Dialect, Message
+from bonecast.export.osc.vrm import AvatarRig
 from bonecast.geometry import rotations as q
+from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import JOINTS, LEFT, SIDES, both
+
+# Unity's axes are the world's with x reversed, so an avatar at rest has its left hand at -x.
+UNITY_POINT, UNITY_TURN = (-1, 1, 1), (1, 1, -1, -1)
+
+
+class AvatarDialect(Dialect):
+    """Follows the first person while they stay, and plants their feet.
+
+    The origin is where the very first one stood, and time counts from the first scene.
+    """
+
+    space = "world"
+    has_hands_and_head = True  # if not, they are not worth reading
+
+    def __init__(self) -> None:
+        self._person: int | None = None
+        self._animation, self._lengths = Animation(), MedianLengths()
+        self._origin: np.ndarray | None = None
+        self._start: float | None = None
+
+    def messages(self, scene: Scene) -> Iterator[Message]:
+        self._start = scene.time if self._start is None else self._start
+        bodies = [body for body in scene.bodies if np.isfinite(body.positions[0]).all()]
+        if not bodies:
+            return
+        body = next((body for body in bodies if body.id == self._person), bodies[0])
+        if body.id != self._person:
+            self._person = body.id
+            self._animation, self._lengths = Animation(plant_feet=True), MedianLengths()
+        if self._origin is None:
+            self._origin = body.positions[0] * (1, 0, 1)
+        time = float(scene.time - self._start)
+        self._lengths.add(body)
+        if not self.has_hands_and_head:
+            body = replace(body, hands_and_head=None)
+        pose = self._animation.update(body, time)
+        pose[:, :3] -= self._origin
+        yield from self._pose(pose, time)
+
+    @abstractmethod
+    def _pose(self, pose: np.ndarray, time: float) -> Iterator[Message]:
+        """The messages for an `Animation`'s pose, still in right-handed axes."""
+
+
+class Vmc(AvatarDialect):
+    """Each of Unity's humanoid bones, relative to its parent.
+
+    A message must hold a bone's offset as well as its rotation, and some receivers apply both. So
+    the offsets are always those of `rig` at rest, and the person's movement is retargeted to it.
+    """
+
+    def __init__(self, rig: AvatarRig) -> None:
+        super().__init__()
+        self._rig = rig
+
+    def _pose(self, pose: np.ndarray, time: float) -> Iterator[Message]:
+        person = Humanoid.around(self._lengths.rest_pose())
+        hips, turns = self._rig.humanoid.pose(*positions_and_turns(pose), person)
+        offsets, turns = self._rig.local_transforms(hips, fingers.with_ends(turns, end_turns(pose)))
+        rows = np.hstack([offsets * UNITY_POINT, np.roll(turns * UNITY_TURN, -1, axis=1)])
+        yield "/VMC/Ext/OK", 1
+        yield "/VMC/Ext/T", time
+        yield "/VMC/Ext/Root/Pos", "root", *[0.0] * 6, 1.0
+        for bone, row in zip(self._rig.rows, rows.tolist(), strict=True):
+            if bone < fingers.FIRST or self._animation.has_fingers:
+                yield "/VMC/Ext/Bone/Pos", fingers.NAMES[bone], *row
+
 
 # Each tracker rides on the bone that ends at its joint, but the feet's sit at the ankles.
 _TRACKERS = [

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from bonecast.export import open_writer
-from bonecast.export.output import OutputFile
+from bonecast.export.files import OutputFile
 from bonecast.system.errors import BonecastError
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")

@@ -1,1 +1,0 @@
-"""Read skeleton tracks back, from Bonecast's files and from other programs'."""
