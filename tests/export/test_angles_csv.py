@@ -23,7 +23,8 @@ def test_a_row_for_each_person_holds_every_angle(tmp_path):
     assert (first["left_knee"], first["trunk_lean"]) == ("60.00", "-10.00")
     assert (second["person"], second["left_leg_confidence"]) == ("7", "0.50")
     angles = joint_angles(BOWED, space="world")
-    assert {name: float(first[name]) for name in angles} == pytest.approx(angles, abs=0.006)
+    written = {name: float(first[name] or "nan") for name in angles}
+    assert written == pytest.approx(angles, abs=0.006, nan_ok=True)
 
 
 def test_camera_space_leaves_the_angles_to_the_vertical_empty(tmp_path):

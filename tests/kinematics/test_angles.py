@@ -9,11 +9,13 @@ from tests.helpers.exercises import squat, standing
 from tests.helpers.poses import AT, X, Y, Z, matrix, pose, random_pose
 
 TO_VERTICAL = {"trunk_lean", "trunk_side_lean", "pelvis_tilt", "pelvis_obliquity"}
+PLANES = {"left_shoulder_plane", "right_shoulder_plane"}
 
 
-def test_every_angle_is_zero_standing_straight():
+def test_every_angle_is_zero_standing_straight_and_hanging_arms_have_no_plane():
     angles = joint_angles(standing(), space="world")
-    assert angles == pytest.approx(dict.fromkeys(angles, 0), abs=1e-6)
+    expected = dict.fromkeys(angles, 0) | dict.fromkeys(PLANES, np.nan)
+    assert angles == pytest.approx(expected, abs=1e-6, nan_ok=True)
     assert angles.keys() - joint_angles(standing()).keys() == TO_VERTICAL | {"pelvis_rotation"}
 
 
@@ -35,6 +37,33 @@ def test_signs_and_sizes(turns, expected):
     assert {name: angles[name] for name in expected} == pytest.approx(expected, abs=1e-6)
 
 
+def shoulder(turn):
+    """Flexion, abduction and plane, of a left arm that is turned so from hanging."""
+    angles = joint_angles(standing(left_elbow=turn @ matrix(Z, -90)))
+    return [angles[f"left_shoulder_{name}"] for name in ("flexion", "abduction", "plane")]
+
+
+@pytest.mark.parametrize("raised", [20, 90, 135, 170])
+def test_an_arm_that_strays_from_its_plane_reads_as_on_a_goniometer(raised):
+    assert shoulder(matrix(Z, raised) @ matrix(X, -5))[:2] == pytest.approx([5, raised])
+    assert shoulder(matrix(X, -raised) @ matrix(Z, 5))[:2] == pytest.approx([raised, 5])
+
+
+@pytest.mark.parametrize("plane", [-90, 0, 40, 90, 130])
+def test_the_plane_of_elevation_is_the_isbs_on_both_sides(plane):
+    left = matrix(Y, -plane) @ matrix(Z, -20)
+    right = matrix(Y, plane) @ matrix(Z, 20)
+    angles = joint_angles(standing(left_elbow=left, right_elbow=right))
+    assert [angles[name] for name in PLANES] == pytest.approx([plane, plane], abs=1e-6)
+    assert angles["left_shoulder"] == pytest.approx(70)
+
+
+@given(st.floats(5, 145), st.floats(-180, 180))
+def test_flexion_and_abduction_do_not_leap_between_planes(raised, plane):
+    here, beside = (shoulder(matrix(Y, p) @ matrix(Z, raised))[:2] for p in (plane, plane + 0.1))
+    assert here == pytest.approx(beside, abs=1)
+
+
 def test_a_deep_squat_with_knees_in_line_has_no_valgus():
     assert joint_angles(squat(130))["left_knee_valgus"] == pytest.approx(0, abs=1e-6)
 
@@ -51,7 +80,7 @@ def test_a_missing_joint_spoils_only_its_own_angles():
     positions = standing()
     positions[AT["left_foot"]] = np.nan
     angles = joint_angles(positions, space="world")
-    assert [name for name, angle in angles.items() if np.isnan(angle)] == ["left_ankle"]
+    assert {name for name, angle in angles.items() if np.isnan(angle)} - PLANES == {"left_ankle"}
 
 
 def test_the_slanted_lower_spine_of_kinect_v1_is_not_taken_for_bent_hips():

@@ -143,7 +143,7 @@ def test_angles_of_a_known_pose():
     )
     expected = {
         **{"left_shoulder": 130, "left_shoulder_abduction": 130, "left_elbow": 90},
-        **{"right_shoulder": 90, "right_shoulder_flexion": 90},
+        **{"right_shoulder": 90, "right_shoulder_flexion": 90, "right_shoulder_plane": 90},
         **{"left_hip": 20, "left_hip_flexion": -20, "left_knee": 45},
         **{"right_hip": 30, "right_hip_abduction": 30},
     }

@@ -1,5 +1,7 @@
 """Joint angles, and the trunk's and pelvis's angles to the vertical."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -23,6 +25,9 @@ _HIPS, _KNEES, _ANKLES, _FEET = map(both, ("hip", "knee", "ankle", "foot"))
 _HINGES = {"elbow": "wrist", "knee": "ankle"}
 _SOCKETS = {"shoulder": ("elbow", _NECK), "hip": ("knee", _PELVIS)}
 _OUTWARDS = np.array([1, -1])
+_NO_PLANE = np.radians(5)  # from straight down or up
+_BLENDED_PLANES = np.radians([30, 60])
+_PAST_OVERHEAD = np.radians(150)  # flexion and abduction run from minus this to 210 degrees
 _FLAT_FOOT = np.arccos(-REST_DIRECTIONS[_FEET[0]] @ UP)
 # The lower spine's share of the spine's length is 0.4 in our skeleton and 0.19 in Kinect v1's.
 _SHORT_LOWER_SPINE = (0.24, 0.28)
@@ -36,14 +41,15 @@ _REGIONS = {"trunk": [_PELVIS, _CHEST, _NECK, *_HIPS]} | {
 
 
 def joint_angles(positions: ArrayLike, *, space: Space = "camera") -> dict[str, np.ndarray]:
-    """Angles in degrees, each `(...)` for positions `(..., 20, 3)`. All are 0 standing at ease.
+    """Angles in degrees, each `(...)` for positions `(..., 20, 3)`. They are 0 standing at ease.
 
     `left_elbow` and `left_knee` are the bend from straight, and `left_ankle` is dorsiflexion.
-    `left_shoulder` and `left_hip` are the limb's angle from straight down the trunk;
-    `left_shoulder_flexion` is the forward part of that angle and `left_shoulder_abduction` the
-    outward part, and likewise for the hip. `left_knee_valgus` is positive with the knee inside the
-    line from hip to ankle. Each has a twin on the right. `trunk_rotation` is the shoulders' turn
-    to the left against the hips.
+    `left_shoulder` and `left_hip` are the limb's elevation from straight down the trunk;
+    `left_shoulder_flexion` is how far it is raised forwards and `left_shoulder_abduction` how far
+    outwards, and likewise for the hip. `left_shoulder_plane` is the ISB's plane of elevation: 0 to
+    the side, 90 in front, and NaN for an arm that points straight down or up. `left_knee_valgus`
+    is positive with the knee inside the line from hip to ankle. Each has a twin on the right.
+    `trunk_rotation` is the shoulders' turn to the left against the hips.
 
     Args:
         space: The axes of `positions`. In the world's the vertical is known, which adds
@@ -69,9 +75,12 @@ def angles_of(positions: ArrayLike, space: Space) -> dict[str, np.ndarray]:
         to_trunk = q.inverse(turns[..., [trunk], :])
         left, up, forward = np.moveaxis(q.rotate(to_trunk, bones[..., both(end), :]), -1, 0)
         pairs[joint] = raised = np.arctan2(np.hypot(left, forward), -up)
-        heading = np.arctan2(left * _OUTWARDS, forward)
-        pairs[f"{joint}_flexion"] = raised * np.cos(heading)
-        pairs[f"{joint}_abduction"] = raised * np.sin(heading)
+        plane = np.arctan2(forward, left * _OUTWARDS)
+        pairs[f"{joint}_flexion"], pairs[f"{joint}_abduction"] = flexion_and_abduction(
+            raised, plane, plane
+        )
+        if joint == "shoulder":
+            pairs["shoulder_plane"] = np.where(np.sin(raised) > np.sin(_NO_PLANE), plane, np.nan)
     pairs["ankle"] = _between(bones[..., _ANKLES, :], bones[..., _FEET, :]) - _FLAT_FOOT
     pairs["knee_valgus"] = _valgus(poses, bones, turns[..., [_PELVIS], :])
     angles = {
@@ -85,6 +94,29 @@ def angles_of(positions: ArrayLike, space: Space) -> dict[str, np.ndarray]:
     if space == "world":
         angles |= _to_vertical(poses)
     return {name: np.degrees(angle) for name, angle in angles.items()}
+
+
+def flexion_and_abduction(
+    raised: np.ndarray, plane: np.ndarray, way: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """In radians, of a limb with this elevation, in this plane of elevation.
+
+    As with a goniometer, one angle is measured in the plane that the limb was raised in, and the
+    other is how far it strays from that plane. So neither grows with the other as the limb nears
+    the vertical.
+
+    Args:
+        way: The plane of elevation by which the limb got there. The nearer of the sagittal and
+            the frontal plane counts, and midway the two are blended.
+    """
+    forward, out = np.sin(raised) * np.sin(plane), np.sin(raised) * np.cos(plane)
+    sagittal = np.interp(np.abs(np.sin(way)), np.sin(_BLENDED_PLANES), (0, 1))
+
+    def angle(along: np.ndarray, share: np.ndarray) -> np.ndarray:
+        in_plane = (np.arctan2(along, np.cos(raised)) + _PAST_OVERHEAD) % math.tau - _PAST_OVERHEAD
+        return share * in_plane + (1 - share) * np.arcsin(along)
+
+    return angle(forward, sagittal), angle(out, 1 - sagittal)
 
 
 def with_usable_lower_spine(poses: np.ndarray) -> np.ndarray:
