@@ -24,9 +24,8 @@ from bonecast.scene.skeleton import JOINT_COUNT, PART_COUNT
 from bonecast.train import training
 from bonecast.train.cluster.backend import cluster_backend
 from bonecast.train.forest.grower import _NODE_PIXELS, Grower
-from bonecast.train.forest.queries import CountQuery, SplitQuery, VoteQuery
+from bonecast.train.forest.queries import CountQuery, SplitQuery, ThreadGroup, VoteQuery
 from bonecast.train.forest.worker import CERTAIN, Level, Worker
-from bonecast.train.forest.worker_group import ThreadGroup
 from bonecast.train.recipes import PRESETS
 from bonecast.train.synth.assets import load_assets
 from bonecast.train.synth.mocap import list_clips

@@ -18,7 +18,7 @@ from bonecast import Predictor
 from bonecast.evaluation.forecasts import coverage, mean_errors
 from bonecast.export.saved import MotionReader
 from bonecast.forecast.features import RATE
-from bonecast.forecast.memory import REMEMBERED
+from bonecast.forecast.history import REMEMBERED
 from bonecast.scene.track import Track
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import GIRDLES, KNOTS, LAGS, extract_features
 from bonecast.forecast.forecaster import shipped_forecaster
+from bonecast.forecast.gate import gather_evidence
 from bonecast.forecast.neighbours import (
     KEY_LAGS,
     KEY_WEIGHTS,

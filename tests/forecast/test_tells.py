@@ -14,9 +14,9 @@ from bonecast import BonecastError, Tells, open_depth
 from bonecast.cli.view import DEMO
 from bonecast.export.saved import MotionReader
 from bonecast.forecast.history import History
-from bonecast.forecast.tells.cues import mirrored, read_cues
 from bonecast.forecast.tells.events import read_events
 from bonecast.forecast.tells.fitting import fit_tell
+from bonecast.forecast.tells.model import mirrored, read_cues
 from bonecast.geometry.rotations import Y, matrix_about
 from bonecast.scene.skeleton import MIRROR
 from bonecast.system.files import read_arrays, write_arrays

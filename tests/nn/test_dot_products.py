@@ -8,7 +8,7 @@ from numba import types
 from bonecast.jit.compiler import Kernel, _translating
 from bonecast.jit.memory import item
 from bonecast.nn import dot_products, simd
-from bonecast.nn.processor import FEATURES
+from bonecast.nn.simd import FEATURES
 
 LANES = 32
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"

@@ -16,8 +16,7 @@ import bonecast
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import read_zones
 from bonecast.forecast.predictor import METHODS
-from bonecast.forecast.tells.cues import CUES
-from bonecast.forecast.tells.model import TellModel
+from bonecast.forecast.tells.model import CUES, TellModel
 from bonecast.geometry import rigid
 from bonecast.scene.body import SavedHandsAndHead
 from bonecast.scene.scene import Event

@@ -19,13 +19,13 @@ from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
-from bonecast.forecast.tells.calling import SURE
+from bonecast.forecast.tells.model import SURE
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
     from bonecast.export.saved import MotionReader
     from bonecast.export.writer import Writer
-    from bonecast.forecast.tells.fitting import Report
+    from bonecast.forecast.tells.fitting import CrossValidation
     from bonecast.pipeline import Settings
 
 tells = typer.Typer(
@@ -181,7 +181,7 @@ def _run_on_depth(
             ).frames
 
 
-def _tables(report: "Report") -> str:
+def _tables(report: "CrossValidation") -> str:
     counts = ", ".join(f"{count} {outcome}" for outcome, count in report.events.items())
     lead = f"{1000 * report.lead:.0f} ms before"
     sections: dict[str, Sequence[tuple[str, float | None]]] = {

@@ -85,8 +85,8 @@ def train_forecaster(
                 "there is no motion to learn from; give --mocap or TRACKS, "
                 "with all 20 joints for at least a second"
             )
+        from bonecast.train.forecaster.examples import tracked_renderings
         from bonecast.train.forecaster.fitting import fit_forecaster, with_new_gate
-        from bonecast.train.forecaster.own_output import tracked_renderings
 
         own = tracked_renderings(clips, rendered, seed, report) if rendered else []
         ungated = kept or fit_forecaster(captures, tracked, steps=steps, seed=seed, report=report)

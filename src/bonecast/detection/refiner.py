@@ -24,8 +24,15 @@ from bonecast.detection.mean_shift import X, Y, Z
 from bonecast.detection.view import from_view, to_view, view_of
 from bonecast.jit import kernel
 from bonecast.nn.layers import dense, pack_dense, rectify, sigmoid
-from bonecast.nn.linear import Linear, add_linear, linear, pack_linear, padded
-from bonecast.nn.quantisation import quantise, quantise_normalised
+from bonecast.nn.linear import (
+    Linear,
+    add_linear,
+    linear,
+    pack_linear,
+    padded,
+    quantise,
+    quantise_normalised,
+)
 from bonecast.nn.transformer import Blocks, pack_attention_bias, transformer_block
 from bonecast.scene.skeleton import JOINT_COUNT
 

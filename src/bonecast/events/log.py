@@ -7,6 +7,7 @@ to be worked through first, and the result is the same whoever asks when.
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -148,3 +149,27 @@ class FrameEvents:
     def _since(self, n: int, seconds: float) -> int:
         """The first moment that is at most `seconds` before moment `n`."""
         return bisect_left(self._moments, self._moments[n][0] - seconds, hi=n, key=_time_of)
+
+
+_ENDINGS = {"enter": "leave", "zone_enter": "zone_leave", "grab": "release"}
+
+
+class Ongoing:
+    """Pairs events up, so that a stream can be joined late or cut short and still add up."""
+
+    def __init__(self) -> None:
+        self._by_ending: dict[Event, Event] = {}
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if event.name in _ENDINGS:
+                self._by_ending[replace(event, name=_ENDINGS[event.name])] = event
+            else:
+                self._by_ending.pop(event, None)
+
+    def beginnings(self) -> list[Event]:
+        return list(self._by_ending.values())
+
+    def endings(self) -> list[Event]:
+        """The events that would end it all, the latest beginning's first."""
+        return list(reversed(self._by_ending))

@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import BODY_FEATURES, JOINT_FEATURES, KNOTS, SPANS, Features
-from bonecast.forecast.gate import GATE_SIZES, Gate, correct
+from bonecast.forecast.gate import GATE_SIZES, Gate, correct, gather_evidence
 from bonecast.forecast.neighbours import Neighbours
 from bonecast.jit import kernel
 from bonecast.nn.layers import accumulate, convolve, dense, pack_dense, rectify

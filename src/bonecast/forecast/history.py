@@ -6,18 +6,115 @@ Forecasts are computed on demand, from poses alone, so none depends on which oth
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bonecast.forecast.features import KNOTS, LAGS, RATE, extract_features
 from bonecast.forecast.filters import Ewma
 from bonecast.forecast.forecaster import Forecaster, NetworkOutput, shipped_forecaster
-from bonecast.forecast.memory import Memory
-from bonecast.forecast.neighbours import find_neighbours
-from bonecast.forecast.poses import TimedPoses
+from bonecast.forecast.neighbours import find_neighbours, padded
+from bonecast.jit import kernel
 from bonecast.scene.motion import LONG_GAP, SAME_TIME, Forecast, covariances_of
 from bonecast.scene.skeleton import JOINT_COUNT, TRUNK_JOINTS
+
+
+class TimedPoses(NamedTuple):
+    """Rising seconds, and `(joints, 3)` for each. Missing joints are NaN."""
+
+    times: tuple[float, ...]
+    poses: tuple[np.ndarray, ...]
+
+    def filled(self) -> np.ndarray:
+        """`(frames, joints, 3)`, in which only joints missing throughout are NaN."""
+        poses = np.array(self.poses, float)
+        if not math.isnan(poses.sum()):
+            return poses
+        times, missing = np.array(self.times), np.isnan(poses[..., 0])
+        for joint in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+            known = ~missing[:, joint]
+            for axis in range(3):
+                poses[:, joint, axis] = np.interp(times, times[known], poses[known, joint, axis])
+        return poses
+
+    def at(self, moments: np.ndarray) -> np.ndarray:
+        """`(moments, joints, 3)`, interpolated linearly. Beyond either end the body is still."""
+        return _interpolate(np.array(self.times, float), self.filled(), moments)
+
+
+@kernel
+def _interpolate(times: np.ndarray, poses: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    result = np.empty((len(moments), poses.shape[1], 3))
+    for n in range(len(moments)):
+        older = len(times) - 1
+        while older > 0 and times[older] > moments[n]:
+            older -= 1
+        newer, share = min(older + 1, len(times) - 1), 0.0
+        if newer > older:
+            share = max(moments[n] - times[older], 0.0) / (times[newer] - times[older])
+        for joint in range(poses.shape[1]):
+            for axis in range(3):
+                start = poses[older, joint, axis]
+                result[n, joint, axis] = start + share * (poses[newer, joint, axis] - start)
+    return result
+
+
+REMEMBERED = 30 * RATE
+"""Frames. More finds rarer repeats, and costs time and memory in proportion."""
+_NO_POSES = np.empty((0, JOINT_COUNT, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """About a second of poses. It is resampled only once a forecast needs it."""
+
+    poses: TimedPoses
+    moments: np.ndarray
+
+    @cached_property
+    def resampled(self) -> np.ndarray:
+        return self.poses.at(self.moments)
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What came before the last second, at `RATE` frames a second. It never changes.
+
+    Attributes:
+        due: The time of the first frame that it does not hold yet.
+        origin: `(3,)`, a point near the person, so that float32 is precise enough.
+    """
+
+    due: float
+    origin: np.ndarray
+    _blocks: tuple[_Block, ...] = ()
+
+    def extended(self, recent: TimedPoses) -> "Memory":
+        """With the frames from `due` to the end of `recent`, and without the oldest."""
+        if not len(moments := self.moments_lacking(recent.times[-1])):
+            return self
+        blocks = (*self._blocks, _Block(recent, moments))
+        while sum(len(block.moments) for block in blocks[1:]) >= REMEMBERED:
+            blocks = blocks[1:]
+        return Memory(self.due + len(moments) / RATE, self.origin, blocks)
+
+    def moments_lacking(self, now: float) -> np.ndarray:
+        """The times of the frames from `due` until `now`."""
+        return self.due + np.arange(math.floor((now - self.due) * RATE + 1.01)) / RATE
+
+    def followed_by(self, latest: np.ndarray) -> np.ndarray:
+        """Its frames and then the `(frames, joints, 3)` that it lacks, for `find_neighbours`."""
+        origin, earlier = self._earlier
+        return padded(earlier, (latest - origin).transpose(1, 2, 0))
+
+    @cached_property
+    def _earlier(self) -> tuple[np.ndarray, np.ndarray]:
+        origin = np.nan_to_num(self.origin)
+        poses = np.concatenate([_NO_POSES, *(block.resampled for block in self._blocks)]) - origin
+        return origin, np.ascontiguousarray(poses.transpose(1, 2, 0), np.float32)
+
 
 _LAG_SECONDS = LAGS / RATE
 _WINDOW = float(_LAG_SECONDS[-1])

@@ -14,8 +14,7 @@ import numpy as np
 
 from bonecast.geometry import rotations as q
 from bonecast.kinematics import chain
-from bonecast.kinematics.banded import solve_banded
-from bonecast.kinematics.quadratic import Differences, Quadratic, differentiate
+from bonecast.kinematics.least_squares import Differences, Quadratic, differentiate, solve_banded
 from bonecast.scene.anatomy import ENDS
 from bonecast.scene.bone_rotations import orientations
 from bonecast.scene.contacts import FEET, STANDING_HEIGHTS, contacts_over_time, foot_heights

@@ -12,8 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from bonecast.jit.memory import Overload, emit_call
-from bonecast.nn.processor import FEATURES
-from bonecast.nn.simd import pick, spread
+from bonecast.nn.simd import FEATURES, pick, spread
 
 MAX_PAIR = 128
 """The most that the sizes of two neighbouring weights may add up to. Without VNNI, x86 adds their

@@ -7,8 +7,14 @@ import numpy as np
 from bonecast.jit import inline, kernel
 from bonecast.jit.memory import item
 from bonecast.nn.layers import aligned
-from bonecast.nn.linear import Linear, add_linear, linear
-from bonecast.nn.quantisation import quantise, quantise_normalised, quantise_rectified
+from bonecast.nn.linear import (
+    Linear,
+    add_linear,
+    linear,
+    quantise,
+    quantise_normalised,
+    quantise_rectified,
+)
 from bonecast.nn.simd import LANES, load, loader, store, zeros_like
 
 HEAD_SIZE = 16

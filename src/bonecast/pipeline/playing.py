@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from bonecast.events.ongoing import Ongoing
+from bonecast.events.log import Ongoing
 from bonecast.scene.scene import Scene
 
 _LONGEST_WAIT, _MOST_LATE = 5.0, 0.25  # seconds

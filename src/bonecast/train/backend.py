@@ -1,23 +1,63 @@
 """Where scenes are rendered and trees are grown. This machine's cores are the default."""
 
+import multiprocessing
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from itertools import islice
+from multiprocessing.queues import Queue
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from bonecast.system.concurrency import follow_parent, limit_library_threads
+from bonecast.train.forest.queries import ThreadGroup, WorkerGroup
 from bonecast.train.forest.shards import Shard
 from bonecast.train.forest.worker import Worker
-from bonecast.train.forest.worker_group import ThreadGroup, WorkerGroup
-from bonecast.train.render_pool import Seed, render_all
 from bonecast.train.synth.assets import Assets
 
 Result = TypeVar("Result")
+Seed = tuple[int, ...]
+
+_shared: dict[str, Any] = {}  # in each rendering process
+
+
+def render_all(
+    job: Callable[[Assets, Seed], Result], seeds: list[Seed], assets: Assets, cores: int, ahead: int
+) -> Generator[tuple[Seed, Result], None, None]:
+    """Each seed with its `job`'s result, in order. At most `ahead` are begun and not yet read."""
+    limit_library_threads()
+    context = multiprocessing.get_context("spawn")
+    # As arguments, these would make each process wait for the last one to start and read them.
+    supplies = context.Queue()
+    supplies.cancel_join_thread()
+    for _ in range(min(cores, len(seeds))):
+        supplies.put((job, assets))
+    pool = ProcessPoolExecutor(cores, context, initializer=_start, initargs=(supplies,))
+    futures = (pool.submit(_run, seed) for seed in seeds)
+    try:
+        running = deque(islice(futures, ahead - 1))
+        for seed in seeds:
+            running.extend(islice(futures, 1))
+            yield seed, running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(supplies: Queue) -> None:
+    follow_parent()
+    _shared["job"], _shared["assets"] = supplies.get()
+
+
+def _run(seed: Seed) -> Any:
+    return _shared["job"](_shared["assets"], seed)
+
+
 Job = Callable[[Assets, Seed], Result]
 Rendered = Generator[tuple[Seed, Result], None, None]
-Report = Callable[[int, int], None]
+Progress = Callable[[int, int], None]
 
 
 class Backend(Protocol):
@@ -30,7 +70,7 @@ class Backend(Protocol):
         """
 
     def worker_group(
-        self, job: Job[Shard], seeds: list[Seed], tree_seed: int, report: Report
+        self, job: Job[Shard], seeds: list[Seed], tree_seed: int, report: Progress
     ) -> AbstractContextManager[WorkerGroup]:
         """Render a shard from each seed, which a worker group holds until the block ends."""
 
@@ -47,7 +87,7 @@ class LocalBackend:
 
     @contextmanager
     def worker_group(
-        self, job: Job[Shard], seeds: list[Seed], tree_seed: int, report: Report
+        self, job: Job[Shard], seeds: list[Seed], tree_seed: int, report: Progress
     ) -> Iterator[WorkerGroup]:
         shards = []
         for _, shard in self.render(job, seeds):

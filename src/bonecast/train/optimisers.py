@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024) for hidden weight matrices, and Adam for all other parameters."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -111,3 +111,17 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
     return matrices
+
+
+def training_steps(
+    optimisers: Optimisers, steps: int, peak: float, report: Callable[[int, int], None]
+) -> Iterator[int]:
+    """Count the steps of a fit. Each applies the gradients that the loop's body has left.
+
+    The learning rates warm up to their `peak` share, and then fall to nothing.
+    """
+    torch.set_num_threads(1)  # the result then does not depend on the number of cores
+    for step in range(steps):
+        yield step
+        optimisers.step(peak * min((step + 1) / 30, 1, 1.3 * (1 - step / steps)))
+        report(step + 1, steps)

@@ -1,6 +1,9 @@
-"""How much to train."""
+"""How much to train, and what a stored recipe says of the ancestors nested under its `from`."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from bonecast.detection.config import RefinerConfig
 from bonecast.train.forest.grower import Growth
@@ -44,3 +47,36 @@ PRESETS = {
     "full": Recipe(250, 16, 2, 220, Growth(28, 200, 192), 840, 9, _FULL, 200, 28),
     "smoke": Recipe(100, 3, 2, 16, Growth(18, 60, 64), 30, 4, _SMALL, 10, 4),
 }
+
+
+LENGTH_SETTINGS = {
+    "refiner": ("example_shards", "epochs"),
+    "follower": ("follower_shards", "follower_epochs"),
+}
+"""The shards of each network's fit, and the passes over them."""
+
+
+def generation(recipe: dict[str, Any]) -> int:
+    """How many models came before the one with this recipe."""
+    return len(list(_steps(recipe))) - 1
+
+
+def learning_rate_share(recipe: dict[str, Any], network: str) -> float:
+    """Of the full rate, for this recipe's fit. A brief fit at that rate would undo a long one.
+
+    It falls with the square root of the fit's length over that of the earlier ones. New trees
+    change what the refiner reads, so it then has the full rate.
+    """
+    if network == "refiner" and "trees" in recipe:
+        return 1.0
+    own, *earlier = (
+        math.prod(step.get(name, 0) for name in ("shard_scenes", *LENGTH_SETTINGS[network]))
+        for step in _steps(recipe)
+    )
+    return math.sqrt(own / max(sum(earlier), own))
+
+
+def _steps(recipe: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield recipe
+    if "from" in recipe:
+        yield from _steps(recipe["from"])

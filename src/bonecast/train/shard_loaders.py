@@ -13,8 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bonecast.system.files import read_arrays
-from bonecast.train.backend import Backend, Job
-from bonecast.train.render_pool import Seed
+from bonecast.train.backend import Backend, Job, Seed
 
 FIX = "delete it and train again"
 _SHARDS_A_ROUND = 32  # more mix the examples better, and take more memory

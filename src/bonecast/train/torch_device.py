@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.nn.processor import FEATURES
+from bonecast.nn.simd import FEATURES
 from bonecast.sources.reader import one_line
 from bonecast.system.errors import BonecastError
 

@@ -17,14 +17,12 @@ from bonecast.detection.model import Model
 from bonecast.detection.refiner import Refiner
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import draft_of, read_arrays, write_arrays
-from bonecast.train.backend import Backend, Job, LocalBackend
+from bonecast.train.backend import Backend, Job, LocalBackend, Seed
 from bonecast.train.follower import examples as follower_examples
 from bonecast.train.forest.grower import Grower
 from bonecast.train.forest.shards import Shard, render_shard
-from bonecast.train.lineage import LENGTH_SETTINGS, generation, learning_rate_share
-from bonecast.train.recipes import Recipe
+from bonecast.train.recipes import LENGTH_SETTINGS, Recipe, generation, learning_rate_share
 from bonecast.train.refiner.examples import Examples, make_examples
-from bonecast.train.render_pool import Seed
 from bonecast.train.shard_loaders import (
     FIX,
     FreshShards,

@@ -9,7 +9,7 @@ import numpy as np
 from numba import cuda
 
 from bonecast import Camera
-from bonecast.detection.cuda.stream import Stream
+from bonecast.detection.cuda.forest_runner import Stream
 from bonecast.detection.forest.search import DENSE
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest.working_image import Resampler

@@ -107,7 +107,7 @@ def test_the_holes_that_the_cpu_fills_are_filled(runner_of):
 
 def test_a_batch_spans_launches_cameras_and_empty_frames(runner_of, monkeypatch):
     monkeypatch.setattr("bonecast.detection.cuda.forest_runner._BATCH_FRAMES", 2)
-    monkeypatch.setattr("bonecast.detection.cuda.stream._USUAL_SAMPLES", 100)
+    monkeypatch.setattr("bonecast.detection.cuda.forest_runner._USUAL_SAMPLES", 100)
     blank = DepthFrame(np.zeros((19, 27), np.uint16), PINHOLE)
     first, second, third = (toy_frame(PINHOLE, seed) for seed in range(3))
     frames = [first, second, blank, blank, third, toy_frame(DISTORTED, 3)]
@@ -168,7 +168,7 @@ def test_bench_checks_and_times_single_frames_and_batches(bench):
 
 
 def test_bench_fails_if_the_gpu_disagrees(bench, monkeypatch):
-    from bonecast.detection.cuda.stream import Stream
+    from bonecast.detection.cuda.forest_runner import Stream
 
     def submit_others(stream, frames, submit=Stream.submit):
         submit(stream, [DepthFrame(frame.depth + 1, frame.camera) for frame in frames])

@@ -14,7 +14,7 @@ from bonecast.forecast.gate import correct
 from bonecast.forecast.history import History
 from bonecast.nn.layers import pack_dense
 from bonecast.scene.track import Track
-from bonecast.train.forecaster import own_output
+from bonecast.train.forecaster import examples
 from bonecast.train.forecaster.examples import ExampleMaker, examples_at, unbroken_runs
 from bonecast.train.forecaster.gate_examples import gate_examples_at
 from bonecast.train.synth import armature
@@ -114,7 +114,7 @@ def test_a_gate_example_shows_what_a_live_predictor_sees():
 def test_the_gate_kernel_matches_pytorch():
     import torch
 
-    from bonecast.train.forecaster.gate_fitting import GateNetwork
+    from bonecast.train.forecaster.network import GateNetwork
 
     forecaster, network = shipped_forecaster(), GateNetwork()
     for layer, array in zip(network.layers.values(), forecaster.gate, strict=True):
@@ -158,8 +158,8 @@ def test_rendering_needs_motion_capture(tmp_path, command):
 
 
 def test_rendered_video_is_tracked_up_to_the_frames_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(own_output, "load_bodies", lambda *_: puppet())
+    monkeypatch.setattr(examples, "load_bodies", lambda *_: puppet())
     (tmp_path / "a.bvh").write_text(puppet_bvh(np.zeros((25, len(armature.SEGMENTS), 3))))
-    runs = own_output.tracked_renderings([tmp_path / "a.bvh"] * 3, 54, 0, lambda *_: None)
+    runs = examples.tracked_renderings([tmp_path / "a.bvh"] * 3, 54, 0, lambda *_: None)
     assert len(runs) == 2 and 44 <= sum(map(len, runs)) <= 54
     np.testing.assert_allclose(runs[0][-1, 0, 2], 3, atol=0.3)

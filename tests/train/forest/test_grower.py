@@ -5,9 +5,9 @@ import pytest
 
 from bonecast.detection.forest import trees
 from bonecast.train.forest.grower import Grower, Growth
+from bonecast.train.forest.queries import ThreadGroup
 from bonecast.train.forest.shards import render_shard
 from bonecast.train.forest.worker import Worker
-from bonecast.train.forest.worker_group import ThreadGroup
 from bonecast.train.synth.scenes import SceneMaker
 from tests.helpers.puppets import puppet_assets
 

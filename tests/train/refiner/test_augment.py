@@ -7,8 +7,7 @@ from bonecast.detection import glimpses
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.view import view_of
 from bonecast.scene.skeleton import JOINTS, mirror_order
-from bonecast.train.refiner import crops
-from bonecast.train.refiner.examples import make_examples
+from bonecast.train.refiner.examples import PIXEL, PLACES, make_examples
 from bonecast.train.synth.scenes import SceneMaker
 from tests.helpers.demo_clip import demo_forest_output, demo_image, shipped
 from tests.helpers.puppets import puppet_assets
@@ -44,10 +43,10 @@ def test_a_crop_reads_as_the_image_that_it_came_from():
     from bonecast.train.refiner.augment import read_crops
 
     view = view_of(demo_forest_output().candidates.chests[0])
-    crop = torch.tensor(glimpses.read_codes(demo_image(), *view, crops.PLACES))[None]
+    crop = torch.tensor(glimpses.read_codes(demo_image(), *view, PLACES))[None]
     read = partial(read_crops, crop, torch.eye(2)[None], torch.tensor([0]))
-    for aside in (-0.4 * crops.PIXEL, 0.4 * crops.PIXEL):
-        np.testing.assert_array_equal(read(torch.tensor(crops.PLACES)[None] + aside), crop)
+    for aside in (-0.4 * PIXEL, 0.4 * PIXEL):
+        np.testing.assert_array_equal(read(torch.tensor(PLACES)[None] + aside), crop)
 
 
 def test_a_limb_in_a_mirror_looks_like_its_twin(examples):

@@ -1,4 +1,4 @@
-"""From samples to candidates: `pose.candidates`, with a block for each frame."""
+"""From samples to candidates: `detection.candidates`, with a block for each frame."""
 
 import math
 
@@ -29,9 +29,8 @@ from bonecast.detection.cuda.block import (
     prefix_sum,
     thread_range,
 )
-from bonecast.detection.cuda.mean_shift import find_modes
 from bonecast.detection.cuda.search import CANDIDATES, END, FIRST, LEAVES_AT, OWNER, VOTES_USED
-from bonecast.detection.cuda.votes import read_vote, vote_share
+from bonecast.detection.cuda.votes import find_modes, read_vote, vote_share
 from bonecast.detection.forest.trees import (
     LEAF_PARTS,
     LEAF_VOTES,

@@ -1,4 +1,4 @@
-"""`pose.joint_votes.joint_modes`, with a block for each joint of each candidate."""
+"""`detection.joint_votes.joint_modes`, with a block for each joint of each candidate."""
 
 import math
 
@@ -6,9 +6,8 @@ import numpy as np
 from numba import cuda
 
 from bonecast.detection.cuda.block import THREADS, gpu_kernel, on_gpu, prefix_sum, thread_range
-from bonecast.detection.cuda.mean_shift import find_modes
 from bonecast.detection.cuda.search import CANDIDATES, END, FIRST, LEAVES_AT, OWNER, VOTES_USED
-from bonecast.detection.cuda.votes import read_vote, vote_share
+from bonecast.detection.cuda.votes import find_modes, read_vote, vote_share
 from bonecast.detection.forest.trees import (
     LEAF_SIZE,
     LEAF_VOTES,

@@ -1,4 +1,4 @@
-"""From frames to samples: `forest.resample`, `forest.search` and `forest.trees.walk`.
+"""From frames to samples: `forest.working_image`, `forest.search` and `forest.trees.walk`.
 
 A block takes one strip of one frame. A strip is a row of tiles, so strip after strip is the order
 in which the CPU lists its samples.

@@ -12,8 +12,14 @@ from bonecast.events.gestures.flags import (
     SWIPE_RIGHT,
     WAVE,
 )
-from bonecast.events.gestures.hand_path import distance, hand_path, index_at, leftwards
-from bonecast.events.gestures.reaching import is_pushing, is_raised
+from bonecast.events.gestures.hand_path import (
+    distance,
+    hand_path,
+    index_at,
+    is_pushing,
+    is_raised,
+    leftwards,
+)
 from bonecast.events.gestures.strokes import find_strokes, is_waving, last_swipe
 from bonecast.events.gestures.vectors import Vector, between, dot, length, plus, unit
 from bonecast.events.gestures.vertical import body_axis, is_falling, is_jumping, stature

@@ -13,7 +13,7 @@ import numpy as np
 from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import OscMessageBuilder
 
-from bonecast.events.ongoing import Ongoing
+from bonecast.events.log import Ongoing
 from bonecast.export.osc.avatars import Vmc, VrChat
 from bonecast.export.osc.joints import Dialect, Message, NamedJoints, OsCeleton
 from bonecast.export.osc.vrm import AvatarRig

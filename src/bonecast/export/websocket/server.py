@@ -18,7 +18,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
-from bonecast.events.ongoing import Ongoing
+from bonecast.events.log import Ongoing
 from bonecast.export.formats.jsonl import dumps
 from bonecast.scene.scene import Event
 from bonecast.system.errors import BonecastError

@@ -7,9 +7,8 @@ from operator import add
 
 import numpy as np
 
-from bonecast.forecast.tells.cues import CUES, POSE_CUES, mirrored
 from bonecast.forecast.tells.events import LEADS, MAX_OUTCOMES, Events
-from bonecast.forecast.tells.model import TellModel, softmax
+from bonecast.forecast.tells.model import CUES, POSE_CUES, TellModel, mirrored, softmax
 from bonecast.forecast.tells.onset import Calls, judge_calls, minutes_of, with_onset
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.system.errors import BonecastError
@@ -23,7 +22,7 @@ _OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 @dataclass(frozen=True)
-class Report:
+class CrossValidation:
     """Shares of events called right for unseen people. None where there is nothing to judge.
 
     Attributes:
@@ -53,7 +52,9 @@ class Report:
     minutes: float
 
 
-def fit_tell(events: Events, *, lead: float = 0.4, mirror: bool = True) -> tuple[TellModel, Report]:
+def fit_tell(
+    events: Events, *, lead: float = 0.4, mirror: bool = True
+) -> tuple[TellModel, CrossValidation]:
     """A model fitted to every event, and how such a model does with each subject left out.
 
     Args:
@@ -118,7 +119,7 @@ def fit_tell(events: Events, *, lead: float = 0.4, mirror: bool = True) -> tuple
         return with_onset(model, events.streams, folds != fold, LEADS[at], twins is not None)
 
     model, unseen = without(-1), [without(fold) for fold in range(len(moments))]
-    report = Report(
+    report = CrossValidation(
         events=dict(zip(outcomes, np.bincount(truth).tolist(), strict=True)),
         mirrored=twins is not None,
         lead=float(LEADS[at]),

@@ -9,11 +9,8 @@ from numpy.typing import ArrayLike
 
 from bonecast.forecast.crowd import Crowd
 from bonecast.forecast.history import History
-from bonecast.forecast.inputs import SkeletonInput
-from bonecast.forecast.predictor import Predictor
-from bonecast.forecast.tells.calling import SURE, Caller
-from bonecast.forecast.tells.cues import read_cues
-from bonecast.forecast.tells.model import TellModel, softmax
+from bonecast.forecast.predictor import Predictor, SkeletonInput
+from bonecast.forecast.tells.model import SURE, Caller, TellModel, read_cues, softmax
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import Leveller

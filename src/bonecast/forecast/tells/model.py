@@ -1,15 +1,56 @@
-"""A trained tell, and its file."""
+"""A trained tell: the cues that it reads, its file, and when it speaks up.
+
+The cues are each joint's position and velocities, in the body's axes.
+"""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bonecast.forecast.tells.cues import CUES
-from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.forecast.history import History
+from bonecast.scene.motion import SAME_TIME
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, MIRROR
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import check_arrays, read_versioned, write_arrays
+
+_LAGS = [0, 2 / 30, 5 / 30, 10 / 30]
+CUES = 4 + 4 * (len(_LAGS) - 1)
+"""For each joint: its position, its height against its twin's, and velocities with speeds."""
+POSE_CUES = 4
+"""The first of a joint's cues, which need no more than one frame."""
+_KEPT = 0.6  # seconds of history, which is more than the cues read
+_LEFT = [JOINTS.index("left_hip"), JOINTS.index("left_shoulder")]
+_SIGNS = np.array([-1, 1, 1, 1] * len(_LAGS))  # what a mirror does to each cue
+
+
+def read_cues(history: History) -> np.ndarray:
+    """`(joints, CUES)` for the history's last frame; NaN where joints are missing."""
+    window = history.window(_LAGS)
+    x, _, z = np.nansum(window[:, _LEFT] - window[:, MIRROR[_LEFT]], axis=(0, 1))
+    heading = np.arctan2(z, x)
+    cos, sin = np.cos(heading), np.sin(heading)
+    window = window @ np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+    pose = window[0]
+    cues = [pose - pose[0], np.tanh((pose[:, 1:2] - pose[MIRROR, 1:2]) / 0.1)]
+    for velocity in -np.diff(window, axis=0) / np.diff(_LAGS)[:, None, None]:
+        speed = np.linalg.norm(velocity, axis=1, keepdims=True)
+        cues += [velocity / np.sqrt(speed + 0.1), np.sqrt(speed)]  # so that small moves count
+    return np.hstack(cues)
+
+
+def cues_at(times: np.ndarray, positions: np.ndarray, frame: int) -> np.ndarray:
+    """The same for one frame of a track, from no later frame."""
+    kept = slice(max(np.searchsorted(times, times[frame] - _KEPT) - 1, 0), frame + 1)
+    return read_cues(History(tuple(times[kept].tolist()), tuple(positions[kept])))
+
+
+def mirrored(cues: np.ndarray) -> np.ndarray:
+    """The `(..., joints, CUES)` of the same movement on the other side of the body."""
+    return cues[..., MIRROR, :] * _SIGNS
+
 
 FORMAT_VERSION = 1
 _FIX = "give one made by `bonecast tells train`"
@@ -82,3 +123,28 @@ def logistic(log_odds: np.ndarray) -> np.ndarray:
 def softmax(scores: np.ndarray) -> np.ndarray:
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
+
+
+SURE = 0.7
+"""The chance from which an outcome is called. Higher makes fewer false calls, and calls later."""
+_LASTING = 0.03
+"""Seconds for which it must be sure. Higher ignores more glitches, and calls later."""
+_REST = 0.5
+"""Seconds for which it must be unsure before the next call. Higher merges quick events."""
+
+
+@dataclass(slots=True)
+class Caller:
+    """Turns one person's spells of being sure into one call each."""
+
+    time: float = -math.inf  # of the last update
+    _since: float = math.inf  # when the present spell began
+    _last_call: float = -math.inf  # when the last spell that was called ended
+
+    def update(self, time: float, is_sure: bool) -> bool:
+        """Whether to call now."""
+        self.time, self._since = time, min(self._since, time) if is_sure else math.inf
+        if time - self._since < _LASTING - SAME_TIME:
+            return False
+        is_new, self._last_call = time - self._last_call > _REST, time
+        return is_new

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bonecast.forecast.tells.calling import SURE, Caller
-from bonecast.forecast.tells.cues import mirrored
-from bonecast.forecast.tells.model import TellModel, logistic, softmax
-from bonecast.forecast.tells.stream import Stream
+from bonecast.forecast.tells.events import Stream
+from bonecast.forecast.tells.model import SURE, Caller, TellModel, logistic, mirrored, softmax
 
 IN_TIME = 1.0
 """A call is for an event if it comes at most so many seconds before it."""

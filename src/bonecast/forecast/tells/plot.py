@@ -3,7 +3,7 @@
 from html import escape
 
 from bonecast.forecast.tells.events import LEADS
-from bonecast.forecast.tells.fitting import Report
+from bonecast.forecast.tells.fitting import CrossValidation
 
 _WIDTH, _HEIGHT = 720, 440
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 690, 64, 350
@@ -11,7 +11,7 @@ _INK, _FAINT, _LINE = "#222", "#e3e3e3", "#1668b3"
 _LONGEST_TITLE = 70
 
 
-def plot(report: Report) -> str:
+def plot(report: CrossValidation) -> str:
     """Time runs to the right, and the event is at the right edge."""
     names = ", ".join(report.events)
     names = names if len(names) <= _LONGEST_TITLE else names[: _LONGEST_TITLE - 1] + "…"

@@ -8,11 +8,10 @@ import numpy as np
 from distributed.protocol import to_serialize
 
 from bonecast.pipeline.cluster.broadcast import copy_on, own_copy
-from bonecast.train.backend import Job
+from bonecast.train.backend import Job, Seed
 from bonecast.train.forest.queries import Query, Rows
 from bonecast.train.forest.shards import Shard
 from bonecast.train.forest.worker import Level, Worker
-from bonecast.train.render_pool import Seed
 
 State = TypeVar("State")
 

@@ -1,4 +1,4 @@
-"""Examples as the follower sees them: the views of `pose.follower` in PyTorch, for many at once."""
+"""Examples as the follower sees them: `detection.follower`'s views in PyTorch, many at once."""
 
 import numpy as np
 import torch
@@ -65,7 +65,7 @@ class BodyViews:
 
 
 def _rotations(positions: Tensor) -> Tensor:
-    """`(n, 3, 3)`: those of `pose.follower.body_view`."""
+    """`(n, 3, 3)`: those of `detection.follower.body_view`."""
     ahead = normalize(positions[:, CHEST], dim=1)
     x, y, z = ahead.unbind(1)
     level_down = normalize(torch.stack([-x * y, x * x + z * z, -z * y], dim=1), dim=1)

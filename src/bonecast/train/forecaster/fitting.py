@@ -13,9 +13,14 @@ from bonecast.scene.motion import RADIUS_90, covariances_of, matrix_power
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.forecaster.examples import ExampleMaker, Examples
 from bonecast.train.forecaster.gate_examples import draw_gate_examples
-from bonecast.train.forecaster.gate_fitting import fit_gate
-from bonecast.train.forecaster.network import OUTPUT_LAYERS, ForecastNetwork, by_rows, loss
-from bonecast.train.optimisers import Optimisers
+from bonecast.train.forecaster.network import (
+    OUTPUT_LAYERS,
+    ForecastNetwork,
+    by_rows,
+    fit_gate,
+    loss,
+)
+from bonecast.train.optimisers import Optimisers, training_steps
 
 MEMBERS = ((0.14, 0.1), (0.2, 0.3))
 """For each network of the ensemble, its share of tracked motion and its dropout.
@@ -82,11 +87,10 @@ def _recipe(
 def fit_network(
     maker: ExampleMaker, dropout: float, steps: int, seed: int, report: Callable[[int, int], None]
 ) -> ForecastNetwork:
-    torch.set_num_threads(1)  # the result then does not depend on the number of cores
     torch.manual_seed(seed)
     network = ForecastNetwork(dropout)
     optimisers = Optimisers(network, OUTPUT_LAYERS, _WEIGHT_DECAY)
-    for step in range(steps):
+    for step in training_steps(optimisers, steps, 0.6, report):
         if step % _BATCHES_A_DRAW == 0:
             drawn = maker.draw(_BATCH * min(_BATCHES_A_DRAW, steps - step))
             microbatches = zip(
@@ -95,8 +99,6 @@ def fit_network(
         for _ in range(_BATCH // _MICROBATCH):
             *features, moves, weights = next(microbatches)
             loss(network(*features), moves, weights).backward()
-        optimisers.step(lr_multiplier=0.6 * min((step + 1) / 30, 1, 1.3 * (1 - step / steps)))
-        report(step + 1, steps)
     return network.eval()
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bonecast.forecast.evidence import gather_evidence
 from bonecast.forecast.features import LAGS, RATE, extract_features
 from bonecast.forecast.forecaster import Forecaster
-from bonecast.forecast.memory import REMEMBERED
+from bonecast.forecast.gate import gather_evidence
+from bonecast.forecast.history import REMEMBERED
 from bonecast.forecast.neighbours import find_neighbours, padded
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.forecaster.examples import augment, degrade, examples_at, resampled, segment

@@ -1,4 +1,6 @@
-"""The forecaster in PyTorch: for training, and as the reference for `forecast.forecaster`."""
+"""The forecaster and its gate in PyTorch: for training, and as the reference for `forecast`."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -13,8 +15,19 @@ from bonecast.forecast.forecaster import (
     OUTPUTS_PER_KNOT,
     Layers,
 )
+from bonecast.forecast.gate import (
+    GATE_OUTPUTS,
+    GATE_SIZES,
+    MAX_OUTPUT,
+    OFFSET_SCALES,
+    OFFSETS,
+    POOLS,
+    Gate,
+)
 from bonecast.scene.motion import RADIUS_90
 from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.train.forecaster.gate_examples import GateExamples
+from bonecast.train.optimisers import Optimisers, training_steps
 
 OUTPUT_LAYERS = ("layers.guesses",)
 _INIT_GAINS = {"guesses": 0.03, "first_out": 0.3, "second_out": 0.3}
@@ -103,3 +116,48 @@ def loss(output: tuple[Tensor, Tensor, Tensor], targets: Tensor, weights: Tensor
     spread = spread + 30 * functional.softplus(beyond, beta=_SOFTPLUS_BETA)
     accuracy = (distances * weights).mean(dim=1) @ _KNOT_WEIGHTS / _KNOT_WEIGHTS.sum()
     return accuracy + _REGION_LOSS_WEIGHT * (spread * (weights > 0)).mean()
+
+
+_GATE_BATCH = 1024
+_GATE_DECAY = 0.03
+
+
+class GateNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = linear_layers(GATE_SIZES, {"gate_out": 0.01})
+        self._scales = torch.from_numpy(OFFSET_SCALES)[:, None]
+
+    def forward(
+        self, inputs: Tensor, errors: Tensor, offsets: Tensor, forecasts: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Moves, log deviations and stretches as `(knots, 3, examples)`."""
+        hidden = self.layers["gate_in"](inputs)
+        hidden = hidden + self.layers["gate_mix"](hidden.relu()).relu()
+        outputs = self.layers["gate_out"](hidden).clamp(-MAX_OUTPUT, MAX_OUTPUT)
+        of_errors, of_move, of_offsets, factors = outputs.view(-1, len(KNOTS), GATE_OUTPUTS).split(
+            [POOLS, 1, OFFSETS, 2], dim=2
+        )
+        moves, deviations, stretches = forecasts.unbind(1)
+        moves = moves * (1 + of_move) + self._scales * (of_offsets @ offsets)
+        for weight, error in zip(of_errors.split(1, dim=2), errors.unbind(1), strict=True):
+            moves = torch.addcmul(moves, weight, error)
+        widening, stretching = factors.split(1, dim=2)
+        return (
+            by_rows(moves[:, None]),
+            by_rows((deviations.log() + widening)[:, None]),
+            by_rows((stretches * stretching.exp())[:, None]),
+        )
+
+
+def fit_gate(
+    examples: GateExamples, steps: int, seed: int, report: Callable[[int, int], None]
+) -> Gate:
+    torch.manual_seed(seed)
+    network, columns = GateNetwork(), list(map(torch.from_numpy, examples))
+    optimisers = Optimisers(network, ("layers.gate_out",), _GATE_DECAY)
+    for _ in training_steps(optimisers, steps, 0.5, report):
+        rows = torch.randint(len(examples.inputs), (_GATE_BATCH,))
+        *evidence, moves, weights = (column.index_select(0, rows) for column in columns)
+        loss(network(*evidence), moves[:, None], weights).backward()
+    return Gate(**exported(network.layers))

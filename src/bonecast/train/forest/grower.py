@@ -8,10 +8,9 @@ import numpy as np
 from bonecast.detection.forest.trees import Tree
 from bonecast.scene.skeleton import BACKGROUND
 from bonecast.train.forest.leaves import fill_leaves
-from bonecast.train.forest.queries import CountQuery, SplitQuery, VoteQuery
+from bonecast.train.forest.queries import CountQuery, SplitQuery, VoteQuery, WorkerGroup
 from bonecast.train.forest.splitting import THRESHOLDS, feature_pool
 from bonecast.train.forest.worker import CERTAIN, Level
-from bonecast.train.forest.worker_group import WorkerGroup
 
 _POOL = 8192  # candidate features for a level; each node tries a window of them
 _NODE_PIXELS = 1500  # about this many of a node's pixels choose its split

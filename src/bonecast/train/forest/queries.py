@@ -6,14 +6,17 @@ are reduced independently, so any thread or machine can own any of them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
+from typing import Protocol
 
 import numpy as np
 
 from bonecast.train.forest.leaves import offset_modes
 from bonecast.train.forest.splitting import best_splits, entropy_table
-from bonecast.train.forest.worker import Worker
+from bonecast.train.forest.worker import Level, Worker
 
 Rows = Sequence[np.ndarray]
 """Arrays of one length. The first has each row's node."""
@@ -100,3 +103,35 @@ def _by_node(solve: Callable[..., np.ndarray], owners: np.ndarray, order: np.nda
 def _totals(counts: np.ndarray, order: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     running = counts[order[bounds[0] : bounds[-1]]].cumsum(axis=0, dtype=np.int64)
     return np.diff(np.pad(running, ((1, 0), (0, 0)))[bounds - bounds[0]], axis=0)
+
+
+_CHUNKS = 64
+
+
+class WorkerGroup(Protocol):
+    @property
+    def max_query_bytes(self) -> int:
+        """The most bytes of rows that one query may map to."""
+
+    def answer(self, query: Query) -> np.ndarray:
+        """A row for each of the query's nodes."""
+
+    def descend(self, level: Level) -> None:
+        """Send the pixels of the nodes that split to their children."""
+
+
+class ThreadGroup:
+    """Workers in this process, side by side on the executor's threads."""
+
+    max_query_bytes = 700_000_000
+
+    def __init__(self, workers: Sequence[Worker], executor: Executor) -> None:
+        self._workers, self._executor = workers, executor
+
+    def answer(self, query: Query) -> np.ndarray:
+        solver = query.solver(list(self._executor.map(query.rows, self._workers)))
+        chunks = np.array_split(query.nodes, min(_CHUNKS, len(query.nodes)))
+        return np.concatenate(list(self._executor.map(solver, chunks)))
+
+    def descend(self, level: Level) -> None:
+        list(self._executor.map(methodcaller("descend", level), self._workers))

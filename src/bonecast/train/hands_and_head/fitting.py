@@ -1,4 +1,4 @@
-"""The networks of `pose.hands_and_head.network` in PyTorch, and their training."""
+"""The networks of `detection.hands_and_head.network` in PyTorch, and their training."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from bonecast.detection.hands_and_head.network import (
 )
 from bonecast.detection.hands_and_head.patches import EMPTY
 from bonecast.train.hands_and_head.examples import Examples
-from bonecast.train.optimisers import Optimisers
+from bonecast.train.optimisers import Optimisers, training_steps
 from bonecast.train.torch_device import fastest_precision
 
 BATCH = 256
@@ -64,14 +64,13 @@ def fit_network(
     part: str, examples: Examples, steps: int, seed: int, report: Callable[[int, int], None]
 ) -> PatchNetwork:
     """Learn to read a "hand" or the "head", from `steps` batches."""
-    torch.set_num_threads(1)  # the result then does not depend on the number of cores
     torch.manual_seed(seed)
     rng, network = np.random.default_rng(seed), PatchNetwork(part)
     optimisers = Optimisers(network, ("output",), _WEIGHT_DECAY)
     loss = _head_loss if part == "head" else functional.cross_entropy
     has_bfloat16 = fastest_precision(torch.device("cpu")) == torch.bfloat16
     order = np.empty(0, dtype=int)
-    for step in range(steps):
+    for _ in training_steps(optimisers, steps, 1, report):
         if len(order) < BATCH:
             order = rng.permutation(len(examples.depth))
         batch, order = Examples(*(column[order[:BATCH]] for column in examples)), order[BATCH:]
@@ -79,8 +78,6 @@ def fit_network(
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16):
             outputs = network(depth, context)
         loss(outputs, targets).backward()
-        optimisers.step(lr_multiplier=min((step + 1) / 30, 1, 1.3 * (1 - step / steps)))
-        report(step + 1, steps)
     return network.eval()
 
 

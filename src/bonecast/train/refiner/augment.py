@@ -10,7 +10,7 @@ from torch import Tensor
 from bonecast.detection.candidates import INVERSE_DISTANCE
 from bonecast.detection.glimpses import CHEST_CODE, EMPTY, UNSEEN
 from bonecast.scene.skeleton import JOINTS, PARTS, mirror_order
-from bonecast.train.refiner.crops import COLUMNS, LEFT, PIXEL, ROWS, TOP
+from bonecast.train.refiner.examples import COLUMNS, LEFT, PIXEL, ROWS, TOP
 from bonecast.train.refiner.inputs import Inputs
 from bonecast.train.torch_device import constant, fused
 

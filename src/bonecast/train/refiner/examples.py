@@ -13,9 +13,23 @@ from bonecast.detection.presets import PRESETS
 from bonecast.detection.view import to_view, view_of
 from bonecast.scene.limits import MAX_FAR
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT
-from bonecast.train.refiner import crops
 from bonecast.train.synth.raster import tag_people
 from bonecast.train.synth.scenes import SceneMaker, Shot
+
+# A stored crop stands in for the working image, so that an example can be read at any point.
+ROWS, COLUMNS, PIXEL = 108, 100, 0.025  # metres at the chest
+LEFT, TOP = -COLUMNS / 2 * PIXEL, -1.25
+PLACES = (
+    np.stack(
+        np.meshgrid(
+            LEFT + (np.arange(COLUMNS) + 0.5) * PIXEL, TOP + (np.arange(ROWS) + 0.5) * PIXEL
+        )
+    )
+    .reshape(2, -1)
+    .astype(np.float32)
+)
+"""The point of each of a crop's pixels, for `glimpses.read_codes`."""
+
 
 # Square metres that show of a person who should not be reported, and of one who should.
 _BARELY_SEEN, _WELL_SEEN = 0.06, 0.11
@@ -28,7 +42,7 @@ class Examples(NamedTuple):
 
     summary: np.ndarray  # (SUMMARY_SIZE,) each; see `Candidates`
     modes: np.ndarray  # (20, MODES, 4) each; see `joint_modes`
-    crop: np.ndarray  # (ROWS, COLUMNS) codes each; see `crops`
+    crop: np.ndarray  # (ROWS, COLUMNS) codes each, at `PLACES`
     joints: np.ndarray  # (20, 3) metres each, in the candidate's view; zeros where there is nobody
     score: np.ndarray  # 1 for a person, 0 for none, and between for one barely in view
     is_best: np.ndarray  # whether this is the best of its person's candidates
@@ -55,10 +69,8 @@ def make_examples(
                     np.clip((found.candidates.supports[candidate] / _HARD_SUPPORT) ** 1.5, 0.15, 1)
                 )
             if rng.random() < chance:
-                codes = read_codes(
-                    resampled(found.image, found.centre), *view_of(chest), crops.PLACES
-                )
-                crop = codes.reshape(crops.ROWS, -1)
+                codes = read_codes(resampled(found.image, found.centre), *view_of(chest), PLACES)
+                crop = codes.reshape(ROWS, -1)
                 shown = (
                     found.candidates.summaries[candidate],
                     candidate_modes(found, candidate),

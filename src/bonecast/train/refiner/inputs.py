@@ -1,4 +1,4 @@
-"""What the networks read of their examples: `pose.glimpses` in PyTorch, for whole batches."""
+"""What the networks read of their examples: `detection.glimpses` in PyTorch, for whole batches."""
 
 from collections.abc import Callable
 from typing import NamedTuple

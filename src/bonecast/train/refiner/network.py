@@ -1,4 +1,4 @@
-"""The refiner and the follower in PyTorch: what learns, and the reference for `pose.refiner`."""
+"""The refiner and the follower in PyTorch: what learns, and the kernels' reference."""
 
 from typing import NamedTuple, Self
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bonecast.train.lineage import generation, learning_rate_share
+from bonecast.train.recipes import generation, learning_rate_share
 
 FIRST = {"shard_scenes": 100, "example_shards": 30, "epochs": 10, "trees": 2}
 SECOND = {"shard_scenes": 250, "example_shards": 4, "epochs": 10, "from": FIRST}
