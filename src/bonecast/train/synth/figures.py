@@ -28,6 +28,14 @@ class Figure(NamedTuple):
         joints = self.joints @ matrix.T + offset
         return Figure(self.mesh.moved(offset, matrix), self.face_parts, joints)
 
+    def faces_of(self, *parts: str) -> np.ndarray:
+        """Whether each face belongs to a part whose name has one of these endings."""
+        return np.array([name.endswith(parts) for name in PARTS])[self.face_parts]
+
+    def with_faces(self, kept: np.ndarray) -> "Figure":
+        mesh = Mesh(self.mesh.vertices, self.mesh.faces[kept])
+        return Figure(mesh, self.face_parts[kept], self.joints)
+
 
 class _Accessory(NamedTuple):
     mesh: Mesh  # relative to the joint
@@ -45,6 +53,9 @@ class Person:
         self._vertices = _dress(rng, bodies, self._index) * self._scale
         self._accessories = _accessories(rng)
         self._skirt = (rng.uniform(0.4, 1.6), rng.uniform(0, 0.08)) if rng.random() < 0.1 else None
+
+    def wear_long_skirt(self, rng: np.random.Generator) -> None:
+        self._skirt = (rng.uniform(1.5, 2.15), rng.uniform(0, 0.09))
 
     def posed(self, pose: np.ndarray) -> Figure:
         """Standing on the floor with the pelvis above the origin."""

@@ -20,7 +20,7 @@ def random_piece(rng: Generator) -> Mesh:
 
 def seat(rng: Generator, height: float | None = None) -> Mesh:
     """Something to sit on, with its top at `height`."""
-    maker = (_chair, _office_chair, _sofa)[rng.integers(3)]
+    maker = (_chair, _office_chair, sofa)[rng.integers(3)]
     return maker(rng, height)
 
 
@@ -51,7 +51,7 @@ def _legs(width: float, depth: float, height: float, thick: float) -> list[Mesh]
     ]
 
 
-def _lumpy(rng: Generator, mesh: Mesh, amount: float) -> Mesh:
+def lumpy(rng: Generator, mesh: Mesh, amount: float) -> Mesh:
     bumps = np.stack([ripples(rng, mesh.vertices, 0.4) for _ in range(3)], axis=1)
     return Mesh(mesh.vertices + amount * bumps, mesh.faces)
 
@@ -66,7 +66,7 @@ def _small_thing(rng: Generator) -> Mesh:
     if kind == 1:  # a vase or bottle
         return lathe(np.linspace(0, size[1], 5), rng.uniform(0.25, 1, 5) * size[0] / 2)
     if kind == 2:
-        return _lumpy(rng, cushion((0, size[1] / 2, 0), size * 1.2, rng.uniform(0.5, 1)), 0.02)
+        return lumpy(rng, cushion((0, size[1] / 2, 0), size * 1.2, rng.uniform(0.5, 1)), 0.02)
     if kind == 3:
         return cylinder((0, 0, 0), size[1], size[0] / 3, size[0] / 3)
     tilt = about(X, rng.uniform(0, 50) if kind == 4 else 0)
@@ -90,7 +90,7 @@ def _chair(rng: Generator, height: float | None = None) -> Mesh:
     ]
     if rng.random() < 0.2:  # a coat over the back
         coat = cushion((0, tall - 0.3, 0), (width * 1.2, 0.72, 0.18), 0.6)
-        back.append(_lumpy(rng, coat, 0.025))
+        back.append(lumpy(rng, coat, 0.025))
     return join([*parts, join(back).moved((0, height, -width / 2), about(X, -rng.uniform(0, 15)))])
 
 
@@ -113,9 +113,9 @@ def _office_chair(rng: Generator, height: float | None = None) -> Mesh:
     return join([*parts, join(back).moved((0, height, -0.26), about(X, -rng.uniform(0, 20)))])
 
 
-def _sofa(rng: Generator, height: float | None = None) -> Mesh:
+def sofa(rng: Generator, height: float | None = None, places: int | None = None) -> Mesh:
     height = height or rng.uniform(0.36, 0.5)
-    places, place = rng.choice([1, 1, 1, 2, 3]), rng.uniform(0.48, 0.68)
+    places, place = places or int(rng.choice([1, 1, 1, 2, 3])), rng.uniform(0.48, 0.68)
     width, tall, soft = places * place, rng.uniform(0.35, 0.75), rng.uniform(0.25, 0.8)
     base = height * rng.uniform(0.4, 1)
     parts = [cushion((0, height - base / 2, 0), (width + 0.1, base, 0.65), 0.3)]
@@ -129,7 +129,7 @@ def _sofa(rng: Generator, height: float | None = None) -> Mesh:
     for x in (-1, 1):
         centre = (x * (width + size[0]) / 2, height + 0.2 - size[1] / 2, -0.03)
         parts.append(cushion(centre, size, soft))
-    return _lumpy(rng, join(parts), rng.uniform(0, 0.015))
+    return lumpy(rng, join(parts), rng.uniform(0, 0.015))
 
 
 def _shelves(rng: Generator) -> Mesh:
@@ -177,7 +177,7 @@ def _stand(rng: Generator) -> Mesh:
         for _ in range(rng.integers(1, 4)):
             size = rng.uniform((0.25, 0.5, 0.12), (0.5, 1.1, 0.3))
             centre = (rng.normal(0, 0.1), height - size[1] / 2, rng.normal(0, 0.1))
-            parts.append(_lumpy(rng, cushion(centre, size, 0.75), 0.035))
+            parts.append(lumpy(rng, cushion(centre, size, 0.75), 0.035))
     return join(parts)
 
 
@@ -213,12 +213,12 @@ def _stairs(rng: Generator) -> Mesh:
     return join(parts)
 
 
-def _heap(rng: Generator) -> Mesh:
+def heap(rng: Generator) -> Mesh:
     """Bags, boxes and machinery: any solids, each leaning on the one before."""
     parts, centre = [], np.array([0.0, 0.2, 0.0])
     for turn in from_vectors(rng.normal(0, rng.uniform(0, 0.9), (rng.integers(1, 8), 3))):
         size = np.exp(rng.uniform(np.log(0.07), np.log(0.75), 3))
-        solid = _lumpy(rng, cushion((0, 0, 0), size, rng.uniform(0.3, 1)), rng.uniform(0, 0.03))
+        solid = lumpy(rng, cushion((0, 0, 0), size, rng.uniform(0.3, 1)), rng.uniform(0, 0.03))
         parts.append((solid if rng.random() < 0.65 else box((0, 0, 0), size)).moved(centre, turn))
         centre = centre + rng.normal((0, 0.17, 0), 0.12)
     return join(parts)
@@ -228,7 +228,7 @@ def _bed(rng: Generator) -> Mesh:
     width, height = rng.uniform(0.8, 1.7), rng.uniform(0.3, 0.6)
     parts = [box((0, height / 2, 0), (width, height, 1.9))]
     parts.append(cushion((0, height, -0.7), (0.6, 0.25, 0.4), 0.7))
-    parts.append(_lumpy(rng, cushion((0, height, 0.25), (width, 0.2, 1.4), 0.5), 0.04))
+    parts.append(lumpy(rng, cushion((0, height, 0.25), (width, 0.2, 1.4), 0.5), 0.04))
     return join(parts)
 
 
@@ -236,7 +236,7 @@ _PIECES = {
     "table": (0.17, table),
     "chair": (0.13, _chair),
     "office chair": (0.12, _office_chair),
-    "sofa": (0.10, _sofa),
+    "sofa": (0.10, sofa),
     "shelves": (0.07, _shelves),
     "cabinet": (0.08, _cabinet),
     "column": (0.06, _column),
@@ -244,6 +244,6 @@ _PIECES = {
     "plant": (0.03, _plant),
     "curtain": (0.03, _curtain),
     "stairs": (0.02, _stairs),
-    "heap": (0.11, _heap),
+    "heap": (0.11, heap),
     "bed": (0.01, _bed),
 }

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bonecast.geometry.rotations import matrix_between
+
 
 class Mesh(NamedTuple):
     vertices: np.ndarray  # (vertices, 3) float64
@@ -63,6 +65,17 @@ def cushion(centre: ArrayLike, size: ArrayLike, roundness: float = 1.0) -> Mesh:
 
 def cylinder(foot: ArrayLike, height: float, radius: float, top_radius: float) -> Mesh:
     return lathe([0, 0, height, height], [0, radius, top_radius, 0]).moved(foot)
+
+
+def tube(path: ArrayLike, radius: float) -> Mesh:
+    """Round-ended rods from each point of `path` to the next."""
+    points, rods = np.asarray(path, dtype=float), []
+    for start, step in zip(points, np.diff(points, axis=0), strict=False):
+        length = np.linalg.norm(step)
+        heights = [-radius, -0.6 * radius, 0, length, length + 0.6 * radius, length + radius]
+        rod = lathe(heights, radius * np.array([0, 0.8, 1, 1, 0.8, 0]), sides=8)
+        rods.append(rod.moved(start, matrix_between(np.array([1e-4, 1, 0]), step)))
+    return join(rods)
 
 
 def ripples(rng: np.random.Generator, points: np.ndarray, wavelength: float) -> np.ndarray:

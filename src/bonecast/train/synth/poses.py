@@ -68,7 +68,7 @@ class PoseSampler:
         for side in range(2 if idle else 0):
             if rng.random() < idle:
                 wrist = rng.normal((0.055, -0.515, 0.03), (0.022, 0.012, 0.035))
-                _place_arm(rng, pose, side, wrist, rng.normal((0.15, 0, -1), 0.15))
+                place_arm(rng, pose, side, wrist, rng.normal((0.15, 0, -1), 0.15))
         pose = pose @ from_vectors(rng.normal(size=(len(pose), 3)) * _JITTER)
         return shrug(pose)
 
@@ -84,13 +84,13 @@ class PoseSampler:
             middle[2], apart = max(middle[2], 0.17), 0.02 + rng.exponential(0.05)
             for side, outward in enumerate((1, -1)):
                 wrist = middle * (outward, 1, 1) + rng.normal((apart - _HALF_SPAN, 0, 0), 0.025)
-                _place_arm(rng, pose, side, wrist, rng.normal((0.6, -0.8, -0.1), 0.3))
+                place_arm(rng, pose, side, wrist, rng.normal((0.6, -0.8, -0.1), 0.3))
             return shrug(pose)
         if arms < 0.5 and posture in ("bending", "on the floor", "crouching", "lunging"):
             down = -armature.to_global(pose)[armature.INDEX["chest"], 1]
             for side in np.flatnonzero(rng.random(2) < 0.75).tolist():
                 wrist = rng.normal(0.49 * down * (1 - 2 * side, 1, 1) + (0.07, 0, 0.07), 0.07)
-                _place_arm(rng, pose, side, wrist, rng.normal((0.5, -0.4, -0.7), 0.25))
+                place_arm(rng, pose, side, wrist, rng.normal((0.5, -0.4, -0.7), 0.25))
         return pose
 
     def _captured(self, rng: np.random.Generator) -> np.ndarray:
@@ -134,13 +134,14 @@ def _gesture(rng: np.random.Generator, pose: np.ndarray, keep_one: bool) -> None
                 target[2] = max(abs(target[2]), 0.2)
         else:
             target = rng.normal(wrist, spread)
-        _place_arm(rng, pose, side, target, rng.normal(elbow_hint, 0.45 if wrist is None else 0.2))
+        place_arm(rng, pose, side, target, rng.normal(elbow_hint, 0.45 if wrist is None else 0.2))
         if rng.random() < 0.4:
             name = pick(rng, shares)
 
 
-def _place_arm(
+def place_arm(
     rng: np.random.Generator, pose: np.ndarray, side: int, wrist: np.ndarray, elbow_hint: np.ndarray
 ) -> None:
+    """`wrist` is relative to the shoulder, and like `elbow_hint` is given as for a left arm."""
     arm = np.stack([np.eye(3), *reach(wrist, elbow_hint), about(X, rng.uniform(-90, 30))])
     pose[armature.ARMS[side]] = mirrored(arm) if side else arm

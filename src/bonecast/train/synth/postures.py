@@ -60,6 +60,23 @@ def _lying(rng: np.random.Generator) -> np.ndarray:
     return pose
 
 
+def _sleeping(rng: np.random.Generator) -> np.ndarray:
+    """On the back, front or either side, with the head towards -z."""
+    roll = rng.choice([0, 0, 90, 180, 270])
+    if roll % 180:
+        hips, curl = rng.uniform(5, 85), rng.uniform(0, 35)
+        lifts = rng.normal(hips, 15, 2).clip(0)
+        legs = [(lift, rng.uniform(-7, 2), lift * rng.uniform(0.7, 1.6) + 5) for lift in lifts]
+    else:
+        lifts = rng.uniform(0, 60, 2) * (rng.random(2) < 0.2 * (roll == 0)) + 3 * (roll == 0)
+        legs, curl = [(lift, rng.uniform(-4, 14), 2 * lift) for lift in lifts], rng.normal(0, 4)
+    pose = _posed(0, curl, legs)
+    pose[armature.INDEX["neck"]] = about(X, rng.uniform(0, 25) * (roll != 180))
+    pose[armature.INDEX["head"]] = about(Y, rng.normal(0, 50 if roll == 180 else 20))
+    pose[0] = about(X, -90) @ about(Y, roll + rng.normal(0, 14 if roll % 180 else 7))
+    return pose
+
+
 def _kicking(rng: np.random.Generator) -> np.ndarray:
     """One leg raised to the front, side or back, with the trunk leaning away from it."""
     height, bearing = rng.uniform(25, 130), rng.choice([0, 0, 40, 85, 85, 170]) + rng.normal(0, 15)
@@ -136,6 +153,7 @@ MAKERS = {
     "sitting": _sitting,
     "crouching": _crouching,
     "lying": _lying,
+    "sleeping": _sleeping,
     "kicking": _kicking,
     "lunging": _lunging,
     "bending": _bending,

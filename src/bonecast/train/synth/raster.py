@@ -8,7 +8,8 @@ from bonecast.scene.skeleton import PART_COUNT
 from bonecast.train.synth.meshes import Mesh
 
 # A person's tags are `(number + 1) * PART_COUNT + part`. Those below are not people.
-SHELL, OBJECT = 0, 1
+SHELL, OBJECT, GLASS = 0, 1, 2
+UNDECIDED = 3  # somebody in a mirror, whom one frame cannot tell from a person
 _NEAREST = 0.05
 
 
@@ -32,6 +33,7 @@ class Canvas:
         self.camera, self.position, self.turn = camera, position, turn
         self.nearness = np.zeros((camera.height, camera.width), dtype=np.float32)  # 1 / depth
         self.tags = np.full(self.nearness.shape, SHELL, dtype=np.uint8)
+        self._drawn: list[tuple[Mesh, np.ndarray]] = []
         self._lens = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
 
     def to_camera(self, points: np.ndarray) -> np.ndarray:
@@ -41,6 +43,18 @@ class Canvas:
         projective = (mesh.vertices - self.position) @ (self._lens @ self.turn).T
         face_tags = np.full(len(mesh.faces), tags, dtype=np.uint8)
         draw_triangles(projective, mesh.faces, face_tags, self.nearness, self.tags)
+        self._drawn.append((mesh, face_tags))
+
+    def reflect(self, point: np.ndarray, normal: np.ndarray, shines: np.ndarray, tag: int) -> None:
+        """In the pixels that `shines` marks, show what a plane mirrors. People in it get `tag`."""
+        flip = np.eye(3) - 2 * np.outer(normal, normal)
+        image = Canvas(self.camera, point + flip @ (self.position - point), self.turn @ flip)
+        for mesh, tags in self._drawn:
+            ahead = ((mesh.vertices - point) @ normal > 0.02)[mesh.faces].any(axis=1)
+            image.draw(Mesh(mesh.vertices, mesh.faces[ahead]), tags[ahead])
+        shines = shines & (image.nearness < self.nearness)
+        self.nearness[shines] = image.nearness[shines]
+        self.tags[shines] = np.where(image.tags[shines] >= PART_COUNT, tag, OBJECT)
 
 
 @kernel

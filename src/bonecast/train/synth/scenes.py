@@ -110,11 +110,11 @@ class SceneMaker:
             canvas = self._still_life(canvas, distance)
         if not cut_out:
             self._furnish(canvas, spots, distance)
-        _draw_room(rng, canvas, spots, distance)
+        draw_room(rng, canvas, spots, distance)
 
         sensor, nearness, tags = self._sense(canvas)
         if cut_out:
-            nearness = _cut_out(rng, canvas, nearness, tags)
+            nearness = without_background(rng, canvas, nearness, tags)
         images = sensors.to_millimetres(*self._spoil(canvas.camera, nearness, tags, cut_out))
         return Shot(canvas.camera, *images, joints, sensor, tuple(stances), canvas.position[1])
 
@@ -256,7 +256,7 @@ def _standing_spots(rng: Generator, canvas: Canvas, count: int, distance: float)
     return np.array(spots).reshape(-1, 3)
 
 
-def _draw_room(rng: Generator, canvas: Canvas, spots: np.ndarray, distance: float) -> None:
+def draw_room(rng: Generator, canvas: Canvas, spots: np.ndarray, distance: float) -> None:
     """Walls, floor and ceiling around the camera and everybody, with doors and pictures."""
     turn = about(Y, rng.normal(0, 8) if rng.random() < 0.5 else rng.uniform(0, 90))
     inside = np.vstack([spots, (0, 0, 0), (0, 0, -distance)]) @ turn
@@ -274,7 +274,9 @@ def _draw_room(rng: Generator, canvas: Canvas, spots: np.ndarray, distance: floa
         canvas.draw(fitting, SHELL)
 
 
-def _cut_out(rng: Generator, canvas: Canvas, nearness: np.ndarray, tags: np.ndarray) -> np.ndarray:
+def without_background(
+    rng: Generator, canvas: Canvas, nearness: np.ndarray, tags: np.ndarray
+) -> np.ndarray:
     """Keep the people, less their soles or with the floor at their feet, and scraps of the room."""
     camera = canvas.camera
     x = ((np.arange(camera.width) - camera.cx) / camera.fx).astype(np.float32)

@@ -113,6 +113,25 @@ def pixelate(
     return nearness.take(rows, 0).take(columns, 1), tags.take(rows, 0).take(columns, 1)
 
 
+def fill_holes(rng: Generator, nearness: np.ndarray) -> np.ndarray:
+    """The RealSense SDK's hole filling, which smears readings over all that is out of range."""
+    side = np.s_[:, :: 1 if rng.random() < 0.8 else -1]
+    return _smeared(nearness[side].copy(), rng.choice([0, 0, 1, -1]))[side]
+
+
+@kernel
+def _smeared(nearness: np.ndarray, preference: int) -> np.ndarray:
+    """Each hole takes the reading to its left, or the nearer (1) or farther (-1) one above."""
+    for row in range(len(nearness)):
+        for column in range(1, nearness.shape[1]):
+            if nearness[row, column] == 0:
+                left, above = nearness[row, column - 1], nearness[max(row - 1, 0), column]
+                is_above = preference != 0 and above > 0
+                is_above &= left == 0 or (above - left) * preference > 0
+                nearness[row, column] = above if is_above else left
+    return nearness
+
+
 def to_millimetres(nearness: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     valid = nearness > 1 / 20
     depth = (1000 / np.maximum(nearness, np.float32(1 / 20)) + 0.5).astype(np.uint16)
@@ -226,7 +245,20 @@ def _match(
     return nearness, tags
 
 
+def _lidar(
+    rng: Generator, nearness: np.ndarray, tags: np.ndarray, focal: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Apple's, where a network fills in between a few hundred readings: smooth, with no holes."""
+    nearness, tags = _fray(rng, nearness, tags, rng.uniform(0, 0.4), rng.uniform(-0.5, 0.8))
+    taps, tolerance = _gaussian(rng.uniform(1, 3.5)), np.float32(rng.uniform(0.02, 0.07))
+    for _ in range(2):
+        nearness = _merge_down(nearness, taps, tolerance).T.copy()
+    error = noise(rng, nearness.shape, rng.choice([4, 7, 12])) * rng.uniform(0.001, 0.008)
+    return _soften(nearness, rng.uniform(0.4, 1), keep_steps=10) * (1 + error), tags
+
+
 _MODELS = {
+    "lidar": _lidar,
     "structured-light": _structured_light,
     "time-of-flight": _time_of_flight,
     "stereo": _stereo,
