@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from bonecast.train.refiner.descent import gradients
+from bonecast.train.descent import gradients
 
 DEVICE = torch.device("meta")  # a CPU build's autograd cannot run for "cuda"
 

@@ -21,7 +21,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr("bonecast.train.torch_device.usable_device", devices.get)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
     monkeypatch.setattr("bonecast.train.torch_device.FEATURES", frozenset())
-    monkeypatch.setattr("bonecast.train.refiner.descent.GraphedGradients", simulated.graphs)
+    monkeypatch.setattr("bonecast.train.descent.GraphedGradients", simulated.graphs)
     return simulated
 
 

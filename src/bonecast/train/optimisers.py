@@ -29,7 +29,8 @@ class Optimisers:
         precision: torch.dtype = torch.float32,
     ) -> None:
         self._network, named = network, dict(network.named_parameters())
-        hidden = [n for n in named if n.endswith("weight") and not n.startswith(output_layers)]
+        matrices = [n for n in named if n.endswith("weight") and named[n].ndim > 1]
+        hidden = [n for n in matrices if not n.startswith(output_layers)]
         rest = [n for n in named if n not in hidden]
         muon = Muon([(n, named[n]) for n in hidden], _MUON_RATE, weight_decay, _MOMENTUM)
         muon.precision = precision
@@ -69,20 +70,24 @@ class Optimisers:
             optimiser.load_state_dict(saved)
 
 
-class Muon(torch.optim.Muon):
-    """PyTorch's Muon, with the Newton-Schulz iteration in any `precision`.
+class Muon(torch.optim.Optimizer):
+    """Muon for matrices and convolutions, with the Newton-Schulz iteration in any `precision`.
 
-    PyTorch's own step always uses bfloat16, which took 17 times as long on an AVX2 processor.
+    PyTorch's own takes only matrices, and always uses bfloat16, which took 17 times as long on an
+    AVX2 processor.
     """
 
     precision = torch.float32
+
+    def __init__(self, named: list[tuple[str, Any]], lr: float, decay: float, momentum: float):
+        super().__init__(named, {"lr": lr, "weight_decay": decay, "momentum": momentum})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             alike: defaultdict[tuple[int, ...], list[Tensor]] = defaultdict(list)
             for weights in (p for p in group["params"] if p.grad is not None):
-                alike[tuple(sorted(weights.shape))].append(weights)
+                alike[tuple(sorted((len(weights), weights[0].numel())))].append(weights)
             for matrices in alike.values():
                 self._step(matrices, group["lr"], group["momentum"], group["weight_decay"])
 
@@ -93,14 +98,14 @@ class Muon(torch.optim.Muon):
         means = [self.state[weights]["momentum_buffer"] for weights in matrices]
         gradients: list[Any] = [weights.grad for weights in matrices]
         torch._foreach_lerp_(means, gradients, 1 - momentum)
-        ahead = torch._foreach_lerp(gradients, means, momentum)
+        ahead = [m.flatten(1) for m in torch._foreach_lerp(gradients, means, momentum)]
         wide = torch.stack([m.T if len(m) > m.shape[1] else m for m in ahead])
         directions = _orthogonalise(wide.to(self.precision)).float()
         torch._foreach_mul_(matrices, 1 - rate * decay)
         for weights, direction in zip(matrices, directions, strict=True):
-            tallness = len(weights) / weights.shape[1]
+            tallness = len(weights) / weights[0].numel()
             step = direction.T if tallness > 1 else direction
-            weights.add_(step, alpha=-rate * max(1, tallness) ** 0.5)
+            weights.add_(step.reshape(weights.shape), alpha=-rate * max(1, tallness) ** 0.5)
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:

@@ -76,8 +76,8 @@ def train(
         raise BonecastError(
             'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
         )
+    from bonecast.train.descent import Schedule
     from bonecast.train.follower.fitting import completed, fit_follower
-    from bonecast.train.refiner.descent import Schedule
     from bonecast.train.refiner.fitting import fit_refiner
     from bonecast.train.torch_device import usable_device
 

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from bonecast.detection.config import UNSURE_GOOD_JOINTS, USUAL_STAGES, RefinerConfig
 from bonecast.detection.refiner import Refiner
+from bonecast.train.descent import Round, Schedule, descend, held_out, joined
 from bonecast.train.follower.inputs import BodyViews
 from bonecast.train.follower.starts import draw_starts, with_nearer_sides
 from bonecast.train.refiner.calibration import calibrated
-from bonecast.train.refiner.descent import Round, Schedule, descend, held_out, joined
 from bonecast.train.refiner.losses import stage_loss, stage_weight
 from bonecast.train.refiner.network import Network, StageOutput
 from bonecast.train.shard_loaders import ShardLoader, Shards

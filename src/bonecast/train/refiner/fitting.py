@@ -7,9 +7,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from bonecast.detection.config import RefinerConfig
 from bonecast.detection.refiner import Refiner
+from bonecast.train.descent import Round, Schedule, descend, held_out, joined
 from bonecast.train.refiner.augment import random_warps, warped
 from bonecast.train.refiner.calibration import calibrated
-from bonecast.train.refiner.descent import Round, Schedule, descend, held_out, joined
 from bonecast.train.refiner.losses import stage_loss, stage_weight
 from bonecast.train.refiner.network import Network
 from bonecast.train.shard_loaders import ShardLoader, Shards

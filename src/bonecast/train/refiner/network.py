@@ -11,10 +11,10 @@ from bonecast.detection import config as layout
 from bonecast.detection.config import HEAD_SIZE, HEADS, RefinerConfig
 from bonecast.detection.refiner import Refiner
 from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.train.descent import Fitted
 from bonecast.train.refiner.inputs import FLIPS, Inputs
 from bonecast.train.torch_device import fused
 
-OUTPUT_LAYERS = ("prefilter_head", "head")
 _GAINS = {"prefilter_head": 0.05, "head": 0.05, "context": 0.3, "out_proj": 0.3, "fc2": 0.3}
 # Biases are stored this much smaller, so that Adam moves them about as fast as Muon does the rest.
 _BIAS_GAIN, _ATTENTION_BIAS_GAIN = 6.0, 10.0
@@ -52,16 +52,17 @@ class _Layer(nn.Module):
         self.bias.copy_(exported[-len(self.bias) :] / _BIAS_GAIN)
 
 
-class Network(nn.Module):
+class Network(Fitted):
     """A refiner or a follower with random weights. `of` gives it a trained one's.
 
     Attributes:
         precision: Of the tokens and their products. Weights and heads stay float32.
     """
 
+    output_layers = ("prefilter_head", "head")
+
     def __init__(self, config: RefinerConfig) -> None:
         super().__init__()
-        self.precision = torch.float32
         self.config, shapes = config, config.layer_shapes()
         self.attention_bias = nn.Parameter(torch.zeros(shapes.pop("attention_bias")))
         self.layers = {

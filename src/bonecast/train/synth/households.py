@@ -20,6 +20,7 @@ from bonecast.train.synth.scenes import Shot, aim, draw_room, without_background
 
 MOST_PEOPLE = 7  # whose tags fit in a byte
 
+_UP = np.array([0.0, 1, 0])
 _FIRST = {
     **{"alone": 0.46, "seated": 0.08, "aided": 0.04, "couple": 0.1, "with_child": 0.06},
     **{"in_bed": 0.17, "lookalike": 0.09},
@@ -103,7 +104,7 @@ class Households(AnyMounting):
         aside = rng.normal(0, rng.choice([0.05, 0.2, 0.45], p=(0.5, 0.35, 0.15)))
         level = aim(self._camera_on_axis, above, pitch, roll)
         spot = np.array([aside * np.hypot(distance, above - target), 0, -distance])
-        middle = level.camera.project(level.to_camera(spot + np.array([0, target, 0])))
+        middle = level.camera.project(level.to_camera(spot + target * _UP))
         cx, cy = level.camera.width - middle
         camera = replace(level.camera, cx=cx, cy=cy)
         return Canvas(camera, level.position, level.turn), spot
@@ -118,7 +119,7 @@ class Households(AnyMounting):
         for _ in range(rng.poisson(1.5 * min(reach, 4.5))):
             place = spot + rng.normal((0, 0, -0.15), (0.3 * reach, 0, rng.choice([0.3, 0.9])))
             room = min(np.linalg.norm(place - other) - group.radius for group, other in placed)
-            if room < 0.25 or np.linalg.norm(place + (0, 1, 0) - canvas.position) < 0.9:
+            if room < 0.25 or np.linalg.norm(place + _UP - canvas.position) < 0.9:
                 continue
             if rng.random() < 0.15 + 0.5 * (canvas.position[1] > -spot[2]):
                 choice = rng.integers(len(self._pieces))
@@ -144,8 +145,7 @@ class Households(AnyMounting):
         if kind < 0.08:
             canvas.draw(box((0, 0, 0), (40, 0.004, 40)), GLASS)
             is_glossy = sensors.noise(rng, shape, rng.choice([1.5, 4, 12])) > rng.uniform(-1.5, 0.7)
-            up = np.array([0.0, 1, 0])
-            canvas.reflect(np.zeros(3), up, is_glossy & (canvas.tags == GLASS), OBJECT)
+            canvas.reflect(np.zeros(3), _UP, is_glossy & (canvas.tags == GLASS), OBJECT)
         elif kind < 0.1:
             turn = about(Y, rng.uniform(-75, 75))
             middle = spot - turn[:, 2] * rng.uniform(0.6, 1.5)

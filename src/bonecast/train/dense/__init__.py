@@ -1,0 +1,1 @@
+"""The dense network: its one definition, its examples, and its fit."""
