@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--rewrite-baseline", action="store_true", help="store the present scores")
 
 
 def pytest_configure(config):

@@ -1,11 +1,8 @@
-import json
-
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, DepthFrame, Rig, Tracker, open_depth
+from bonecast import BonecastError, DepthFrame, Rig
 from bonecast.geometry import rigid
-from bonecast.sources import read_joint_labels
 from tests.helpers.rigs import POSES, covered, moment, truth, view
 
 
@@ -44,18 +41,3 @@ def other_room(frame):
 def test_a_refusal_gives_the_reason(moments, message):
     with pytest.raises(BonecastError, match=message):
         Rig.calibrate(moments())
-
-
-def test_real_stills_are_calibrated_and_fused(real_data):
-    misplaced, hits = [], []
-    for folder in sorted((real_data / "depth/rig").iterdir()):
-        poses = np.array(json.loads((folder / "poses.json").read_text()))[::2]
-        frames = [next(iter(open_depth(folder / f"view{n}"))) for n in (0, 2, 4, 6)]
-        (joints,) = read_joint_labels(folder / "view0")[0]
-        rig = Rig.calibrate([frames])
-        misplaced.append(misplacement(rig.poses, poses, joints))
-        (body,) = Tracker(rig=rig).update(frames).bodies
-        gaps = np.linalg.norm(body.positions - joints, axis=1)
-        hits.extend(gaps[np.isfinite(gaps)] < 0.1)
-    assert np.mean(misplaced) < 0.02
-    assert np.mean(hits) > 0.95

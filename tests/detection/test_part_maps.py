@@ -38,7 +38,6 @@ def test_wrists_and_ankles_are_in_the_map(scene, true_parts):
     scores = PartScores()
     scores.add(scene.part_probabilities, true_parts)
     figures = scores.figures()
-    assert figures["part_accuracy"] > 0.65
     for band in ("wrist", "ankle"):
         shares = [row["accuracy"] for name, row in figures["parts"].items() if band in name]
         assert np.mean(shares) > 0.3

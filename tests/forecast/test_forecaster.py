@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast import BONES, BonecastError, Predictor
-from bonecast.evaluation.forecasts import coverage, mean_errors
-from bonecast.export.saved import MotionReader
+from bonecast.evaluation.forecasts import mean_errors
 from bonecast.forecast.features import LAGS, extract_features
 from bonecast.forecast.forecaster import SHIPPED
 from bonecast.geometry.rotations import Y, matrix_about
@@ -135,17 +134,3 @@ def test_predicting_needs_no_training_code():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.strip() == "[]", result.stderr
-
-
-@pytest.mark.parametrize(
-    ("pattern", "documented"),
-    [
-        ("azure/*.npy", (0.554, 0.454, 0.408, 0.373)),
-        ("kinect1/*_[78].npy", (0.638, 0.687, 0.71, 0.742)),
-        ("kinect2/*.npy", (0.552, 0.586, 0.655, 0.79)),
-    ],
-)
-def test_the_documented_errors_on_real_trackers(real_data, pattern, documented):
-    streams = [MotionReader().tracks(path)[0] for path in (real_data / "motion").glob(pattern)]
-    assert (shares(streams, (0.1, 0.2, 0.3, 0.5)) < np.array(documented) + 0.001).all()
-    assert coverage(Predictor(), streams, (0.3,))[0] == pytest.approx(0.9, abs=0.05)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import runpy
 from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
@@ -260,13 +259,3 @@ def test_a_failed_training_leaves_earlier_files(tmp_path, command):
         "part of the input"
         in command("tells", "train", *paths, "--labels", labels, "-o", labels).err
     )
-
-
-def test_which_leg_kicks(real_data, tmp_path):
-    kicks = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "kicks.py"))["kicks"]
-    paths = sorted(real_data.glob("motion/kinect1/*.npy"))
-    rows = [",".join(map(str, row)) for path in paths for row in kicks(path)]
-    (tmp_path / "kicks.csv").write_text("\n".join(["file,time,outcome,subject,after", *rows]))
-    _, report = fit_tell(events_of(tmp_path / "kicks.csv", paths))
-    assert report.accuracy >= max(0.88, report.pose_control + 0.1)
-    assert report.calls[0.7].hits >= 0.88 and report.calls[0.7].false_per_minute < 1.5

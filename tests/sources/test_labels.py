@@ -3,7 +3,7 @@ import pytest
 
 from bonecast.scene.skeleton import CHEST, JOINTS
 from bonecast.sources import find_clips, open_depth, read_joint_labels, read_people_counts
-from bonecast.sources.labels import read_part_labels
+from bonecast.sources.labels import read_labelled_people, read_part_labels
 from bonecast.system.errors import BonecastError
 
 HEADER = "frame,person,joint,x,y,z\n"
@@ -59,7 +59,8 @@ def test_real_labels_are_read(real_data):
     assert len(read_joint_labels(real_data / "depth/itop/side")) == 60
     assert read_people_counts(real_data / "depth/scenes/five_people") == {0: 5}
     for clip in find_clips(real_data / "depth"):
-        assert clip.parent.name == "busy" or read_joint_labels(clip) or read_people_counts(clip)
+        joints = read_joint_labels(clip) or read_labelled_people(clip, in_pixels=True)
+        assert clip.parent.name == "busy" or joints or read_people_counts(clip)
 
 
 def test_a_damaged_part_map_says_what_to_give(write_clip):

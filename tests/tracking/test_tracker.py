@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, Camera, DepthFrame, Tracker
+from bonecast import BonecastError, Camera, DepthFrame, Tracker, open_depth
 from tests.helpers.demo_clip import demo_frame
 
 
@@ -97,3 +97,15 @@ def test_mistakes_are_named(tracker):
         Tracker(threads=0)
     with pytest.raises(BonecastError, match="no model file"):
         Tracker(model="absent.npz")
+
+
+def test_two_threads_give_the_same_bodies_in_a_busy_room(real_data):
+    alone, together, bodies = Tracker(), Tracker(threads=2), 0
+    for frame in open_depth(real_data / "depth" / "busy" / "lab"):
+        for one, other in zip(
+            alone.update(frame).bodies, together.update(frame).bodies, strict=True
+        ):
+            assert one.id == other.id
+            np.testing.assert_array_equal(one.positions, other.positions)
+            bodies += 1
+    assert bodies > 200

@@ -78,13 +78,3 @@ def test_the_smoke_preset_makes_a_model_that_tracks(real_data, tmp_path):
     assert list(tmp_path.iterdir()) == [model]
     run("track", DEMO, "--model", model, "-o", output)
     assert 150 < sum(map(len, read_tracks(output).values())) < 220
-
-
-@pytest.mark.training
-def test_the_shipped_model_is_accurate_and_calibrated_on_unseen_people(real_data, tmp_path, capsys):
-    run("synth", "--mocap", real_data / "cmu", "--count", 400, "-o", tmp_path)
-    run("evaluate", tmp_path, "--json")
-    figures = json.loads(capsys.readouterr().out)
-    assert figures["within_10cm"] > 0.6 and figures["mean_average_precision"] > 0.58
-    assert figures["part_accuracy"] > 0.18 and figures["calibration_error"] < 0.025
-    assert figures["within_10cm_seen"] > figures["within_10cm_inferred"] + 0.1

@@ -15,10 +15,12 @@ from bonecast.sources.json_file import read_object
 from bonecast.system.errors import BonecastError
 
 JOINTS_FILE = "joints.csv"
+PIXELS_FILE = "joints2d.csv"
 COUNTS_FILE = "people.json"
 PARTS_FOLDER = "parts"
 
 _JOINT_NAMES = {**JOINT_NUMBERS, "spine": CHEST, "torso": CHEST}
+_FACE = ("nose", "left_eye", "right_eye", "left_ear", "right_ear")  # 2D labels often have these
 _COUNTS_EXAMPLE = '{"0": 2, "1": 3}'
 
 
@@ -29,19 +31,33 @@ def read_joint_labels(clip: str | os.PathLike[str]) -> dict[int, np.ndarray] | N
         For each labelled frame, in order, `(people, 20, 3)` in metres: the people labelled in
         that frame, by rising `person`, with NaN for joints that have no label.
     """
-    path = Path(clip) / JOINTS_FILE
+    if (frames := read_labelled_people(Path(clip))) is None:
+        return None
+    return {frame: np.array(list(people.values())) for frame, people in frames.items()}
+
+
+def read_labelled_people(
+    clip: Path, *, in_pixels: bool = False
+) -> dict[int, dict[int, np.ndarray]] | None:
+    """The same by frame and `person`. With `in_pixels`, each is `(20, 2)` from `joints2d.csv`."""
+    path, axes = (clip / PIXELS_FILE, "uv") if in_pixels else (clip / JOINTS_FILE, "xyz")
     if not path.exists():
         return None
     frames: defaultdict[int, dict[int, dict[int, list[float]]]] = defaultdict(dict)
-    for row in read_rows(path, ("frame", "person", "joint", "x", "y", "z")):
+    for row in read_rows(path, ("frame", "person", "joint", *axes)):
+        if in_pixels and row.text("joint") in _FACE:
+            continue
         frame, person, joint = row.whole("frame"), row.whole("person"), row.joint(_JOINT_NAMES)
         points = frames[frame].setdefault(person, {})
         if joint in points:
             raise row.error(
                 f"a second {JOINTS[joint]} for person {person} in frame {frame}; delete one"
             )
-        points[joint] = row.point()
-    return {frame: _poses(frames[frame]) for frame in sorted(frames)}
+        points[joint] = [row.number(axis) for axis in axes] if in_pixels else row.point()
+    return {
+        frame: {person: _pose(people[person], len(axes)) for person in sorted(people)}
+        for frame, people in sorted(frames.items())
+    }
 
 
 def read_people_counts(clip: str | os.PathLike[str]) -> dict[int, int] | None:
@@ -81,9 +97,8 @@ def read_part_labels(clip: Path, frame: DepthFrame) -> np.ndarray | None:
     )
 
 
-def _poses(people: dict[int, dict[int, list[float]]]) -> np.ndarray:
-    poses = np.full((len(people), JOINT_COUNT, 3), np.nan)
-    for pose, person in zip(poses, sorted(people), strict=True):
-        pose[list(people[person])] = list(people[person].values())
-    poses[np.isnan(poses).any(axis=-1)] = np.nan
-    return poses
+def _pose(points: dict[int, list[float]], axes: int) -> np.ndarray:
+    pose = np.full((JOINT_COUNT, axes), np.nan)
+    pose[list(points)] = list(points.values())
+    pose[np.isnan(pose).any(axis=1)] = np.nan
+    return pose
