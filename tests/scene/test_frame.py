@@ -15,10 +15,60 @@ ROOM = np.random.default_rng(0).integers(1500, 5000, (120, 160)).astype(np.uint1
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def test_fitting_millimetres_are_not_copied():
-    frame = DepthFrame(ROOM, CAMERA, time=1.5, index=3)
-    assert frame.millimetres is ROOM
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_a_frame_keeps_what_it_was_given(dtype):
+    buffer, pose = (ROOM / (1000 if dtype == np.float32 else 1)).astype(dtype), np.eye(4)
+    frame = DepthFrame(buffer, CAMERA, time=1.5, index=3, pose=pose)
+    buffer[:] = pose[:] = 0
+    np.testing.assert_array_equal(frame.depth, ROOM)
+    np.testing.assert_allclose(frame.pose, np.eye(4))
     assert (frame.camera, frame.time, frame.index) == (CAMERA, 1.5, 3)
+
+
+def test_an_array_that_is_handed_over_is_not_copied():
+    assert DepthFrame(ROOM, CAMERA, copy=False).millimetres is ROOM
+
+
+@pytest.mark.parametrize(("depth", "scale"), [(ROOM * 4, 0.00025), (ROOM.astype("f4"), 0.001)])
+def test_depth_scale_gives_the_unit(depth, scale):
+    np.testing.assert_array_equal(DepthFrame(depth, CAMERA, depth_scale=scale).depth, ROOM)
+
+
+def test_a_finer_unit_that_is_not_given_is_not_silent():
+    with pytest.warns(UserWarning, match="depth_scale") as caught:
+        DepthFrame(ROOM * 4, CAMERA)
+    assert caught[0].filename == __file__
+    assert DepthFrame(ROOM * 4, CAMERA, depth_scale=0.001).depth.max() == ROOM.max() * 4
+
+
+@pytest.mark.parametrize("share", [0.05, 0.95, 1])
+@pytest.mark.parametrize(
+    ("mark", "unit", "scale"),
+    [(65000, 1, None), (32001, 1, None), (9999, 1, None), (20.0, 0.001, None), (65000, 4, 0.00025)],
+)
+def test_a_mark_for_the_background_is_no_reading(mark, unit, scale, share):
+    is_background = np.arange(160) < 160 * share
+    depth = np.where(is_background, mark, ROOM * unit)
+    frame = DepthFrame(depth, CAMERA, depth_scale=scale)
+    np.testing.assert_array_equal(frame.depth, np.where(is_background, 0, ROOM))
+
+
+def test_a_mark_does_not_decide_the_unit():
+    depth = np.where(np.arange(160) < 152, 1000.0, ROOM / 1000)
+    np.testing.assert_array_equal(DepthFrame(depth, CAMERA).depth[:, 152:], ROOM[:, 152:])
+
+
+def test_a_far_wall_is_no_mark():
+    hall = np.where(np.arange(160) < 60, ROOM + 20000, ROOM)
+    np.testing.assert_array_equal(DepthFrame(hall, CAMERA).depth, hall)
+
+
+def test_a_pose_is_made_rigid_and_may_be_far_from_its_origin():
+    pose = np.array([[0.707, -0.707, 0, 5e5], [0.707, 0.707, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    found = DepthFrame(ROOM, CAMERA, pose=pose).pose
+    np.testing.assert_allclose(found, pose, atol=1e-3)
+    np.testing.assert_allclose(found[:3, :3] @ found[:3, :3].T, np.eye(3), atol=1e-12)
+    assert DepthFrame(ROOM, CAMERA).pose is None
 
 
 @pytest.mark.parametrize(
@@ -74,8 +124,8 @@ def test_a_frame_without_readings_is_valid(value):
     assert not DepthFrame(np.full((120, 160), value), CAMERA).millimetres.any()
 
 
-@pytest.mark.parametrize(("value", "millimetres"), [(100, 100), (0.05, 50), (30000, 30000)])
-def test_a_covered_lens_or_a_far_wall_is_valid(value, millimetres):
+@pytest.mark.parametrize(("value", "millimetres"), [(100, 100), (0.05, 50), (8000, 8000)])
+def test_a_covered_lens_or_a_flat_wall_is_valid(value, millimetres):
     assert (DepthFrame(np.full((120, 160), value), CAMERA).millimetres == millimetres).all()
 
 
@@ -89,8 +139,8 @@ def test_stray_pixels_do_not_decide_the_unit(stray, kept):
 @pytest.mark.parametrize(
     ("depth", "message"),
     [
-        (ROOM.astype(np.float32), "floats are metres.*divide by 1000"),
-        (np.where(np.arange(160) < 10, ROOM, 0.0), "divide by 1000"),
+        (ROOM.astype(np.float32), "floats are metres.*`depth_scale`"),
+        (np.where(np.arange(160) < 10, ROOM, 0.0), "0.001 for millimetres"),
         (ROOM / 1e6, "floats are metres"),
         (ROOM // 1000, "integers are millimetres"),
         (ROOM.astype(np.uint8), "8-bit"),
@@ -108,7 +158,15 @@ def test_what_no_depth_camera_gives_is_refused(depth, message):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"camera": None}, "intrinsics"), ({"time": np.nan}, "time"), ({"index": 1.5}, "index")],
+    [
+        ({"camera": None}, "intrinsics"),
+        ({"time": np.nan}, "time"),
+        ({"index": 1.5}, "index"),
+        ({"depth_scale": 1000}, "0.001 for 1000 a metre"),
+        ({"depth_scale": 1}, "each value is 1 m"),
+        ({"pose": np.eye(3)}, "pose is not a 4x4"),
+        ({"pose": np.diag([1, -1, 1, 1])}, "mirrors"),
+    ],
 )
 def test_other_bad_arguments_are_named(change, message):
     with pytest.raises(BonecastError, match=message):

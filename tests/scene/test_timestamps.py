@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.scene.timestamps import measure_rate, to_seconds
+from bonecast import Camera, DepthFrame
+from bonecast.scene.timestamps import TimeCheck, measure_rate, to_seconds
 from bonecast.system.errors import BonecastError
 
 COUNT = np.arange(40)
@@ -86,3 +87,34 @@ def test_the_rate_ignores_gaps_and_a_coarse_clock():
     assert measure_rate([0, 0.1, 0.2, 5, 5.1]) == 10
     assert measure_rate(np.floor(np.arange(301) / 30 * 64) / 64) == 30
     assert measure_rate([3]) == 0
+
+
+def stream(times, indices=None, rig=False):
+    check, camera = TimeCheck(), Camera(width=2, height=2, fx=2, fy=2, cx=0.5, cy=0.5)
+    for time, index in zip(times, indices or [None] * len(times), strict=True):
+        frame = DepthFrame(np.zeros((2, 2)), camera, float(time), index)
+        check.add([None, frame] if rig else frame)
+
+
+@pytest.mark.parametrize("rig", [False, True])
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (360815 + np.arange(4) * 33.3, "dividing by 1000;"),
+        (1.7e12 + np.arange(4) * 11.1, "dividing by 1000;"),
+        (np.arange(4) * 33333, "dividing by 1000000;"),
+        (1.7e18 + np.arange(4) * 3.3e7, "dividing by 1000000000;"),
+        (np.arange(4) / 30_000, "too fast"),
+        (np.arange(100) // 30, "30 frames in a row have the same time"),
+    ],
+)
+def test_a_stream_that_is_not_in_seconds_is_refused(times, message, rig):
+    with pytest.raises(BonecastError, match=message):
+        stream(times, rig=rig)
+
+
+def test_pauses_repeats_and_time_lapses_are_streams_in_seconds():
+    stream([0, 60, 60.03, 60.03, 60.07, 100, 200, 300, 400])
+    stream([0] * 50)
+    stream(1.7e9 + np.arange(9) * 60)
+    stream(np.arange(9) * 10, list(range(0, 2700, 300)))

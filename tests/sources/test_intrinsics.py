@@ -1,13 +1,16 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bonecast import open_depth
 from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import EXAMPLE, choose_camera, read_calibration
 from bonecast.system.errors import BonecastError
+from tests.helpers.depth_files import scenes
 
 SPEC = json.loads(EXAMPLE)
 CAMERA = Camera(width=640, height=480, fx=520, fy=530, cx=310, cy=250)
@@ -112,3 +115,36 @@ def test_a_real_ros_file(real_data):
     camera = read_calibration(real_data / "formats/images/ros_camera_info.yaml").camera
     assert (camera.fx, camera.fy, camera.cx, camera.cy) == (1168.68, 1169.01, 295.015, 252.247)
     assert camera.distortion == (-1.04482, 1.59252, -0.0196308, 0.0287906, 0)
+
+
+@pytest.mark.parametrize(
+    ("blank", "preset", "focal"),
+    [(9, "d435", 319.1), (0, "d435", 460), (0, "d435-depth", 319.1), (9, "d435-color", 460)],
+)
+def test_a_d435_is_told_by_its_left_edge_to_be_aligned_or_not(tmp_path, blank, preset, focal):
+    depth = scenes(1, 640, 360)[0]
+    depth[:, :blank] = 0
+    np.save(tmp_path / "depth.npy", depth / 1000)
+    assert open_depth(tmp_path / "depth.npy", camera=preset).camera.fx == focal
+
+
+@pytest.mark.parametrize("background", [0, 65000, 65535])
+def test_a_d435_without_its_background_is_ambiguous(tmp_path, background):
+    depth = np.pad(scenes(1, 440, 360)[0], ((0, 0), (100, 100)), constant_values=background)
+    np.save(tmp_path / "depth.npy", depth)
+    with pytest.raises(BonecastError, match=r"aligned to colour.*d435-color.*d435-depth"):
+        open_depth(tmp_path / "depth.npy", camera="d435", depth_scale=0.001)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "depth/stereo/pointing",
+        "depth/stereo/rehab",
+        "depth/bed/sheet",
+        "formats/realsense_bag/single_depth_color_640x480.bag",
+    ],
+)
+def test_the_d435_preset_fits_real_depth_whether_aligned_or_not(real_data, name):
+    own, typical = (open_depth(real_data / name, camera=given).camera for given in (None, "d435"))
+    assert typical.fx == pytest.approx(own.fx, rel=0.03)

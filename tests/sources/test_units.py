@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bonecast.scene.units import convert
 from bonecast.sources import open_depth
-from bonecast.sources.units import convert
 from bonecast.system.errors import BonecastError
 
 TYPES = ["<u2", ">u2", "i4", "f4"]

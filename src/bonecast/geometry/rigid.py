@@ -41,7 +41,7 @@ def degrees_between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.degrees(2 * np.arcsin(np.minimum(gap / np.sqrt(8), 1)))
 
 
-def checked_pose(given: ArrayLike, name: str) -> np.ndarray:
+def checked_pose(given: ArrayLike, name: str, farthest: float = _FARTHEST) -> np.ndarray:
     """A user's `(4, 4)` matrix, with its rotation made exact. Errors call it `name`."""
     try:
         pose = np.array(given, dtype=float)
@@ -67,7 +67,7 @@ def checked_pose(given: ArrayLike, name: str) -> np.ndarray:
             f"{name} is not rigid, since it mirrors; give right-handed axes, where the camera's "
             "are x right, y down and z forward"
         )
-    if (distance := np.abs(offset).max()) > _FARTHEST:
+    if (distance := np.abs(offset).max()) > farthest:
         raise BonecastError(
             f"{name} puts the camera {distance:.0f} m from the origin; give metres, not "
             "millimetres or centimetres"

@@ -6,40 +6,51 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bonecast.geometry.rigid import checked_pose
 from bonecast.scene.camera import Camera
+from bonecast.scene.limits import MAX_FAR
+from bonecast.scene.units import Unit, check_unit, convert, parse_unit, sample_readings
 from bonecast.system.errors import BonecastError
-
-_SATURATED = 65535  # what many cameras write where they have no reading
-_NEAREST, _FARTHEST = 0.02, 100.0  # metres; no depth camera fills an image outside these
-_SAMPLES_A_SIDE = 48
 
 
 class DepthFrame:
-    """A depth image with its camera and its time.
+    """A depth image with its camera, its time and, if the camera moves, its pose.
 
     Args:
-        depth: `(height, width)` distances along the camera's z axis. Integers are millimetres
-            and floats are metres. Zero, negative and non-finite values mean no reading, as do
-            65535 mm and more. The array is never changed.
+        depth: `(height, width)` distances along the camera's z axis. Zero, negative and non-finite
+            values mean no reading. So do 65535 mm and more, and one greatest value beyond 8 m that
+            fills part of the image, as tools mark the background.
         camera: The camera that took the image.
         time: Seconds, from any starting point. Without it there are skeletons, but no motion.
         index: The frame's number in its recording, if it has one.
+        depth_scale: Metres per value. Without it, integers are millimetres and floats are metres.
+        pose: The rigid `(4, 4)` transform from this frame's camera axes to any fixed axes.
+        copy: If false, the frame takes `depth` over, and the caller must not use it again.
 
     Attributes:
+        depth, millimetres: The frame's own C-contiguous, writeable, native `uint16` array of
+            millimetres, with 0 for no reading.
         has_time: Whether a time was given. If not, `time` is 0.
+        is_read: Whether `open_depth` made it, and so has checked its time.
         is_live: Whether `open_depth` read it from a camera.
-        millimetres: The depth as a C-contiguous, writeable, native `uint16` array, with 0 for
-            no reading. It is `depth` itself where that already fits.
 
     Raises:
         BonecastError: The array is no depth image, disagrees with the camera's size, or holds
             distances that no depth camera gives. A covered lens or an empty image is valid.
     """
 
-    __slots__ = ("camera", "depth", "has_time", "index", "is_live", "millimetres", "time")
+    __slots__ = ("camera", "has_time", "index", "is_live", "is_read", "millimetres", "pose", "time")
 
     def __init__(
-        self, depth: ArrayLike, camera: Camera, time: float | None = None, index: int | None = None
+        self,
+        depth: ArrayLike,
+        camera: Camera,
+        time: float | None = None,
+        index: int | None = None,
+        *,
+        depth_scale: float | str | None = None,
+        pose: ArrayLike | None = None,
+        copy: bool = True,
     ) -> None:
         if not isinstance(camera, Camera):
             raise BonecastError(
@@ -49,33 +60,34 @@ class DepthFrame:
             raise BonecastError(f"the frame's time is {time!r}; give a finite number of seconds")
         if index is not None and not isinstance(index, Integral):
             raise BonecastError(f"the frame's index is {index!r}; give a whole number or None")
-        self.depth: np.ndarray = np.asarray(depth)
         self.camera: Camera = camera
         self.has_time: bool = time is not None
-        self.is_live = False
+        self.is_read = self.is_live = False
         self.time: float = 0.0 if time is None else float(time)
         self.index: int | None = None if index is None else int(index)
-        _check_layout(self.depth, camera)
-        _check_units(self.depth)
-        self.millimetres: np.ndarray = to_millimetres(self.depth)
+        self.pose = None if pose is None else checked_pose(pose, "the frame's pose", math.inf)
+        _check_layout(given := np.asarray(depth), camera)
+        unit = "usual" if depth_scale is None else parse_unit(depth_scale)
+        self.millimetres: np.ndarray = _millimetres(given, unit, copy)
+
+    @property
+    def depth(self) -> np.ndarray:
+        return self.millimetres
 
     def __repr__(self) -> str:
         size = f"{self.camera.width}x{self.camera.height}"
         return f"<DepthFrame {size}, time={self.time:g}, index={self.index}>"
 
 
-def sample_readings(depth: np.ndarray) -> np.ndarray:
-    """The readings on a coarse grid, sorted, in the array's own unit.
-
-    Empty if under 1% of the grid has one: stray pixels say nothing about the unit.
-    """
-    down, across = (max(side // _SAMPLES_A_SIDE, 1) for side in depth.shape)
-    grid = depth[down // 2 :: down, across // 2 :: across].astype(np.float64)
-    readings = grid[(grid > 0) & (grid < _SATURATED)]
-    if readings.size * 100 < grid.size:
-        return readings[:0]
-    readings.sort()
-    return readings
+def _millimetres(depth: np.ndarray, unit: Unit, copy: bool) -> np.ndarray:
+    readings, mark = sample_readings(depth)
+    check_unit(readings, depth.dtype, unit)
+    millimetres = convert(depth, unit)
+    if copy and np.may_share_memory(millimetres, depth):
+        millimetres = millimetres.copy()
+    if mark and (far := convert(np.array([mark], depth.dtype), unit)[0]) > 1000 * MAX_FAR:
+        millimetres *= millimetres != far
+    return millimetres
 
 
 def _check_layout(depth: np.ndarray, camera: Camera) -> None:
@@ -100,40 +112,6 @@ def _check_layout(depth: np.ndarray, camera: Camera) -> None:
             f"the depth image is {width}x{height} but the camera is "
             f"{camera.width}x{camera.height}; give the intrinsics of the depth image at this size"
         )
-
-
-def _check_units(depth: np.ndarray) -> None:
-    readings = sample_readings(depth)
-    if not readings.size:
-        return
-    is_float = depth.dtype.kind == "f"
-    tenth = readings.size // 10
-    low, high = readings[[tenth, -1 - tenth]] * (1.0 if is_float else 0.001)
-    if low <= _FARTHEST and high >= _NEAREST:
-        return
-    typical = readings[readings.size // 2]
-    if not is_float:
-        rule, fix = (
-            "integers are millimetres",
-            "if these are metres, multiply by 1000 before rounding",
-        )
-    elif low > _FARTHEST:
-        rule, fix = "floats are metres", "if these are millimetres, divide by 1000"
-    else:
-        rule, fix = "floats are metres", "scale the depth to metres"
-    raise BonecastError(
-        f"the typical depth is {typical:g}, which no depth camera gives, since {rule}; {fix}"
-    )
-
-
-def to_millimetres(depth: np.ndarray) -> np.ndarray:
-    """Integer millimetres or float metres as `uint16` millimetres, with 0 for no reading."""
-    if depth.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            depth = np.rint(np.multiply(depth, 1000, dtype=np.result_type(depth, np.float32)))
-    elif depth.dtype == np.uint16 and depth.max() < _SATURATED:
-        return np.require(depth, requirements=["C", "A", "W"])
-    return np.where((depth > 0) & (depth < _SATURATED), depth, 0).astype(np.uint16, order="C")
 
 
 def changed_share(before: np.ndarray, after: np.ndarray, tolerance: float) -> float:

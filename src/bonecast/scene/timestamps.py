@@ -1,8 +1,11 @@
 """Timestamps in an unknown unit, turned into seconds and checked against what a camera can do."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bonecast.scene.frame import DepthFrame
 from bonecast.system.errors import BonecastError
 
 # Ticks a second: milliseconds, microseconds, Windows' 100 ns, and nanoseconds.
@@ -14,6 +17,8 @@ _USUAL_FPS = 4.0, 100.0  # narrow enough to tell the other units apart
 _DELIVERED = 0.25, 1.25  # a camera's true rate, over the one that it states
 _SAME_RATE = 0.05
 _MOST_REPEATS = 0.1  # share of the frames; drivers do give the odd frame its predecessor's time
+_JUDGED_STEPS = 3
+_LEAST_STEP = 1e-4  # seconds
 
 
 def to_seconds(
@@ -103,3 +108,49 @@ def has_repeats(timestamps: ArrayLike) -> bool:
     """Whether more than the odd frame has the same time as the one before."""
     steps = np.diff(timestamps)
     return bool(np.count_nonzero(steps == 0) > _MOST_REPEATS * steps.size)
+
+
+class TimeCheck:
+    """Refuses a stream of frames whose first few times are not a camera's, in seconds.
+
+    Later frames are not judged, so a pause or a glitch never stops a program that is running.
+    """
+
+    def __init__(self) -> None:
+        # For each camera, the time, the index and the count of the frames at each of its times.
+        self._seen: defaultdict[int, list[list[float]]] = defaultdict(list)
+
+    def add(self, frames: object) -> None:
+        """Take the next frame, or a rig's list of them."""
+        for camera, frame in enumerate(frames if isinstance(frames, list | tuple) else [frames]):
+            seen = self._seen[camera]
+            is_own = isinstance(frame, DepthFrame) and frame.has_time and not frame.is_read
+            if len(seen) > _JUDGED_STEPS or not is_own:
+                continue
+            if seen and frame.time == seen[-1][0]:
+                seen[-1][2] += 1
+                continue
+            latest = [frame.time, frame.index or 0, 1]
+            if len(seen) == _JUDGED_STEPS:
+                _check_first_times(*np.transpose([*seen, latest]))
+            seen.append(latest)
+
+
+def _check_first_times(times: np.ndarray, numbers: np.ndarray, counts: np.ndarray) -> None:
+    if (gaps := np.diff(times)).min() < 0:  # which the caller reports
+        return
+    steps = gaps / np.maximum(np.diff(numbers), 1)
+    step = float(np.median(steps))
+    if counts[1:-1].min() > 2:
+        cause = f"{counts[1]:g} frames in a row have the same time, as when times are rounded"
+    elif steps.min() > 1 / _POSSIBLE_FPS[0] and epoch_unit(times) != 1:
+        cause = f"the frames' times are {step:g} apart"
+        if units := [unit for unit in _SUBSECOND_UNITS if unit / step >= _USUAL_FPS[0]]:
+            cause += f", so they seem to need dividing by {units[0]:.0f}"
+    elif gaps.max() < _LEAST_STEP:
+        cause = f"the frames' times are {step:g} apart, which is too fast for a camera"
+    else:
+        return
+    raise BonecastError(
+        f"{cause}; give each DepthFrame its time in seconds, or call reset() between unrelated ones"
+    )

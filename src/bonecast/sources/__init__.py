@@ -3,6 +3,7 @@
 import math
 import os
 
+from bonecast.scene.units import parse_unit
 from bonecast.sources.folder import find_clips
 from bonecast.sources.formats import open_reader
 from bonecast.sources.intrinsics import CameraChoice, check_rate
@@ -11,7 +12,6 @@ from bonecast.sources.live.driver import Settings
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.recording import Recording
 from bonecast.sources.saving import ClipWriter
-from bonecast.sources.units import parse_unit
 from bonecast.system.errors import BonecastError
 
 __all__ = [

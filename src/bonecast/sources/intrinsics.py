@@ -1,18 +1,21 @@
 """Intrinsics from a file, a preset or four numbers."""
 
+import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bonecast.scene.camera import PRESETS, Camera
+from bonecast.scene.units import SATURATED, Unit, parse_unit, sample_readings
 from bonecast.sources.json_file import read_object
 from bonecast.sources.reader import Size
-from bonecast.sources.units import Unit, parse_unit
 from bonecast.sources.yaml_file import read_mapping
 from bonecast.system.errors import BonecastError
 
@@ -30,6 +33,9 @@ _OTHER_SENSOR = re.compile("colou?r|rgb", re.IGNORECASE)
 _OFF_CENTRE = 0.12  # of a side: an Azure Kinect's is 0.11, and 640 pixels taken for 848 give 0.123
 _LARGEST_FILE = 100_000  # bytes; a larger one beside the frames is something else
 _MOST_FILES = 20  # more than this are notes on single frames
+_FILLED = 0.1  # the share of readings from which an edge of the image is not blank
+
+_log = logging.getLogger("bonecast")
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,21 @@ class Calibration:
     file: Path | None = None
 
 
-def choose_camera(choice: CameraChoice, size: Size) -> Calibration:
-    """The user's `camera` argument, for images of a size."""
+def choose_camera(
+    choice: CameraChoice, size: Size, images: Iterable[np.ndarray] = ()
+) -> Calibration:
+    """The user's `camera` argument, for images of a size. `images` are a few of them."""
     if isinstance(choice, Camera):
         return Calibration(choice)
     if isinstance(choice, str) and choice in PRESETS:
-        return Calibration(Camera.preset(choice, *size), unit=TUM_UNIT if choice == "tum" else None)
+        camera = Camera.preset(choice, *size)
+        if choice == "d435" and _is_aligned(images):
+            _log.warning(
+                "The depth is aligned to colour, as its left edge has readings, so the preset "
+                "'d435-color' is used; `camera=d435-depth` says that it is not"
+            )
+            camera = Camera.preset("d435-color", *size)
+        return Calibration(camera, unit=TUM_UNIT if choice == "tum" else None)
     if isinstance(choice, str | os.PathLike) and os.path.isfile(choice):  # noqa: PTH113
         return read_calibration(Path(choice))
     try:
@@ -67,6 +82,24 @@ def choose_camera(choice: CameraChoice, size: Size) -> Calibration:
             "image's own intrinsics, or for a cropped image a JSON file that states its size"
         )
     return Calibration(camera)
+
+
+def _is_aligned(images: Iterable[np.ndarray]) -> bool:
+    """Whether a D435's depth has been redrawn through its colour lens, which is much narrower.
+
+    As the camera makes it, depth has a blank band at the left, which its right eye cannot see.
+    """
+    for image in images:
+        mark = sample_readings(image)[1]
+        readings = (image > 0) & (image < (mark or SATURATED))
+        left, right = (image.shape[1] // share + 1 for share in (200, 20))
+        at_left, at_right = readings[:, :left].mean(), readings[:, -right:].mean()
+        if max(at_left, at_right) > _FILLED:
+            return bool(at_left > _FILLED)
+    raise BonecastError(
+        "the depth is blank at its edges, which would show whether it is aligned to colour; "
+        "give `camera=d435-color` if it is, and `camera=d435-depth` if not"
+    )
 
 
 def read_calibration(path: Path) -> Calibration:

@@ -10,10 +10,10 @@ import numpy as np
 from av.container import InputContainer
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.azure_calibration import depth_camera
 from bonecast.sources.matroska import leads_to, segment_end
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, check_size
-from bonecast.sources.units import MILLIMETRE
 from bonecast.system.errors import BonecastError
 
 _BLOCK_HEAD = 4  # bytes before the pixels: track number, time and flags

@@ -5,8 +5,8 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from bonecast.scene.units import NO_DISPARITY
 from bonecast.sources.reader import check_size
-from bonecast.sources.units import NO_DISPARITY
 from bonecast.system.errors import BonecastError
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++([0-9]{1,9})"

@@ -12,7 +12,7 @@ import numpy as np
 
 from bonecast.scene.camera import MAX_SIDE, Camera
 from bonecast.scene.timestamps import measure_rate
-from bonecast.sources.units import Unit
+from bonecast.scene.units import Unit
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 

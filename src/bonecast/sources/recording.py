@@ -14,11 +14,11 @@ import numpy as np
 
 from bonecast.scene.camera import PRESETS, Camera
 from bonecast.scene.frame import DepthFrame
+from bonecast.scene.units import MILLIMETRE, Unit, check_usual, convert, unknown_unit
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.read_ahead import ReadAhead
 from bonecast.sources.reader import Frames, Reader, Size, Stored
-from bonecast.sources.units import Unit, check_usual, convert, unknown_unit
 from bonecast.system.concurrency import usable_cores
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
@@ -70,7 +70,7 @@ class Recording:
         first = reader.first()
         pixels = first.load()
         size = pixels.shape[1], pixels.shape[0]
-        self._given = None if camera is None else choose_camera(camera, size)
+        self._given = None if camera is None else choose_camera(camera, size, self._samples(pixels))
         self._lens = self._given.camera if self._given else self._own_camera(size)
         self._orientation = Orientation(orientation.rotate, orientation.mirror != reader.mirrored)
         self.camera: Camera = self._orientation.camera(self._lens)
@@ -209,13 +209,13 @@ class Recording:
 
     def _frame(self, depth: np.ndarray, camera: Camera, time: float, number: int) -> DepthFrame:
         try:
-            frame = DepthFrame(depth, camera, time, number)
+            frame = DepthFrame(depth, camera, time, number, depth_scale=MILLIMETRE, copy=False)
         except BonecastError as error:
             cause = str(error).partition(";")[0]
             raise BonecastError(
                 f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
-        frame.is_live = self.live
+        frame.is_read, frame.is_live = True, self.live
         return frame
 
     def _own_camera(self, size: Size) -> Camera:

@@ -12,11 +12,11 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.scene.frame import DepthFrame
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.folder import TIMES_FILE
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.loose import FRAMES_FOLDER
 from bonecast.sources.png import encode_png
-from bonecast.sources.units import MILLIMETRE
 from bonecast.system.errors import BonecastError
 
 _WRITERS, _BACKLOG = 2, 8

@@ -25,6 +25,7 @@ from bonecast.scene.limits import Limits, Zone
 from bonecast.scene.motion import SMOOTHING
 from bonecast.scene.rig import Moment
 from bonecast.scene.scene import Scene
+from bonecast.scene.timestamps import TimeCheck
 from bonecast.system.concurrency import ThreadPool
 from bonecast.system.errors import BonecastError
 from bonecast.tracking.camera_view import CameraView
@@ -117,6 +118,7 @@ class Tracker:
             fused = RigView(views, rig.poses, limits, ThreadPool() if self._gpu else pool)
             self._rig = RigTracker(fused, rig.poses, self._tracklets, forest)
         self._frame_count, self._sightings = 0, SightingLog()
+        self._times = TimeCheck()
         announce_compiling()
 
     @staticmethod
@@ -137,6 +139,7 @@ class Tracker:
         for each in frame if isinstance(frame, list) else [frame]:
             if getattr(each, "is_live", False):
                 self.warm_up()
+        self._times.add(frame)
         if self._rig is not None:
             return self._rig.update(frame, lap)
         return self._track(_checked_frame(frame, "update"), lap)
@@ -153,6 +156,8 @@ class Tracker:
         batch = [_checked_frame(frame, "update_batch") for frame in frames]
         if self._gpu is None:
             return [self.update(frame) for frame in batch]
+        for frame in batch:
+            self._times.add(frame)
         outputs = zip(batch, self._gpu.run_forest_batch(batch), strict=True)
         return [self._track(frame, lambda _: None, found) for frame, found in outputs]
 
@@ -161,6 +166,7 @@ class Tracker:
 
         The next frame gives its own skeletons, unsmoothed, with ids from 0.
         """
+        self._times = TimeCheck()
         self._tracklets.reset()
         self._view.reset()
         self._sightings.reset()

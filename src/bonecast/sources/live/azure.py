@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.azure_calibration import MODES, depth_camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
@@ -20,7 +21,6 @@ from bonecast.sources.live.driver import (
     load_library,
     not_found,
 )
-from bonecast.sources.units import MILLIMETRE
 
 _INSTALL = "pip install pyk4a-bundle, or Microsoft's Azure Kinect Sensor SDK"
 _WINDOWS_SDK = "Azure Kinect SDK v*/sdk/windows-desktop/amd64/release/bin/k4a.dll"

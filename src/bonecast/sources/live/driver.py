@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.units import Unit
 from bonecast.sources.reader import Size, one_line
-from bonecast.sources.units import Unit
 from bonecast.system.errors import BonecastError
 
 CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak")

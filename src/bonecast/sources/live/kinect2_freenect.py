@@ -5,6 +5,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,
@@ -16,7 +17,6 @@ from bonecast.sources.live.driver import (
     not_found,
     refuse_serial,
 )
-from bonecast.sources.units import MILLIMETRE
 
 _INSTALL = "pip install freenect2, after building github.com/OpenKinect/libfreenect2"
 _CLOCK_RATE = 8000  # ticks a second

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.live.driver import (
     WAIT_MS,
     Grab,
@@ -15,7 +16,6 @@ from bonecast.sources.live.driver import (
     lost_on,
     refuse_serial,
 )
-from bonecast.sources.units import MILLIMETRE
 from bonecast.system.errors import BonecastError
 
 _INSTALL = 'pip install "kinect-next>=3,<4", and Microsoft\'s Kinect for Windows SDK 2.0'

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.live.driver import (
     WAIT_MS,
@@ -17,7 +18,6 @@ from bonecast.sources.live.driver import (
     lost_on,
     not_found,
 )
-from bonecast.sources.units import MILLIMETRE
 from bonecast.system.errors import BonecastError
 
 _INSTALL = 'pip install "depthai>=3,<4"'

@@ -9,6 +9,7 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.scene.timestamps import has_repeats
+from bonecast.scene.units import MILLIMETRE, parse_unit
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken
 from bonecast.sources.ros import orbbec
 from bonecast.sources.ros.bag import Bag
@@ -16,7 +17,6 @@ from bonecast.sources.ros.messages import ImageMessage
 from bonecast.sources.ros.realsense import RealSenseMetadata
 from bonecast.sources.ros.storage import DAMAGE
 from bonecast.sources.ros.topics import choose_topic, find_camera, first_image
-from bonecast.sources.units import MILLIMETRE, parse_unit
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
