@@ -3,6 +3,7 @@
 import signal
 import weakref
 from itertools import islice
+from pathlib import Path
 
 import av
 import numpy as np
@@ -137,6 +138,19 @@ def test_a_long_film_holds_few_frames_at_once(tmp_path, name):
 def test_a_sheet_spreads_its_tiles_from_the_first_frame_to_the_last():
     sheet = np.array(contact_sheet((n / 30, plain(n // 4)) for n in range(1000)))
     assert sheet[8::53, 8::69, 0].ravel() == pytest.approx(np.linspace(0, 249, 12), abs=5)
+
+
+def test_a_finished_film_is_kept_if_a_player_holds_the_old_one(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    (tmp_path / "a.mp4").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    with pytest.raises(bonecast.BonecastError, match="the complete result is in") as caught:
+        write_film(tmp_path / "a.mp4", [(n / 10, plain(n)) for n in range(5)])
+    with av.open(str(caught.value).partition(" is in ")[2]) as film:
+        assert len(list(film.decode(video=0))) == 5
+    assert (tmp_path / "a.mp4").read_text() == "old"
 
 
 def test_ctrl_c_ends_a_cameras_film_whole(tmp_path):

@@ -1,6 +1,5 @@
 """Any number of pictures to an .mp4, a .gif or a contact sheet, in a fixed amount of memory."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +14,7 @@ from PIL import Image
 from bonecast.drawing.palette import HEAT, JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE
 from bonecast.drawing.picture import caption
 from bonecast.system.errors import BonecastError
+from bonecast.system.files import claimed, draft_of
 
 Shot = tuple[float, Callable[[], Image.Image]]
 """Seconds from the start, and a function that draws the picture if it is needed."""
@@ -41,26 +41,23 @@ def write_film(path: Path, shots: Iterable[Shot], *, until_interrupted: bool = F
     """
     check_film(path)
     kind, target = path.suffix.lower()[1:], path.resolve()
-    draft = target.with_name(f"{target.name}.{os.getpid()}.part")
-    try:
-        draft.touch()
-    except OSError as error:
-        raise BonecastError(f"cannot write {path} ({error.strerror}); choose another") from None
-    try:
+    with claimed(path), draft_of(target) as draft:
+        try:
+            draft.touch()
+        except OSError as error:
+            raise BonecastError(f"cannot write {path} ({error.strerror}); choose another") from None
         rest = _until_interrupted(shots) if until_interrupted else iter(shots)
         if (first := next(rest, None)) is None:
             raise BonecastError("there is no frame to draw; give a source that has some")
-        if kind == "png":
-            contact_sheet(chain([first], rest)).save(draft, "png")
-        else:
-            _encode(draft, kind, first[1](), chain([first], rest))
-        draft.replace(target)
-    except av.FFmpegError as error:
-        raise BonecastError(
-            f"cannot write {path} ({error.strerror}); free space, or give a smaller `width`"
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            if kind == "png":
+                contact_sheet(chain([first], rest)).save(draft, "png")
+            else:
+                _encode(draft, kind, first[1](), chain([first], rest))
+        except av.FFmpegError as error:
+            raise BonecastError(
+                f"cannot write {path} ({error.strerror}); free space, or give a smaller `width`"
+            ) from None
 
 
 def contact_sheet(shots: Iterable[Shot]) -> Image.Image:

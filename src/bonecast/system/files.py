@@ -2,11 +2,12 @@
 
 import csv
 import os
+import shutil
 import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -16,6 +17,10 @@ import numpy as np
 from bonecast.system.errors import BonecastError
 
 
+class NotReplacedError(BonecastError, OSError):
+    """A finished file could not take another's place, and is kept."""
+
+
 def cache_folder() -> Path:
     """For files that can be made again."""
     return Path(os.environ.get("BONECAST_CACHE") or Path.home() / ".cache" / "bonecast")
@@ -23,13 +28,61 @@ def cache_folder() -> Path:
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """A file to write, which replaces `path` if the block succeeds and is removed if not."""
+    """A file to write, which replaces `path` if the block succeeds and is removed if not.
+
+    If `path` cannot be replaced, as on Windows while a program has it open, the draft is kept, and
+    `NotReplacedError` says where.
+    """
     draft = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
         yield draft
-        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    put_in_place(draft, path)
+
+
+def put_in_place(finished: Path, path: Path) -> None:
+    """Rename a file over another, whose permissions it takes. See `draft_of` for a failure."""
+    with suppress(OSError):
+        shutil.copymode(path, finished)
+    try:
+        finished.replace(path)
+    except OSError as error:
+        raise NotReplacedError(
+            f"cannot replace {path} ({error.strerror}); the complete result is in {finished}"
+        ) from error
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other runs from writing a file, with a hidden lock beside it that ends with the process.
+
+    Raises:
+        BonecastError: Another run has it.
+    """
+    from filelock import FileLock, Timeout
+
+    real = Path(os.path.realpath(path))
+    name = real.parent / f".{real.name}.lock"
+    lock = FileLock(name, timeout=0, thread_local=False)
+    try:
+        if name.parent.is_dir():  # the lock would create it
+            lock.acquire()
+    except Timeout:
+        raise BonecastError(
+            f"another run is writing {path}; wait for it to end, or choose another output file"
+        ) from None
+    except (OSError, NotImplementedError):
+        pass  # the disk has no locks, or cannot be written, which the writing itself will report
+    try:
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        if lock.is_locked:
+            with suppress(OSError):  # on Windows, releasing removes it
+                name.unlink()
+            lock.release()
 
 
 def is_among(path: Path, others: Iterable[Path]) -> bool:
