@@ -5,19 +5,21 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bonecast.cli.messages import PlainErrors
+from bonecast.cli import app
+from bonecast.cli.messages import PlainErrors, expanded
 from bonecast.export import open_writer, read_tracks
 from bonecast.system.errors import BonecastError
 from tests.helpers.poses import LEFT_HAND_UP, filmed
 
+ENDINGS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 LONG = "[red]" + "word " * 60 + "[/nonsense] :smile:"
 
 
 def run(action):
-    app = typer.Typer(cls=PlainErrors)
-    app.callback()(lambda: None)
-    app.command("act")(action)
-    return CliRunner().invoke(app, ["act"])
+    own = typer.Typer(cls=PlainErrors)
+    own.callback()(lambda: None)
+    own.command("act")(action)
+    return CliRunner().invoke(own, ["act"])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_a_bug_is_not_hidden():
 
 @pytest.fixture
 def _own_handlers():
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.getsignal(number) for number in ENDINGS}
     yield
     for number, handler in before.items():
         signal.signal(number, handler)
@@ -87,3 +89,20 @@ def test_sigterm_reaches_a_commands_own_handler_of_ctrl_c():
         signal.raise_signal(signal.SIGTERM)
 
     assert (run(act).exit_code, noted) == (0, [True])
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="needs POSIX signals")
+@pytest.mark.usefixtures("_own_handlers")
+@pytest.mark.parametrize(("handler", "code"), [(signal.SIG_DFL, 130), (signal.SIG_IGN, 0)])
+def test_a_hang_up_ends_a_command_like_ctrl_c_except_under_nohup(handler, code):
+    signal.signal(signal.SIGHUP, handler)
+    assert run(lambda: signal.raise_signal(signal.SIGHUP)).exit_code == code
+
+
+def test_on_windows_patterns_are_expanded_in_arguments_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.mkv", "b.mkv", "[a].mkv"):
+        (tmp_path / name).touch()
+    given = ["track", "--websocket-origin", "*", "--loop", "?.mkv", "[a].mkv", "-o", "*"]
+    wanted = [*given[:4], "a.mkv", "b.mkv", *given[5:]]
+    assert expanded(given, typer.main.get_command(app)) == wanted
