@@ -15,7 +15,7 @@ from bonecast.scene.skeleton import REST_DIRECTIONS, REST_POSE, bone_vectors
 from bonecast.scene.track import Track
 from bonecast.tracking.offline import BATCH, LOOKAHEAD, with_skipped_frames
 from tests.helpers.movements import ANKLES, TOES, degrees_turned, hop, noisy, squat, squats
-from tests.helpers.poses import AT, FLOOR, SPOT, X, filmed, matrix, pose, posed
+from tests.helpers.poses import AT, FLOOR, SPOT, X, Y, filmed, matrix, pose, posed
 
 
 def scenes(poses, fps=30):
@@ -143,12 +143,26 @@ def test_short_gaps_are_filled_and_marked_and_long_ones_left():
     assert np.abs(track.positions - truth[track.frames]).max() < 0.02
 
 
-def test_missing_joints_are_inferred():
-    given = squats(20)
-    given[:, AT["left_hand"]] = given[5:9, AT["right_knee"]] = np.nan
+def test_a_joints_short_gap_is_filled_and_nothing_else_is_invented():
+    given, wanted = squats(60), squats(60)
+    for poses in (given, wanted):
+        poses[:, AT["left_hand"]] = poses[20:40, AT["right_hand"]] = np.nan
+    given[5:9, AT["right_knee"]] = np.nan
     track = fitted(given)
     np.testing.assert_array_equal(track.seen, np.isfinite(given[..., 0]))
-    assert np.abs(track.positions - squats(20)).max() < 0.03
+    np.testing.assert_allclose(track.positions, wanted, atol=0.03)
+    np.testing.assert_array_equal(np.isnan(track.orientations[..., 0]), np.isnan(wanted[..., 0]))
+
+
+@pytest.mark.parametrize("shown", [[2, 3, 4, 5, 6, 7, 12, 13, 14, 15], [0, 8, 9, 10, 16, 17, 18]])
+@pytest.mark.parametrize("heading", [0, 100, 180])
+def test_half_a_body_is_smoothed_and_stays_half(shown, heading):
+    wanted = np.full((150, 20, 3), np.nan)
+    wanted[:, shown] = (squats(150) @ matrix(Y, heading).T)[:, shown]
+    track = fitted(wanted + np.random.default_rng(0).normal(0, 0.01, wanted.shape))
+    np.testing.assert_array_equal(np.isnan(track.positions), np.isnan(wanted))
+    assert np.nanstd(track.positions - wanted) < 0.007
+    assert np.isnan(track.height)
 
 
 @pytest.mark.parametrize("floor", [FLOOR, None])

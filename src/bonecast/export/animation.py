@@ -19,7 +19,7 @@ from bonecast.scene.skeleton import (
 
 POSE_SHAPE = (JOINT_COUNT + 3, 7)
 
-_HEAD = JOINTS.index("head")
+_NECK, _HEAD = JOINTS.index("neck"), JOINTS.index("head")
 _REST_LENGTHS = bone_lengths(REST_POSE)
 _MOST_SAMPLES = 128
 _SHORTEST = 0.001  # metres. A bone of no length has no direction
@@ -57,6 +57,8 @@ class Animation:
         if self._planter:
             body = self._planter.update(body, time)
         turns, last = np.array(self._twist.update(body, time).bone_orientations, float), self._turns
+        if np.isnan(turns[0, 0]):
+            turns[0] = turns[_NECK]
         for bone in np.flatnonzero(np.isnan(turns).any(axis=1)):
             parent = PARENTS[bone]
             moved = q.multiply(turns[parent], q.inverse(last[parent])) if bone else q.IDENTITY
@@ -64,6 +66,11 @@ class Animation:
         self._turns = np.where(q.dot(turns, last) < 0, -turns, turns)
         pose = np.zeros(POSE_SHAPE)
         pose[:JOINT_COUNT, :3], pose[:JOINT_COUNT, 3:] = body.positions, self._turns
+        if np.isnan(pose[0, 0]) and np.isfinite(body.bone_orientations[_NECK]).all():
+            # A rig hangs from its pelvis, even for somebody whose upper body alone was fitted.
+            pose[0, :3] = pose[_NECK, :3] + q.rotate(
+                self._turns[0], REST_POSE[0] - REST_POSE[_NECK]
+            )
         pose[JOINT_COUNT:, 3:] = self._ends(body, abs(time - self._time))
         self._time = time
         return pose

@@ -91,6 +91,8 @@ class Sightings(NamedTuple):
         times: `(n,)` rising seconds.
         positions: `(n, 20, 3)`, NaN where missing, but not everywhere.
         confidence: `(n, 20)`.
+        known: `(n, 20)`, true for joints that are there, or in a gap that may be filled. The fit
+            has to put the others somewhere, but that means nothing.
         floor_error: If the floor is at y = 0, how many metres it may be off in each frame, `(n,)`.
             None if there is no floor.
     """
@@ -98,6 +100,7 @@ class Sightings(NamedTuple):
     times: np.ndarray
     positions: np.ndarray
     confidence: np.ndarray
+    known: np.ndarray
     floor_error: np.ndarray | None
 
 
@@ -156,7 +159,7 @@ class _PathCost:
     """The terms on the joints' positions: sightings, smoothness, the floor and planted feet."""
 
     def __init__(self, sightings: Sightings, smoothing: float) -> None:
-        self._times, positions, confidence, self._floor_error = sightings
+        self._times, positions, confidence, self._known, self._floor_error = sightings
         self._differences = Differences(self._times)
         present = np.isfinite(positions).all(axis=2)
         sure = np.nan_to_num(confidence, nan=1.0).clip(0, 1)
@@ -188,7 +191,9 @@ class _PathCost:
             heights = foot_heights(paths)
         else:
             heights = paths[:, FEET, 1] - STANDING_HEIGHTS - self._floor_error[:, None, None]
-        self.planted = contacts_over_time(self._times, paths[:, FEET], heights)
+        self.planted = (
+            contacts_over_time(self._times, paths[:, FEET], heights) & self._known[:, FEET]
+        )
 
     def near(self, paths: np.ndarray, hold: float = 0.0) -> Quadratic:
         """The quadratic that stands for the cost near `paths`. For `hold`, see `_SCHEDULE`."""
@@ -210,20 +215,22 @@ class _PathCost:
 
         if self._floor_error is not None:
             lowest = (_CLEARANCE - self._floor_error)[:, None, None]
-            cost.pull(_BARRIER * UP * (paths < lowest), lowest)
+            cost.pull(_BARRIER * UP * (paths < lowest) * self._known[..., None], lowest)
         return cost
 
 
 def _filled(times: np.ndarray, positions: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Gaps bridged by straight lines. A joint that never shows is put as at rest."""
+    """Gaps bridged by straight lines. A joint that never shows rests, and turns with the others."""
     filled = positions.copy()
     for joint in np.flatnonzero(present.any(axis=0) & ~present.all(axis=0)):
         known = present[:, joint]
         for axis in range(3):
             filled[:, joint, axis] = np.interp(times, times[known], positions[known, joint, axis])
     shown = present.any(axis=0)
-    shift = (filled - REST_POSE)[:, shown].mean(axis=1, keepdims=True)
-    filled[:, ~shown] = REST_POSE[~shown] + shift
+    rest, middle = REST_POSE - REST_POSE[shown].mean(axis=0), filled[:, shown].mean(axis=1)[:, None]
+    around, at_rest = (filled[:, shown] - middle) @ (1j, 0, 1), rest[shown] @ (1j, 0, 1)
+    heading = q.about(UP, np.angle(around @ at_rest.conj())[:, None, None])
+    filled[:, ~shown] = q.rotate(heading, rest[~shown]) + middle
     return filled
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
 from bonecast.geometry.rotations import from_matrix, inverse, multiply
 from bonecast.kinematics.fit import Fit, Sightings, fit_skeleton
-from bonecast.scene.anatomy import skeleton_lengths
+from bonecast.scene.anatomy import bone_lengths, skeleton_lengths
 from bonecast.scene.body import UNTIMED, Body
 from bonecast.scene.contacts import FEET
 from bonecast.scene.floor import Floor
@@ -33,6 +34,14 @@ _STANCE_RADIUS = 0.2  # metres around the spot where people stood, in which it h
 _People = dict[int, Body]
 
 
+class _Fitted(NamedTuple):
+    """A body, and its fit's pelvis and rotations, which are there even where it lacks joints."""
+
+    body: Body
+    pelvis: np.ndarray
+    orientations: np.ndarray
+
+
 def smooth_offline(
     scenes: Iterable[Scene], smoothing: float = SMOOTHING, predictor: Predictor | None = None
 ) -> Iterator[Scene]:
@@ -40,6 +49,7 @@ def smooth_offline(
 
     Bones keep one length, joints keep to human limits, nothing sinks through the floor and planted
     feet stay put. Short gaps are filled with bodies that have nothing `seen`, and no `confidence`.
+    A joint that is missing for longer stays missing.
 
     Give it the scenes of a `Tracker(smoothing=0)`, or those of a saved file, in either space. It
     reads up to 240 frames ahead, and holds no more. If `scenes` fails, those already read still
@@ -97,7 +107,9 @@ class _Window:
     def __init__(self, smoothing: float) -> None:
         self.waiting: list[Scene] = []
         self._smoothing = smoothing
-        self._past: list[tuple[Scene, _People]] = []  # each as given, and its fitted bodies
+        self._past: list[
+            tuple[Scene, dict[int, _Fitted]]
+        ] = []  # each as given, and its fitted bodies
         self._lengths: dict[int, np.ndarray] = {}
         self._floor: Floor | None = None  # the last that showed
         self._stance = Stance()
@@ -132,7 +144,9 @@ class _Window:
 
         results = []
         for scene, people in zip(batch, fitted[done:], strict=False):
-            bodies = {body.id: body for body in scene.bodies} | people
+            bodies = {body.id: body for body in scene.bodies} | {
+                person: one.body for person, one in people.items()
+            }
             results.append(scene.replace(bodies=list(bodies.values())))
         past = zip(scenes[: done + len(batch)], fitted, strict=False)
         self._past = [(scene.without_frame(), people) for scene, people in past][-_OVERLAP:]
@@ -140,7 +154,11 @@ class _Window:
         return results
 
     def _fit(
-        self, person: int, scenes: list[Scene], given: list[_People], fitted: list[_People]
+        self,
+        person: int,
+        scenes: list[Scene],
+        given: list[_People],
+        fitted: list[dict[int, _Fitted]],
     ) -> None:
         """Add to `fitted` the person's bodies that it lacks, in frames with no long gap."""
         bodies = [people.get(person) or _absent(given[0][person]) for people in given]
@@ -149,15 +167,20 @@ class _Window:
         rotation, offset, floor_error = self._upright_axes(scenes, positions)
         turn = from_matrix(rotation)
         confidence = np.array([body.confidence for body in bodies], float)
-        sightings = Sightings(times, positions @ rotation.T + offset, confidence, floor_error)
+        is_inferred, known = ~np.isfinite(positions).all(axis=2), np.zeros(confidence.shape, bool)
+        for joint in np.flatnonzero(~is_inferred.all(axis=0)):
+            for first, last in _runs(times, ~is_inferred[:, joint]):
+                known[first : last + 1, joint] = True
+        upright = positions @ rotation.T + offset
+        sightings = Sightings(times, upright, confidence, known, floor_error)
 
         done = next((n for n, people in enumerate(fitted) if person not in people), len(fitted))
         earlier = None
         if done:
             before = [people[person] for people in fitted[:done]]
             earlier = (
-                np.array([body.positions[0] for body in before]) @ rotation.T + offset,
-                multiply(turn, np.array([body.bone_orientations for body in before])),
+                np.array([one.pelvis for one in before]) @ rotation.T + offset,
+                multiply(turn, np.array([one.orientations for one in before])),
             )
         fit = fit_skeleton(sightings, self._lengths_of(person), self._smoothing, earlier)
         fit = Fit(
@@ -165,17 +188,21 @@ class _Window:
             multiply(inverse(turn), fit.orientations),
             fit.contacts,
         )
-        is_inferred = ~np.isfinite(positions).all(axis=2)
+        confidence = np.where(known, np.where(is_inferred, 0, confidence), np.nan)
+        places = np.where(known[..., None], fit.positions, np.nan)
+        turns = np.where(known[..., None], fit.orientations, np.nan)
+        lengths = np.where(np.isnan(bone_lengths(places)), np.nan, self._lengths[person])
         for n in range(done, len(bodies)):
-            fitted[n][person] = replace(
+            body = replace(
                 bodies[n],
-                positions=fit.positions[n],
-                confidence=np.where(is_inferred[n], 0, bodies[n].confidence),
+                positions=places[n],
+                confidence=confidence[n],
                 seen=bodies[n].seen & ~is_inferred[n],
-                settled_lengths=self._lengths[person],
-                fitted_orientations=fit.orientations[n],
+                settled_lengths=lengths[n],
+                fitted_orientations=turns[n],
                 fitted_contacts=fit.contacts[n],
             )
+            fitted[n][person] = _Fitted(body, fit.positions[n, 0], fit.orientations[n])
 
     def _lengths_of(self, person: int) -> np.ndarray:
         """The person's bone lengths, which all that waits settles when they first appear."""
@@ -205,8 +232,7 @@ class _Window:
 
 
 def _is_usable(body: Body) -> bool:
-    """Whether enough of a body is there to pose a skeleton by: half of its joints."""
-    return bool(np.isfinite(body.positions).all(axis=1).sum() >= JOINT_COUNT / 2)
+    return bool(np.isfinite(body.positions).all(axis=1).any())
 
 
 def _absent(body: Body) -> Body:
