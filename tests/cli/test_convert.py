@@ -6,7 +6,7 @@ import pytest
 
 from bonecast import read_tracks
 from bonecast.cli import main
-from bonecast.export import About, open_writer
+from bonecast.export import About, SavedTracks, open_writer
 from bonecast.scene.anatomy import bone_lengths
 from tests.helpers.osc_receiver import receiver  # noqa: F401
 from tests.helpers.poses import FLOOR, LEFT_HAND_UP, SPOT, filmed, random_pose
@@ -118,6 +118,18 @@ def test_one_person_and_a_stretch_of_time_can_be_picked(convert):
     (track,) = read_tracks("a.csv").values()
     assert (track.person, track.frames.tolist()) == (5, [102, 103, 104, 105])
     np.testing.assert_array_equal(track.positions, read_tracks("in.csv")[5].positions[2:6])
+
+
+@pytest.mark.parametrize(("start", "end"), [(0.2, 1), (0.6, 1.2), (1.05, 1.9), (0, 0.8)])
+def test_a_csv_is_cut_where_its_json_lines_are(convert, start, end):
+    present = (*range(105, 110), *range(113, 120))
+    frames = [filmed(n, {0: POSES[0]} if n in present else {}, 10) for n in range(100, 120)]
+    for kind in ("csv", "jsonl"):
+        save(f"in.{kind}", fps=10, frames=frames)
+        assert convert(f"in.{kind} -o {kind}.jsonl --start {start} --end {end}")[0] == 0
+    ours, theirs = (list(SavedTracks(f"{kind}.jsonl")) for kind in ("csv", "jsonl"))
+    assert (ours[0].index, ours[0].time) == pytest.approx((theirs[0].index, theirs[0].time))
+    assert [s.index for s in ours if s.bodies] == [s.index for s in theirs if s.bodies]
 
 
 def test_smoothing_takes_out_jitter(convert):

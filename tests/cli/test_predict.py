@@ -79,10 +79,10 @@ def test_a_bvh_keeps_its_own_axes(tmp_path, command):
     assert track.space == "world"
 
 
-def test_a_bvh_in_another_unit_needs_the_option(tmp_path, command):
-    inches = write_bvh(tmp_path / "metres.bvh", unit=1)
-    assert "--bvh-unit" in command("predict", inches).err
-    assert command("predict", inches, "--bvh-unit", 1).code == 0
+def test_a_bvh_in_no_known_unit_needs_the_option(tmp_path, command):
+    odd = write_bvh(tmp_path / "odd.bvh", unit=17)
+    assert "--bvh-unit" in command("predict", odd).err
+    assert command("predict", odd, "--bvh-unit", 1 / 17).code == 0
 
 
 def test_compare_measures_each_method(tmp_path, command):
@@ -159,12 +159,12 @@ def test_tracks_in_order_take_no_more_memory_for_being_long(tmp_path, monkeypatc
         tracks = write_tracks(tmp_path / "in.csv", {0: [STANDING] * frames})
         tracemalloc.start()
         try:
-            assert sum(1 for _ in MotionReader().scenes(tracks)) == frames
+            assert sum(1 for _ in MotionReader().video(tracks).sorted()) == frames
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    assert peak(200) < 1.5 * peak(20)
+    assert peak(600) < 1.2 * peak(200)  # by then Python's stock of spare tuples is full
 
 
 def test_the_size_limit_is_for_what_must_be_held_whole(tmp_path, command, monkeypatch):
@@ -195,5 +195,5 @@ def test_our_own_bvh_gives_back_the_joints_that_went_in(tmp_path, command):
 def test_a_spine_that_ends_at_the_neck_still_has_a_chest_below_it(tmp_path):
     bvh = write_bvh(tmp_path / "a.bvh")
     bvh.write_text(bvh.read_text().replace("neck { OFFSET 0 10.0 0", "neck { OFFSET 0 0 0"))
-    (pose,) = next(MotionReader().scenes(bvh)).bodies
+    (pose,) = next(MotionReader().video(bvh).sorted()).bodies
     np.testing.assert_allclose(pose.positions[joints("chest", "neck"), 1], [1.1, 1.3])

@@ -6,6 +6,7 @@ import pytest
 from bonecast.export import open_writer
 from bonecast.export.files import OutputFile
 from bonecast.system.errors import BonecastError
+from tests.helpers.poses import LEFT_HAND_UP, filmed
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -100,3 +101,36 @@ def test_standard_output_by_name_is_written_as_a_stream(name, capsys, random_bod
     assert lines[0] == "earlier" and len(lines) == 22
     with pytest.raises(BonecastError, match="plain file"):
         open_writer(name, "bvh")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.trc", "a.glb"])
+def test_a_second_run_to_the_same_file_is_refused_until_the_first_ends(tmp_path, name):
+    def record(path, meanwhile):
+        path.parent.mkdir()
+        with open_writer(path) as writer:
+            for n in range(20):
+                writer.add(filmed(n, {} if 5 < n < 15 else {0: LEFT_HAND_UP}))
+                meanwhile(path)
+        return {file.name: file.read_bytes() for file in path.parent.iterdir()}
+
+    def intrude(path):
+        with pytest.raises(BonecastError, match="another run is writing"):
+            open_writer(path.parent / ".." / path.parent.name / name)
+
+    alone = record(tmp_path / "alone" / name, lambda path: None)
+    assert record(tmp_path / "both" / name, intrude) == alone
+    assert not any(file.endswith(".lock") for file in alone)
+    with open_writer(tmp_path / "both" / name):
+        pass
+
+
+def test_rows_never_go_into_a_file_that_took_the_place_of_ours(tmp_path):
+    output = OutputFile(tmp_path / "a.csv")
+    output.write("ours")
+    output.pause()
+    (tmp_path / "b.csv").write_text("theirs")
+    (tmp_path / "b.csv").replace(tmp_path / "a.csv")
+    with pytest.raises(BonecastError, match="another program replaced"):
+        output.write("more")
+    output.abandon()
+    assert contents(tmp_path) == {"a.csv": "theirs"}

@@ -192,7 +192,11 @@ def test_a_failure_leaves_a_valid_file_of_everything_so_far(kind, failure):
         raise KeyboardInterrupt
     assert caught.value.__notes__ == [f"The rows so far are in a.partial.{kind}"]
     read = (READERS | {"json": read_azure}).get(kind, bonecast.read_tracks)
-    assert len(read(f"a.partial.{kind}")[0]) == done >= 3
+    kept = len(read(f"a.partial.{kind}")[0])
+    if failure == "full disk" and kind in READERS:  # these learn of it some frames later
+        assert 3 <= kept <= done and Path(f"a.partial.{kind}").stat().st_size > 19_000
+    else:
+        assert kept == done >= 3
     assert Path(f"a.{kind}").read_text() == "old"
 
 
@@ -202,7 +206,8 @@ def test_a_crowd_does_not_use_up_the_file_handles():
 
 
 @pytest.mark.parametrize("kind", [*READERS, "json", "csv", "jsonl"])
-def test_memory_does_not_grow(kind):
+def test_memory_does_not_grow(kind, monkeypatch):
+    monkeypatch.setattr("bonecast.export.per_person._MOST_WAITING", 10)
     frame, held = filmed(0, {0: LEFT_HAND_UP}), []
     with open_writer(f"a.{kind}") as writer:
         writer.add(frame)
@@ -248,7 +253,7 @@ def test_bvh_keeps_within_2_cm_of_a_real_clip(real_data, clip):
 @pytest.mark.filterwarnings("ignore:No analog data", "ignore:missing parameter ANALOG")
 def test_c3d_counts_more_frames_than_its_header_can():
     encoder, count = C3dEncoder(WriteOptions()), 70_001
-    rows = encoder.row(1, 0, LEFT_HAND_UP) * count
+    rows = encoder.rows(1, np.zeros(1), LEFT_HAND_UP[None])[0] * count
     Path("a.c3d").write_bytes(encoder.head(count) + rows + encoder.tail(count))
     with Path("a.c3d").open("rb") as file:
         reader = c3d.Reader(file)

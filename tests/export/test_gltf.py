@@ -1,6 +1,7 @@
 """`.glb` files, as an independent player shows them and as Khronos's validator judges them."""
 
 import json
+import shutil
 import subprocess
 import tracemalloc
 from pathlib import Path
@@ -12,6 +13,7 @@ from bonecast import BonecastError, read_tracks
 from bonecast.export import About, open_writer
 from bonecast.export.gltf import writer as glb_writer
 from bonecast.kinematics import REST_POSE
+from tests.export.test_formats import limited
 from tests.helpers.gltf_player import Player
 from tests.helpers.poses import AT, LEFT_HAND_UP, SPOT, X, Y, filmed, matrix, random_pose
 
@@ -89,6 +91,43 @@ def test_a_failed_run_keeps_its_frames_and_the_old_file():
     assert caught.value.__notes__ == ["The rows so far are in a.partial.glb"]
     assert Path("a.glb").read_text() == "old"
     assert len(Player("a.partial.glb").times) == 1
+
+
+def test_a_full_disk_leaves_the_frames_so_far():
+    done = 0
+    with (
+        pytest.raises(BonecastError, match="free space") as caught,
+        limited("RLIMIT_FSIZE", 130_000),
+        open_writer("a.glb") as writer,
+    ):
+        while True:
+            writer.add(filmed(done, {0: REST_POSE}))
+            done += 1
+    assert caught.value.__notes__ == ["The rows so far are in a.glb"]
+    assert len(Player("a.glb").times) == done > 30
+    assert [path.name for path in Path().iterdir()] == ["a.glb"]
+
+
+def test_the_file_is_saved_on_the_way_in_case_the_process_is_killed(monkeypatch):
+    write(visitors(), "plain.glb")
+    monkeypatch.setattr(glb_writer, "_SHORTEST_PAUSE", -1)
+    monkeypatch.setattr(glb_writer, "_SAVING_SHARE", -1)
+    with open_writer("a.glb") as writer:
+        for frame in visitors():
+            writer.add(frame)
+        shutil.copy("a.glb", "killed.glb")
+    assert Player("killed.glb").people == ["Person 3", "Person 8"]
+    assert len(Player("killed.glb").times) >= 34
+    assert Path("a.glb").read_bytes() == Path("plain.glb").read_bytes()
+    assert len(list(Path().iterdir())) == 3
+
+
+def test_the_bounds_of_the_first_pose_hold_the_whole_walk():
+    """They are what three.js culls by, also for somebody who is hidden at first."""
+    player = write(filmed(n, {0: LEFT_HAND_UP + X * n / 5} if n > 3 else {}) for n in range(40))
+    first = player.skin(0, drawn_only=False)
+    for time in player.times[::7]:
+        assert ((first.min(axis=0) < player.skin(time)) & (player.skin(time) < first.max(0))).all()
 
 
 def test_nobody_gives_no_file_and_sets_an_old_one_aside():

@@ -1,5 +1,6 @@
 """The WebSocket, with a program and with Chromium as its clients."""
 
+import asyncio
 import io
 import json
 import shutil
@@ -37,6 +38,21 @@ def client_of(sender, path="/", **options):
 def frame(index, *events, people=1):
     bodies = [body_of(STANDING + 1 / 3, person) for person in range(people)]
     return bonecast.Scene(bodies=bodies, time=index / 30, index=index, events=list(events))
+
+
+def test_one_thread_makes_and_closes_the_loop(monkeypatch):
+    """As Windows requires."""
+    threads = []
+    for name in ("__init__", "close"):
+
+        def noted(loop, *args, real=getattr(asyncio.BaseEventLoop, name)):  # noqa: B008
+            threads.append(threading.current_thread())
+            real(loop, *args)
+
+        monkeypatch.setattr(asyncio.BaseEventLoop, name, noted)
+    with WebSocketSender(0):
+        pass
+    assert threads[0] is threads[-1] is not threading.current_thread()
 
 
 def test_a_client_gets_what_is_going_on_then_frames_then_the_endings():

@@ -47,13 +47,15 @@ class Player:
 
         return {nodes[n]["name"]: placed(n) for n in self.document["skins"][person]["joints"]}
 
-    def skin(self, time, person=0):
+    def skin(self, time, person=0, drawn_only=True):
         """The mesh's vertices, `(n, 3)`."""
         binds = self.array(self.document["skins"][person]["inverseBindMatrices"]).reshape(-1, 4, 4)
         moves = np.array(list(self.bones(time, person).values())) @ binds.swapaxes(1, 2)
-        attributes = self.document["meshes"][person]["primitives"][0]["attributes"]
+        primitive = self.document["meshes"][person]["primitives"][0]
+        attributes = primitive["attributes"]
         points, bones, weights = (
             self.array(attributes[name]) for name in ("POSITION", "JOINTS_0", "WEIGHTS_0")
         )
         points = np.insert(points, 3, 1, axis=1)
-        return np.einsum("nk,nkij,nj->ni", weights, moves[bones], points)[:, :3]
+        drawn = np.unique(self.array(primitive["indices"])) if drawn_only else slice(None)
+        return np.einsum("nk,nkij,nj->ni", weights, moves[bones], points)[drawn, :3]

@@ -20,7 +20,7 @@ def convert(
     smooth: read.Smooth = "off",
     layout: read.LayoutName = None,
     fps: read.Fps = None,
-    bvh_unit: read.BvhUnit = 0.01,
+    bvh_unit: read.BvhUnit = None,
     live_options: LiveOptions,
 ) -> None:
     """Write saved tracks in other formats, or play them over OSC or a WebSocket."""

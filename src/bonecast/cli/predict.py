@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +71,7 @@ def predict(
     as_json: AsJson = False,
     layout: LayoutName = None,
     fps: Fps = None,
-    bvh_unit: BvhUnit = 0.01,
+    bvh_unit: BvhUnit = None,
 ) -> None:
     """Add velocities and predicted positions to saved skeletons, or compare the methods."""
     from bonecast.export.saved import MotionReader
@@ -98,15 +99,17 @@ def predict(
 def _write(
     reader: "MotionReader", tracks: Path, predictor: "Predictor", ahead: float, output: Path | None
 ) -> None:
-    from bonecast.export import CsvWriter, Outputs
+    from bonecast.export import Outputs, open_writer
     from bonecast.pipeline import write_scenes
     from bonecast.pipeline.saved import with_predictions
 
-    scenes = reader.scenes(tracks)
+    saved = reader.video(tracks)
+    about = replace(saved.about.made_offline() if saved.is_offline else saved.about, ahead=ahead)
+    scenes = saved.sorted()
     first = list(islice(scenes, 1))
     space = first[0].space if first else "camera"
     with (
-        Outputs([CsvWriter(output, ahead=ahead, space=space)]) as outputs,
+        Outputs([open_writer(output, "csv", about=about, space=space)]) as outputs,
         Progress(plain=not output) as report,
     ):
         done = write_scenes(

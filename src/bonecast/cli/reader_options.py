@@ -42,4 +42,7 @@ Fps = Annotated[
         "[default: 30 for .npy]",
     ),
 ]
-BvhUnit = Annotated[float, typer.Option(metavar="METRES", help="The unit of BVH files.")]
+BvhUnit = Annotated[
+    float | None,
+    typer.Option(metavar="METRES", help="The unit of BVH files.  [default: found from the legs]"),
+]

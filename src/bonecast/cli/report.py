@@ -34,7 +34,7 @@ def report(
     floor: out.FloorPlace = None,
     layout: read.LayoutName = None,
     fps: read.Fps = None,
-    bvh_unit: read.BvhUnit = 0.01,
+    bvh_unit: read.BvhUnit = None,
 ) -> None:
     """Report on saved tracks: joint angles, range of motion, repetitions and gait."""
     from bonecast.export import SavedTracks

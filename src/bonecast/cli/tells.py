@@ -61,7 +61,7 @@ def train(
     as_json: options.AsJson = False,
     layout: LayoutName = None,
     fps: Fps = None,
-    bvh_unit: BvhUnit = 0.01,
+    bvh_unit: BvhUnit = None,
 ) -> None:
     """Learn the outcome from the movement before it, and test that on unseen people."""
     from bonecast.export.files import OutputFile
@@ -111,7 +111,7 @@ def run(
     sure: Sure = SURE,
     layout: LayoutName = None,
     fps: Fps = None,
-    bvh_unit: BvhUnit = 0.01,
+    bvh_unit: BvhUnit = None,
     *,
     tracker_options: TrackerOptions,
     open_source: OpenSource,
@@ -142,7 +142,8 @@ def run(
 def _run_on_skeletons(
     open_writer: Callable[..., "Writer"], reader: "MotionReader", path: Path, output: Path | None
 ) -> int:
-    scenes = reader.scenes(path)
+    (saved := reader.video(path)).check_causal()
+    scenes = saved.sorted()
     first, done = list(islice(scenes, 1)), 0
     space = first[0].space if first else "camera"
     with open_writer(space) as writer, Progress(plain=not output) as report:

@@ -51,7 +51,7 @@ def train_forecaster(
     ] = 0,
     seed: Seed = 0,
     fps: Fps = 30.0,
-    bvh_unit: BvhUnit = 0.01,
+    bvh_unit: BvhUnit = None,
 ) -> None:
     """Train the whole-body forecaster on motion capture, tracked motion or both."""
     from bonecast.export.saved import MotionReader

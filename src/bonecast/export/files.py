@@ -2,14 +2,15 @@
 
 import itertools
 import os
-import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from bonecast.system.errors import BonecastError
+from bonecast.system.files import draft_of, put_in_place
 
 
 def is_standard_output(path: str | os.PathLike[str]) -> bool:
@@ -65,10 +66,13 @@ class OutputFile:
         """How many have been written whole."""
         return self._whole.pieces
 
-    def write(self, piece: str | bytes, *, head: bytes = b"", tail: bytes = b"") -> None:
+    def write(
+        self, piece: str | bytes, *, count: int = 1, head: bytes = b"", tail: bytes = b""
+    ) -> None:
         """Hand a piece to the operating system. If that is cut short, `abandon` drops the piece.
 
         Args:
+            count: How many `pieces` it counts as.
             head: The start of the file, such as a header that counts the pieces. It replaces the
                 earlier head, which must be as long. Not for streams.
             tail: The end of the file, until the next piece takes its place.
@@ -84,14 +88,25 @@ class OutputFile:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise BonecastError(
-                f"cannot write {self._path} ({error.strerror}); free space, or use another disk"
-            ) from error
-        self._whole = _Whole(self.pieces + 1, start + len(data), head, tail)
+            raise no_room(self._path, error) from error
+        self._whole = _Whole(self.pieces + count, start + len(data), head, tail)
+
+    @contextmanager
+    def rewritten(self) -> Iterator[BinaryIO]:
+        """A new file to fill, which takes the place of all pieces if the block succeeds."""
+        self.pause()
+        try:
+            with draft_of(self._path) as draft, draft.open("wb") as file:
+                yield file
+        finally:  # also if Ctrl-C comes just after the renaming
+            self._status = self._path.stat()
+            self._whole = _Whole(1, self._status.st_size)
 
     def pause(self) -> None:
         """Give the file's handle back until it is next needed."""
-        self._file.close()
+        if not self._file.closed:
+            self._status = os.fstat(self._file.fileno())
+            self._file.close()
 
     def finish(self) -> None:
         """Close the file, and put it in the place of any earlier one."""
@@ -103,17 +118,8 @@ class OutputFile:
             os.fsync(self._handle().fileno())
         self._file.close()
         self._is_finished = True
-        if not self._replaces:
-            return
-        try:
-            if self._replaces.exists():
-                shutil.copymode(self._replaces, self._path)
-            self._path.replace(self._replaces)
-        except OSError as error:
-            raise BonecastError(
-                f"cannot replace {self._replaces} ({error.strerror}); "
-                f"the complete result is in {self._path}"
-            ) from error
+        if self._replaces:
+            put_in_place(self._path, self._replaces)
 
     def abandon(self) -> Path | None:
         """Close the file after a failure. Returns where the whole pieces are, if there are any."""
@@ -124,7 +130,10 @@ class OutputFile:
             self._file.close()
             self._path.unlink(missing_ok=True)
             return None
-        with self._handle():
+        with (
+            suppress(BonecastError, OSError),
+            self._handle(),
+        ):  # the first failure is the one to tell
             self._drop_broken_piece()
         return self._path
 
@@ -136,6 +145,11 @@ class OutputFile:
 
     def _handle(self) -> FileIO:
         if self._file.closed:
+            if not os.path.samestat(self._status, self._path.stat()):
+                raise BonecastError(
+                    f"another program replaced {self._path} while it was being written; "
+                    "give each its own file"
+                )
             self._file = FileIO(self._path, "r+")
         return self._file
 
@@ -158,6 +172,10 @@ class OutputFile:
         self._replaces = self._path
         self._path = _unused(self._path, f"{self._path.stem}.partial", self._path.suffix)
         return FileIO(self._path, "x")
+
+
+def no_room(path: Path, error: OSError) -> BonecastError:
+    return BonecastError(f"cannot write {path} ({error.strerror}); free space, or use another disk")
 
 
 def plain_file(path: str | os.PathLike[str] | None) -> Path:

@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -18,7 +19,7 @@ from bonecast.export.formats.contents import Contents, Hints
 from bonecast.export.formats.csv import is_csv_in_order, open_csv
 from bonecast.export.formats.npy import map_array
 from bonecast.export.writer import Destination
-from bonecast.scene.anatomy import lost_joints
+from bonecast.scene.anatomy import bone_lengths, lost_joints
 from bonecast.scene.body import Body
 from bonecast.scene.levelling import Leveller
 from bonecast.scene.motion import LONG_GAP, SAME_TIME
@@ -33,6 +34,7 @@ from bonecast.system.files import text_errors
 MAX_BYTES = 500_000_000
 """The largest file that a command holds whole."""
 
+_RIGID = 1e-6  # metres
 _FIRST_SCENES = 120  # by which a file's times, unit and axes are judged
 
 
@@ -47,7 +49,7 @@ class SavedTracks:
         layout: The axes of a file that does not state them: "camera", "world", "z_up", or a
             Kinect's "v1", "v2" or "azure". By default they are found from the skeletons.
         fps: The frame rate of a `.npy` file, by default 30, and of one whose times are of no use.
-        bvh_unit: Metres in a BVH file's unit.
+        bvh_unit: Metres in a BVH file's unit. By default it is found from the length of a leg.
 
     Raises:
         BonecastError: The file cannot be read, or a value is wrong or ambiguous.
@@ -59,11 +61,11 @@ class SavedTracks:
         *,
         layout: str | None = None,
         fps: float | None = None,
-        bvh_unit: float = 0.01,
+        bvh_unit: float | None = None,
     ) -> None:
         if fps is not None and not 0.01 <= fps <= 1000:
             raise BonecastError(f"`fps` is {fps:g}; give frames a second, from 0.01 to 1000")
-        if not 0 < bvh_unit < math.inf:
+        if bvh_unit is not None and not 0 < bvh_unit < math.inf:
             raise BonecastError(f"`bvh_unit` is {bvh_unit:g}; give metres, such as 0.01")
         self.path, self._hints = Path(path), Hints(checked_layout(layout), fps, bvh_unit)
         if self.path.exists() and not self.path.is_file():
@@ -85,6 +87,35 @@ class SavedTracks:
             return iter(self)
         self.check_fits("sort its rows by frame, or split it")
         return self._scenes(open_csv(self.path, self._hints, any_order=True))
+
+    @cached_property
+    def is_offline(self) -> bool:
+        """Whether `smooth_offline` made the positions.
+
+        Older files do not all say so, but only that fit gives a tracker's bones one exact length.
+        """
+        if self.about.is_offline or not self.format.has_floor:
+            return self.about.is_offline
+        bodies: list[Body] = []
+        with suppress(BonecastError):  # reading the scenes reports it
+            everybody = (body for scene in self.sorted() for body in scene.bodies)
+            bodies.extend(islice(everybody, _FIRST_SCENES))
+        if len(own := [body for body in bodies if body.id == bodies[0].id]) < 2:
+            return False
+        positions, confidence = np.array([b.positions for b in own]), [b.confidence for b in own]
+        changes = [
+            np.ptp(np.nan_to_num(values), axis=0).max()
+            for values in (bone_lengths(positions), positions, confidence)
+        ]
+        return bool(changes[0] < _RIGID < min(changes[1:]))
+
+    def check_causal(self) -> None:
+        """Refuse tracks that have seen the future, for whatever judges or learns predictions."""
+        if self.is_offline:
+            raise BonecastError(
+                f"{self.path} was smoothed offline, so each pose draws on later frames and would "
+                "flatter any prediction; give tracks that were made without `smooth=offline`"
+            )
 
     def check_fits(self, fix: str = "split it") -> None:
         """Refuse a file that is too large to hold whole."""
@@ -161,7 +192,7 @@ def read_tracks(
     space: Space | None = None,
     layout: str | None = None,
     fps: float | None = None,
-    bvh_unit: float = 0.01,
+    bvh_unit: float | None = None,
 ) -> dict[int, Track]:
     """Read any file that `SavedTracks` does into one `Track` per person, by rising number.
 
@@ -217,26 +248,23 @@ def find_clock(
 
 @dataclass(frozen=True)
 class MotionReader:
-    """The options of `SavedTracks`, for many files. `scenes` and `tracks` refuse stills."""
+    """The options of `SavedTracks`, for many files. `video` and `tracks` refuse stills."""
 
     fps: float | None = None
-    bvh_unit: float = 0.01
+    bvh_unit: float | None = None
     layout: str | None = None
 
     def open(self, path: Path) -> SavedTracks:
         return SavedTracks(path, layout=self.layout, fps=self.fps, bvh_unit=self.bvh_unit)
-
-    def scenes(self, path: Path) -> Iterator[Scene]:
-        """The scenes in order, in the file's own space."""
-        return self._video(path).sorted()
 
     def tracks(self, path: Path) -> dict[int, Track]:
         """Each person's positions at distinct times, turned to have y down as predictors expect.
 
         Where the camera is turned, the moments before are left out, so that no movement spans it.
         """
-        saved = self._video(path)
+        saved = self.video(path)
         saved.check_fits()
+        saved.check_causal()
         people: defaultdict[int, dict[float, np.ndarray]] = defaultdict(dict)
         leveller, turn = Leveller(), None
         for scene in (scene for scene in saved.sorted() if scene.bodies):
@@ -253,7 +281,7 @@ class MotionReader:
             if poses
         }
 
-    def _video(self, path: Path) -> SavedTracks:
+    def video(self, path: Path) -> SavedTracks:
         if (saved := self.open(path)).about.is_stills:
             raise BonecastError(
                 f"{path} holds unrelated stills, which show no movement; track them with `rate` "

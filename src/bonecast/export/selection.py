@@ -57,18 +57,39 @@ class Selection:
             raise BonecastError(f"person {min(wanted - present)} is not in the tracks{when}; {fix}")
 
     def _stretch(self, scenes: Iterable[Scene]) -> Iterator[Scene]:
-        origin, seconds, is_empty = None, 0.0, True
+        origin, seconds, is_empty, last = None, 0.0, True, None
         for scene in scenes:
             origin = scene.time if origin is None else origin
             seconds = scene.time - origin
+            if is_empty and last and seconds >= self.start - _SLACK:
+                for skipped in _skipped_at(origin + self.start - _SLACK, last, scene):
+                    if self.end is None or skipped.time - origin < self.end - _SLACK:
+                        is_empty = False
+                        yield skipped
             if self.end is not None and seconds >= self.end - _SLACK:
                 break
             if seconds >= self.start - _SLACK:
                 is_empty = False
                 yield scene
+            last = scene
         if is_empty and origin is not None:
             side = "next" if seconds > self.start else "last"
             raise BonecastError(
                 f"the tracks have no frame from `start` to `end`, as the {side} is at "
                 f"{seconds:g} s; give seconds after the first frame"
             )
+
+
+def _skipped_at(time: float, before: Scene, after: Scene) -> Iterator[Scene]:
+    """The first frame from `time` on, if it lies between two scenes, as CSV's empty frames do."""
+    step = (after.time - before.time) / max(after.index - before.index, 1)
+    if step > 0 and before.index + (count := math.ceil((time - before.time) / step)) < after.index:
+        index, time = before.index + count, before.time + count * step
+        yield Scene(
+            bodies=[],
+            index=index,
+            time=time,
+            floor=after.floor,
+            space=after.space,
+            events=[] if after.has_events else None,
+        )

@@ -3,18 +3,24 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from bonecast.export.files import OutputFile, StandardOutput, is_standard_output
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene, Space, checked_space
+from bonecast.scene.skeleton import both
 from bonecast.scene.track import About
+from bonecast.system.files import claimed
 
 Destination = str | os.PathLike[str]
 _KEPT = "The rows so far are in "
+_MIDDLES, _LIMB_ENDS = both("elbow") + both("knee"), both("wrist") + both("ankle")
 
 
 class WriteOptions(NamedTuple):
@@ -51,6 +57,7 @@ class Writer(ABC):
     def __init__(self, space: Space, ahead: float | None = None) -> None:
         self.space = checked_space(space)
         self.ahead = ahead
+        self._held = ExitStack()  # what is let go of at the very end
 
     def write(
         self, frame: int, time: float, bodies: Sequence[Body], floor: Floor | None = None
@@ -75,13 +82,23 @@ class Writer(ABC):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error is not None:
-            return self._note_kept(error)
-        try:
-            self._finish()
-        except BaseException as failure:
-            self._note_kept(failure)
-            raise
+        with self._held:
+            if error is not None:
+                return self._note_kept(error)
+            try:
+                self._finish()
+            except BaseException as failure:
+                self._note_kept(failure)
+                raise
+
+    def _claim(self, path: Path) -> OutputFile:
+        """Open a file that no other run may write until this writer ends."""
+        with ExitStack() as stack:
+            if path.is_file() or not path.exists():
+                stack.enter_context(claimed(path))
+            output = OutputFile(path)
+            self._held.push(stack.pop_all())
+        return output
 
     def _note_kept(self, error: BaseException) -> None:
         if not (kept := listed([str(path) for path in self._abandon()])):
@@ -116,7 +133,7 @@ class TextWriter(Writer):
     ) -> None:
         super().__init__(space, ahead)
         self._path = path = None if path is None or is_standard_output(path) else path
-        self._output = StandardOutput() if path is None else OutputFile(Path(path))
+        self._output = StandardOutput() if path is None else self._claim(Path(path))
         self.is_stream = not isinstance(self._output, OutputFile) or self._output.is_stream
         # The header waits for the first rows, so that a run that fails before any leaves nothing.
         self._header = header
@@ -135,6 +152,17 @@ class TextWriter(Writer):
 
     def _abandon(self) -> list[Path]:
         return [kept] if (kept := self._output.abandon()) else []
+
+
+def measured_positions(body: Body) -> np.ndarray:
+    """`(20, 3)` with NaN for guesses, for whatever would pass them off as measurements.
+
+    A guess is a joint that is more likely than not to be over 10 cm off, or an elbow or knee that
+    is not seen and leads to such a joint.
+    """
+    is_guess = body.confidence < 0.5
+    is_guess[_MIDDLES] |= is_guess[_LIMB_ENDS] & ~body.seen[_MIDDLES]
+    return np.where(is_guess[:, None], np.nan, body.positions)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -118,6 +118,11 @@ class Destinations:
         watchers = list(self._watchers())
         if watchers and about.is_stills:
             raise BonecastError("unrelated stills are no use to `zones` or `tells`; give a video")
+        if self.tells and about.is_offline:
+            raise BonecastError(
+                "poses that are smoothed offline draw on later frames, which would give `tells` "
+                "the outcome away; leave out `smooth=offline`, or give tracks made without it"
+            )
 
         def one_pass() -> Iterable[Scene]:
             played = scenes()

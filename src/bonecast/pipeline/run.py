@@ -76,6 +76,8 @@ def track(
     if destinations.want_details:
         details = details_of(recording, settings, source_options or {})
     about = About(fps=recording.fps, ahead=settings.ahead, details=details)
+    if settings.offline and not recording.is_stills:
+        about = about.made_offline()
     if destinations.loop and recording.live:
         raise BonecastError(f"{recording.path} is a live camera; leave out `loop`")
     make_tracker = cache(lambda: tracker_for(recording, settings))  # once the outputs have opened

@@ -48,6 +48,10 @@ def convert(
         selection.check(saved.sorted())
     fps, first_floor, is_world = _preview(saved)
     about = saved.about if saved.about.fps is not None else replace(saved.about, fps=fps)
+    if smoothing:
+        about = about.made_offline(smoothing=smoothing)
+    elif saved.is_offline:
+        about = about.made_offline()
     floor, people = destinations.floor, set[int]()
     lacks_camera = is_world and not first_floor  # as BVH and TRC do not tell where it was
     if lacks_camera and not floor:

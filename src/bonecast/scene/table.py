@@ -4,8 +4,13 @@ import csv
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
 
 from bonecast.scene.skeleton import JOINTS
 from bonecast.system.errors import BonecastError
@@ -16,6 +21,7 @@ FARTHEST = 100.0  # metres
 
 _DELIMITERS = ",;\t"
 _TITLE_LINES = 20  # how far down the header may be
+_MOST_TOGETHER = 1000  # rows
 _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:e[+-]?[0-9]+)?")
@@ -107,29 +113,94 @@ class Row:
         return self.error(f"{column} is {self._cells[column][:40]!r}; {fix}")
 
 
+class Rows:
+    """Successive lines of a table, which are far quicker to read by column than one at a time."""
+
+    def __init__(self, table: "_Table", lines: list[int], cells: list[list[str]]) -> None:
+        self._table, self._lines, self._cells = table, lines, cells
+        self._columns = list(zip(*cells, strict=False))
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, n: int) -> Row:
+        table, raw = self._table, self._cells[n]
+        cells = {name: raw[at].strip().lower() for name, at in table.columns.items()}
+        return Row(table.path, self._lines[n], cells, table.marks)
+
+    def are_alike(self, columns: Sequence[str]) -> bool:
+        """Whether all rows have the same text in each of these columns."""
+        return all(cells.count(cells[0]) == len(cells) for cells in map(self._texts, columns))
+
+    def each(self, column: str, read: Callable[[Row], Any]) -> list[Any]:
+        """`read` of each row, for a column of few different texts, which alone it may depend on."""
+        known, texts = self._table.known.setdefault(column, {}), self._texts(column)
+        for text in dict.fromkeys(texts):
+            if text not in known:
+                known[text] = read(self[texts.index(text)])
+        return [known[text] for text in texts]
+
+    def numbers(self, column: str) -> np.ndarray:
+        """`Row.number` of each row."""
+        if column not in self._table.columns:
+            return np.full(len(self), np.nan)
+        text = ",".join(self._texts(column))
+        if not text.encode().translate(None, b"0123456789.,e+-") and "," not in self._table.marks:
+            with suppress(orjson.JSONDecodeError):  # as we write them, they are a list in JSON
+                if len(numbers := orjson.loads(f"[{text}]")) == len(self):
+                    self._table.marks.update("." * ("." in text))
+                    return np.array(numbers, float)
+        return np.array([self[n].number(column) for n in range(len(self))])
+
+    def _texts(self, column: str) -> Sequence[str]:
+        at = self._table.columns.get(column)
+        return [""] * len(self) if at is None else self._columns[at]
+
+
+class _Table(NamedTuple):
+    path: Path
+    columns: dict[str, int]
+    marks: set[str]
+    known: dict[str, dict[str, Any]]
+
+
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
     """Stream the rows under the first line that names every `required` column.
 
     Other columns, empty rows, letter case and spaces around cells are ignored. In the header,
     a space can stand for an underscore.
     """
+    for rows in read_groups(path, required, optional):
+        yield from (rows[n] for n in range(len(rows)))
+
+
+def read_groups(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[Rows]:
+    """The same rows, together while they have the same text in the first `required` column."""
     with text_errors(path), path.open(encoding="utf-8-sig", newline="") as file:
         header_line, delimiter, header = _find_header(path, file, required)
-        columns = _find_columns(path, header, (*required, *optional))
-        least = max(columns.values()) + 1
+        table = _Table(path, _find_columns(path, header, (*required, *optional)), set(), {})
+        least, most, key = max(table.columns.values()) + 1, len(header), table.columns[required[0]]
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        marks: set[str] = set()
+        lines, cells = list[int](), list[list[str]]()
         for raw in reader:
-            cells = [cell.strip().lower() for cell in raw]
-            if not any(cells):
+            is_plain = len(raw) == most and raw[key].strip()
+            if not (is_plain or "".join(raw).strip()):
                 continue
-            line = header_line + reader.line_num
-            if len(cells) < least or any(cells[len(header) :]):
+            is_bad = not is_plain and (len(raw) < least or "".join(raw[most:]).strip())
+            if cells and (is_bad or raw[key] != cells[0][key] or len(cells) == _MOST_TOGETHER):
+                yield Rows(table, lines, cells)
+                lines, cells = [], []
+            if is_bad:
                 raise BonecastError(
-                    f"{path}, line {line}: the header has {len(header)} cells but this line "
-                    f"has {len(cells)}; repair or delete the line"
+                    f"{path}, line {header_line + reader.line_num}: the header has {most} cells "
+                    f"but this line has {len(raw)}; repair or delete the line"
                 )
-            yield Row(path, line, {name: cells[at] for name, at in columns.items()}, marks)
+            lines.append(header_line + reader.line_num)
+            cells.append(raw)
+        if cells:
+            yield Rows(table, lines, cells)
 
 
 def _find_header(

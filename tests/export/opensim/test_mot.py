@@ -31,6 +31,6 @@ def test_coordinates_count_from_where_the_person_starts(tmp_path, heading):
 
 def test_a_full_turn_goes_on_across_a_gap_without_a_jump(tmp_path):
     turns = np.arange(0, 400, 20.0)
-    turns[5] = np.nan
+    turns[5:8] = np.nan
     found = columns(tmp_path, [standing() @ matrix(Y, turn).T for turn in turns], 0)
     np.testing.assert_allclose(found["pelvis_rotation"], turns, atol=1e-4)

@@ -64,7 +64,7 @@ FORMATS = {format.name: format for format in (
            "formats.c3d:C3dEncoder", "formats.c3d:open_c3d", b"\x02\x50", is_per_person=True),
     Format("azure", (".json",), "as Azure Kinect writes",
            "formats.azure:AzureWriter", "formats.azure:open_azure",
-           rb'\{.*"k4abt_sdk_version"', has_details=True),
+           rb'\{.*"k4abt_sdk_version"', has_floor=True, has_details=True),
     Format("angles", (".angles.csv",), "joint angles", "formats.tables:AnglesCsvWriter"),
     Format("mot", (".mot",), "joint angles for OpenSim",
            "formats.mot:MotEncoder", is_per_person=True),

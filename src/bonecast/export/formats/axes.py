@@ -14,6 +14,7 @@ import numpy as np
 from bonecast.kinematics.kinect import KinectLayout
 from bonecast.scene import anatomy
 from bonecast.scene.scene import Space
+from bonecast.scene.skeleton import JOINTS
 from bonecast.system.errors import BonecastError
 
 Layout = Literal["camera", "world", "z_up", "v1", "v2", "azure"]
@@ -22,6 +23,8 @@ LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 # Metres in each unit, and the shortest leg in metres, which for centimetres rules out inches.
 _UNITS = {1.0: 0.3, 0.01: 0.45, 0.001: 0.3}
 _LONGEST_LEG = 1.5
+_ADULT_LEG = 1.6  # trunks, at least
+_NECK = JOINTS.index("neck")
 _IN_VIEW = 0.3  # metres in front of a camera, nearer than which it measures nothing
 _ON_FLOOR = 0.2  # metres between the floor and the lowest joint of somebody on it
 _LYING = 0.6  # metres between the floor and the highest joint of somebody who lies on it
@@ -59,11 +62,6 @@ def without_zeros(poses: np.ndarray) -> np.ndarray:
     zero = np.asarray(~poses.any(axis=2))
     zero[:, 0] &= zero[:, 1:].any(axis=1)
     return np.where(zero[..., None], np.nan, poses)
-
-
-def is_leg_length(metres: float) -> bool:
-    """Whether a leg can be so long, from a toddler's to more than anybody's. True for NaN."""
-    return not (metres < _UNITS[1.0] or metres > _LONGEST_LEG)
 
 
 def find_axes(
@@ -125,3 +123,42 @@ def _inferred(poses: np.ndarray, path: Path, usual: Space, kinect: KinectLayout 
             "give `layout=world` for y up or `layout=camera` for y down"
         )
     return _CAMERA
+
+
+def find_bvh_unit(poses: np.ndarray, path: Path, given: float | None) -> float:
+    """The metres in a BVH file's unit, which is as often the inch as anything metric."""
+    leg = anatomy.leg_length(poses)
+    trunk = anatomy.median(np.linalg.norm(poses[:, _NECK] - poses[:, 0], axis=1))
+    # An adult's leg in inches is a toddler's in centimetres, but a toddler's trunk is longer.
+    units = _UNITS | ({0.0254: 0.6} if leg > _ADULT_LEG * trunk else {})
+    units = {given: _UNITS[1.0]} if given else units
+    for unit, least in units.items():
+        if least <= leg * unit <= _LONGEST_LEG:
+            return unit
+    fault = (
+        f"would be {leg * given:.3g} m long" if given else f"is {leg:.3g} long, in no known unit"
+    )
+    raise BonecastError(f"{path}: a leg {fault}; give `bvh_unit`, the metres in the file's unit")
+
+
+def find_bvh_axes(poses: np.ndarray, rest: np.ndarray, path: Path) -> np.ndarray:
+    """`(3, 3)` to world space, for metres from a program that has y up, as is usual, or z.
+
+    Args:
+        rest: `(1, 20, 3)`, the pose in which every angle is 0.
+    """
+
+    def evidence(axis: int) -> float:
+        up, heights = np.eye(3)[axis], poses[..., axis]
+        on_floor = abs(anatomy.median(heights.min(axis=1))) < _ON_FLOOR
+        stands = anatomy.is_upright_along(poses, up) * (4 if on_floor else 1)
+        lies = 2 * (on_floor and anatomy.median(heights.max(axis=1)) < _LYING)
+        return stands + lies + 2 * anatomy.is_upright_along(rest, up)
+
+    if abs(lead := evidence(1) + 1.5 - evidence(2)) < 1:
+        raise BonecastError(
+            f"{path}: either y is up or z is, and the person lies down; "
+            "give `layout=world` for y or `layout=z_up`"
+        )
+    turn = _AXES["world" if lead > 0 else "z_up"].matrix
+    return _LEFT_HANDED_WORLD.matrix @ turn if anatomy.is_mirror_image(poses) else turn

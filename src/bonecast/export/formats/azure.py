@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,23 @@ from typing import Any
 import numpy as np
 
 from bonecast.export.formats.contents import Contents, Hints, scene_of
+from bonecast.export.formats.jsonl import (
+    camera_entry,
+    camera_in,
+    certainty_entry,
+    certainty_in,
+    frame_text,
+)
 from bonecast.export.writer import Destination, TextWriter, WriteOptions
 from bonecast.kinematics.kinect import AZURE_JOINTS, as_kinect, from_kinect
 from bonecast.scene.body import Body
 from bonecast.scene.scene import Scene
+from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
 
 _TAIL = "\n]}\n"
+_OFFLINE = {"bonecast": "smoothed offline"}
 _SIDE_CHAINS = (
     ("SPINE_CHEST", "CLAVICLE_{}", "SHOULDER_{}", "ELBOW_{}", "WRIST_{}", "HAND_{}", "HANDTIP_{}"),
     ("WRIST_{}", "THUMB_{}"),
@@ -34,8 +44,11 @@ _CHAINS = [
 class AzureWriter(TextWriter):
     """Streams one JSON document, which is whole after every frame. Always in the camera's axes.
 
-    The format cannot mark a missing joint, so a body with one is left out of its frame.
+    The format cannot mark a missing joint, so a body with one is left out of its frame. What
+    else it has no place for goes under keys called `bonecast`, which other programs ignore.
     """
+
+    holds_floor = True
 
     def __init__(self, path: Destination | None, options: WriteOptions) -> None:
         start = {
@@ -44,6 +57,8 @@ class AzureWriter(TextWriter):
             "joint_names": AZURE_JOINTS,
             "bone_list": [pair for chain in _CHAINS for pair in pairwise(chain)],
         }
+        if options.about.is_offline:
+            start |= _OFFLINE
         super().__init__(path, json.dumps(start)[:-1] + ', "frames": [', "camera")
 
     def _add(self, scene: Scene) -> None:
@@ -54,7 +69,9 @@ class AzureWriter(TextWriter):
             "num_bodies": len(bodies),
             "bodies": bodies,
         }
-        self._emit((",\n" if self._output.pieces else "\n") + json.dumps(entry), _TAIL)
+        if bodies:
+            entry["bonecast"] = camera_entry(scene)
+        self._emit((",\n" if self._output.pieces else "\n") + frame_text(entry), _TAIL)
 
     def _finish(self) -> None:
         self._emit("", _TAIL)
@@ -68,6 +85,7 @@ def _body(person: Body) -> dict[str, object]:
         "body_id": int(person.id) + 1,  # the SDK counts from 1
         "joint_positions": body.positions.round(3).tolist(),
         "joint_orientations": body.orientations.round(6).tolist(),
+        "bonecast": certainty_entry(person),
     }
 
 
@@ -95,7 +113,9 @@ def open_azure(path: Path, hints: Hints) -> Contents:
             last = scene.index
             yield scene
 
-    return Contents(scenes=scenes)
+    with text_errors(path), path.open(encoding="utf-8-sig") as file:
+        is_offline = json.dumps(_OFFLINE)[1:-1] in file.read(_CHUNK)
+    return Contents(scenes=scenes, about=About().made_offline() if is_offline else About())
 
 
 def _scene(entry: Any) -> Scene:
@@ -107,7 +127,14 @@ def _scene(entry: Any) -> Scene:
     time = float(entry["timestamp_usec"]) / 1e6
     if len(poses) < len(bodies) or min(poses, default=0) < 0 or not np.isfinite(time):
         raise ValueError
-    return scene_of(int(entry["frame_id"]), time, poses)
+    scene = scene_of(int(entry["frame_id"]), time, poses)
+    floor, levelling = camera_in(dict(entry.get("bonecast", {})))
+    known = [certainty_in(dict(body["bonecast"])) if "bonecast" in body else {} for body in bodies]
+    people = [
+        replace(body, levelling=levelling, **more)
+        for body, more in zip(scene.bodies, known, strict=True)
+    ]
+    return scene.replace(bodies=people, floor=floor)
 
 
 def _frames(path: Path) -> Iterator[Any]:

@@ -1,22 +1,29 @@
-"""BVH, the skeleton animation that Blender and most other 3D programs import."""
+"""BVH, the skeleton animation that Blender and most other 3D programs import.
+
+The format cannot say that anything is missing. So our files mark a joint that is held or guessed by
+one more 0 after each of its angles, and smoothing offline by one after the frame time. Other
+programs read the same numbers with or without.
+"""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.export.animation import Animation, end_turns, positions_and_turns
-from bonecast.export.formats.axes import is_leg_length
+from bonecast.export.animation import POSE_SHAPE, Animation, end_turns, positions_and_turns
+from bonecast.export.formats.axes import find_bvh_axes, find_bvh_unit
 from bonecast.export.formats.contents import Contents, Hints, scene_of
-from bonecast.export.per_person import Encoder
-from bonecast.export.writer import WriteOptions
-from bonecast.geometry.rotations import IDENTITY, euler_angles
+from bonecast.export.per_person import Encoder, text_rows
+from bonecast.export.writer import WriteOptions, measured_positions
+from bonecast.geometry.rotations import euler_angles
 from bonecast.geometry.rotations import matrix_about as about
-from bonecast.scene.anatomy import leg_length, sample_of
+from bonecast.scene.anatomy import sample_of
 from bonecast.scene.body import Body
 from bonecast.scene.bone_rotations import relative_to
 from bonecast.scene.scene import Scene
@@ -99,7 +106,7 @@ def _hierarchy(index: int = 0, indent: str = "") -> Iterator[str]:
 
 
 _HEAD = "\n".join(
-    ["HIERARCHY", *_hierarchy(), "MOTION", "Frames: {:<9d}", "Frame Time: {:.8f}", ""]
+    ["HIERARCHY", *_hierarchy(), "MOTION", "Frames: {:<9d}", "Frame Time: {:.8f}{}", ""]
 )
 _NODE_JOINTS = [node.joint for node in NODES]
 _HAS_OFFSET = np.array(
@@ -111,7 +118,8 @@ _REST_LENGTHS = np.linalg.norm(bone_vectors(REST_POSE), axis=1)
 class BvhEncoder(Encoder):
     """Rotations of bones whose lengths are the medians over the whole file, in centimetres.
 
-    Poses are an `Animation`'s. BVH cannot mark a gap, so whatever is missing stays as it last was.
+    Poses are an `Animation`'s, with an eighth column that is NaN for joints that are not measured.
+    Whatever is missing stays as it last was.
     """
 
     def __init__(self, options: WriteOptions) -> None:
@@ -119,40 +127,55 @@ class BvhEncoder(Encoder):
         self._animation = Animation()
         self._tally = np.zeros((JOINT_COUNT, _STEPS), dtype=np.int32)
         self._root = REST_POSE[0]
-        self._turns = np.tile(IDENTITY, (len(NODES), 1))
         self._angles = np.zeros((len(NODES), 3))
 
     def pose(self, body: Body, time: float) -> np.ndarray:
-        return self._animation.update(body, time)
+        marks = np.zeros(POSE_SHAPE[0])
+        marks[:JOINT_COUNT] = measured_positions(body)[:, 0]
+        return np.column_stack([self._animation.update(body, time), marks])
 
-    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
-        positions, turns = positions_and_turns(pose)
-        steps = np.rint(np.linalg.norm(bone_vectors(positions), axis=1) / _STEP)
-        measured = np.flatnonzero(steps < _STEPS)
-        self._tally[measured, steps[measured].astype(int)] += 1
-        if np.isfinite(positions[0]).all():
-            self._root = positions[0]
-        turns = relative_to(turns[_NODE_BONES], _NODE_PARENTS)
-        turns[_END_NODES] = end_turns(pose)
-        self._turns = np.where(np.isnan(turns), self._turns, turns)
-        self._angles = nearest_angles(euler_angles(self._turns, _ORDER), self._angles)
-        values = [*(self._root * _CENTIMETRES).tolist(), *self._angles.ravel().tolist()]
-        return " ".join(f"{value:z.3f}" for value in values).encode() + b"\n"
+    def rows(self, number: int, times: np.ndarray, poses: np.ndarray) -> list[bytes]:
+        positions, turns = positions_and_turns(poses[..., :-1])
+        steps = np.rint(np.linalg.norm(bone_vectors(positions), axis=2) / _STEP)
+        is_measured = steps < _STEPS
+        np.add.at(self._tally, (np.nonzero(is_measured)[1], steps[is_measured].astype(int)), 1)
+        turns = relative_to(turns[:, _NODE_BONES], _NODE_PARENTS)
+        turns[:, _END_NODES] = end_turns(poses[..., :-1])
+        roots = held(positions[:, 0], self._root)
+        angles = continuous_angles(held(euler_angles(turns, _ORDER), self._angles), self._angles)
+        self._root, self._angles = roots[-1], angles[-1]
+        table = np.c_[roots * _CENTIMETRES, angles.reshape(len(poses), -1)]
+        marks = np.isnan(poses[:, _NODE_JOINTS, -1])
+        starts = [0, *np.flatnonzero((marks[1:] != marks[:-1]).any(axis=1)) + 1, len(poses)]
+        rows = []
+        for start, end in pairwise(starts):
+            fields = (" %.3f0" * 3 if mark else " %.3f" * 3 for mark in marks[start])
+            rows += text_rows("%.3f %.3f %.3f" + "".join(fields) + "\n", table[start:end], 3)
+        return rows
 
     def head(self, count: int) -> bytes:
         totals = self._tally.cumsum(axis=1)
         medians = (2 * totals >= totals[:, -1:]).argmax(axis=1) * _STEP
         lengths = np.where(totals[:, -1] > 0, medians, _REST_LENGTHS) * _CENTIMETRES
         offsets = (REST_DIRECTIONS * lengths[:, None])[_NODE_JOINTS] * _HAS_OFFSET[:, None]
-        return _HEAD.format(*offsets.ravel().tolist(), count, 1 / self.fps).encode()
+        mark = "0" * self.about.is_offline
+        return _HEAD.format(*offsets.ravel().tolist(), count, 1 / self.fps, mark).encode()
 
 
-def nearest_angles(angles: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """Of all Euler angles for the same rotations, those nearest to the earlier frame's."""
-    twins = np.stack([angles, angles * (1, -1, 1) + 180])
-    twins -= 360 * np.rint((twins - earlier) / 360)
-    distances = np.abs(twins - earlier).sum(axis=2, keepdims=True)
-    return np.where(distances[0] <= distances[1], *twins)
+def held(values: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """`(n, ...)` values with each NaN replaced by the last number above it, or else `earlier`'s."""
+    values = np.concatenate([earlier[None], values])
+    rows = np.where(np.isnan(values), 0, np.indices(values.shape)[0])
+    return np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)[1:]
+
+
+def continuous_angles(angles: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Of all `(n, ..., 3)` Euler angles for the same rotations, each row's nearest to the last."""
+    chain = np.concatenate([earlier[None], angles])
+    twins = angles * (1, -1, 1) + 180
+    same, other = (np.abs((one - chain[:-1] + 180) % 360 - 180).sum(-1) for one in (angles, twins))
+    chain[1:] = np.where(np.cumsum(other < same, axis=0)[..., None] % 2, twins, angles)
+    return np.unwrap(chain, period=360, axis=0)[1:]
 
 
 MAX_CHARACTERS = 128_000_000
@@ -170,6 +193,8 @@ class Bvh:
     channels: list[tuple[int, str]]  # the joint and lower-case name of each column of `values`
     values: np.ndarray  # (frames, channels)
     frame_time: float
+    marked: np.ndarray  # (frames, channels), or with no frames if it is not our file
+    is_offline: bool = False
 
     def rest_positions(self) -> np.ndarray:
         positions = self.offsets.copy()
@@ -202,7 +227,7 @@ def read_bvh(path: Path) -> Bvh:
 
 
 def parse_bvh(text: str) -> Bvh:
-    words = (word for line in text.splitlines() for word in line.split())
+    words: Iterator[str] = (word for line in text.splitlines() for word in line.split())
     try:
         _expect(words, "hierarchy")
         names, parents, offsets, channels = _parse_hierarchy(words)
@@ -210,7 +235,10 @@ def parse_bvh(text: str) -> Bvh:
         frames = int(next(words))
         _expect(words, "frame")
         _expect(words, "time:")
-        frame_time = float(next(words))
+        frame_time = float(time_text := next(words))
+        marks = bytearray()
+        if is_ours := [name for name in names if name != "Site"] == [node.name for node in NODES]:
+            words = _noting_marks(words, marks)
         values = np.fromiter(map(float, words), dtype=float)
     except StopIteration:
         raise BonecastError("the BVH ends before its motion starts") from None
@@ -228,7 +256,24 @@ def parse_bvh(text: str) -> Bvh:
         )
     if not (np.isfinite(values).all() and np.isfinite(offsets).all() and 0 < frame_time < np.inf):
         raise BonecastError("the BVH holds a number that is not finite, or a frame time of 0")
-    return Bvh(names, parents, offsets, channels, values.reshape(frames, -1), frame_time)
+    marked = np.frombuffer(marks, bool).reshape(-1, len(channels))
+    is_offline = is_ours and re.fullmatch(r"\d+\.\d{8}0", time_text) is not None
+    return Bvh(
+        names,
+        parents,
+        offsets,
+        channels,
+        values.reshape(frames, -1),
+        frame_time,
+        marked,
+        is_offline,
+    )
+
+
+def _noting_marks(words: Iterator[str], marks: bytearray) -> Iterator[str]:
+    for word in words:
+        marks.append(word[-5:-4] == "." and word[-1] == "0")
+        yield word
 
 
 def _parse_hierarchy(
@@ -308,38 +353,56 @@ def match_joints(bvh: Bvh, path: Path) -> dict[str, int]:
 
 
 def open_bvh(path: Path, hints: Hints) -> Contents:
-    """Holds the whole file. BVH has y up, but Bonecast can also write it in the camera's axes."""
+    """Holds the whole file. Our own may be in the camera's axes."""
     bvh = read_bvh(path)
-    poses = _skeletons(bvh, path) * hints.bvh_unit
-    if not is_leg_length(leg := leg_length(sample_of(poses))):
-        raise BonecastError(
-            f"{path}: a leg would be {leg:.3g} m long; "
-            "give `bvh_unit`, the metres in the file's unit"
-        )
+    is_ours = bool(len(bvh.marked))
+    points = _joint_positions(bvh)
+    poses = points[:, _our_nodes(bvh)] if is_ours else _skeletons(bvh, points, path)
+    poses *= find_bvh_unit(sample_of(poses), path, hints.bvh_unit or (0.01 if is_ours else None))
+    if not (hints.layout or is_ours):
+        rest = _skeletons(bvh, bvh.rest_positions()[None], path)
+        poses = poses @ find_bvh_axes(sample_of(poses), rest, path).T
+    sample = sample_of(poses).copy()
+    if is_ours:
+        poses[_unmeasured(bvh)] = np.nan
 
     def scenes() -> Iterator[Scene]:
         for index, pose in enumerate(poses):
-            yield scene_of(index, index * bvh.frame_time, {0: pose}, "world")
+            people = {} if np.isnan(pose).all() else {0: pose}
+            yield scene_of(index, index * bvh.frame_time, people, "world")
 
+    about = About(fps=float(f"{1 / bvh.frame_time:.5g}"))
     return Contents(
         scenes=scenes,
-        about=About(fps=float(f"{1 / bvh.frame_time:.5g}")),
-        usual_space="world" if hints.layout or _is_ours(bvh) else None,
-        sample=sample_of(poses),
+        about=about.made_offline() if bvh.is_offline else about,
+        usual_space="world" if hints.layout or is_ours else None,
+        sample=sample,
         has_times=False,
     )
 
 
-def _is_ours(bvh: Bvh) -> bool:
-    return [name for name in bvh.names if name != "Site"] == [node.name for node in NODES]
+def _our_nodes(bvh: Bvh) -> list[int]:
+    """For each of `JOINTS`, its index in the names of a file of ours."""
+    names = {node.joint: node.name for node in NODES}
+    return [bvh.names.index(names[joint]) for joint in range(JOINT_COUNT)]
 
 
-def _skeletons(bvh: Bvh, path: Path) -> np.ndarray:
-    """`JOINTS` in the file's axes and unit. A BVH's joint sits at the start of its bone."""
-    points = _joint_positions(bvh)
-    if _is_ours(bvh):
-        names = {node.joint: node.name for node in NODES}
-        return points[:, [bvh.names.index(names[joint]) for joint in range(JOINT_COUNT)]]
+def _unmeasured(bvh: Bvh) -> np.ndarray:
+    """`(frames, 20)`: the joints that a file of ours marks, and those of the poses that it holds.
+
+    An older file has no marks, but no tracked person stops dead in every channel.
+    """
+    last_columns = {joint: column for column, (joint, _) in enumerate(bvh.channels)}
+    marked = bvh.marked[:, [last_columns.get(node, 0) for node in _our_nodes(bvh)]]
+    if bvh.marked[:, 0].any():  # another program has written it again, with four decimals
+        marked[:] = False
+    moves = np.diff(bvh.values, axis=0).any(axis=1)
+    marked[1:][~moves & np.maximum.accumulate(moves)] = True
+    return marked
+
+
+def _skeletons(bvh: Bvh, points: np.ndarray, path: Path) -> np.ndarray:
+    """`JOINTS` from the places of the file's joints, each of which is at the start of its bone."""
     joints = match_joints(bvh, path)
     if bvh.parents[joints["neck"]] == joints["chest"] and not bvh.offsets[joints["neck"]].any():
         joints["chest"] = bvh.parents[joints["chest"]]  # some rigs end the spine at the neck

@@ -4,6 +4,7 @@ The `c3d` library reads these files for us, but it and `ezc3d` write only a reco
 whole. Our encoder streams, so memory stays flat and the file is valid after every frame.
 """
 
+import itertools
 import math
 import struct
 import warnings
@@ -39,10 +40,10 @@ _ABSENT = np.array([0, 0, 0, -1], dtype="<f4")  # a negative residual marks a mi
 class C3dEncoder(Encoder):
     """The joints as points, in millimetres, with a residual of -1 in gaps."""
 
-    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
-        points = np.pad(pose * 1000, ((0, 0), (0, 1)))
-        known = np.isfinite(pose).all(axis=1, keepdims=True)
-        return np.where(known, points, _ABSENT).astype("<f4").tobytes()
+    def rows(self, number: int, times: np.ndarray, poses: np.ndarray) -> list[bytes]:
+        points = np.pad(poses * 1000, ((0, 0), (0, 0), (0, 1)))
+        known = np.isfinite(poses).all(axis=2, keepdims=True)
+        return [row.tobytes() for row in np.where(known, points, _ABSENT).astype("<f4")]
 
     def tail(self, count: int) -> bytes:
         # Missing points fill the last block, since some readers take all that a long file holds.
@@ -85,6 +86,8 @@ class C3dEncoder(Encoder):
             },
             "MANUFACTURER": {"SOFTWARE": _text("Bonecast")},
         }
+        if self.about.is_offline:
+            groups["BONECAST"] = {"OFFLINE": _words(1)}
         records = [bytes([1, _KEY, _PARAMETER_BLOCKS, _INTEL])]
         for number, (group, parameters) in enumerate(groups.items(), start=1):
             records.append(_record(-number, group, b""))
@@ -120,31 +123,63 @@ _WIDTH = max(map(len, JOINTS))
 _NAMES = _value(-1, [_WIDTH, JOINT_COUNT], "".join(name.ljust(_WIDTH) for name in JOINTS).encode())
 
 
+class _Reader(c3d.Reader):
+    """The library's reader for points alone, as forgiving as laboratories' own programs are.
+
+    Systems leave parameters out, or let them disagree with the header. The header gives the layout.
+    """
+
+    point_used = property(lambda self: int(self.header.point_count))
+    point_scale = property(lambda self: self.header.scale_factor)
+    analog_used = property(lambda self: int(self.header.analog_count))
+    analog_per_frame = 1
+
+    def _check_metadata(self) -> None:
+        pass
+
+    def get_analog_transform(self) -> tuple[float, float]:
+        return 1.0, 0.0
+
+    def texts(self, name: str) -> list[str]:
+        """A parameter's strings without their padding. Beyond 255, they go on in NAME2, NAME3..."""
+        names = itertools.chain([name], (f"{name}{n}" for n in itertools.count(2)))
+        parts = itertools.takewhile(lambda part: part is not None, map(self.get, names))
+        return [str(text).strip("\0 ") for part in parts for text in part.string_array.flat]
+
+
 def open_c3d(path: Path, hints: Hints) -> Contents:
     with path.open("rb") as file, _parsing(path):
-        reader = c3d.Reader(file)
-        labels = [str(label) for label in reader.point_labels[: reader.point_used]]
-        fps, units = float(f"{reader.point_rate:.7g}"), reader.get("POINT:UNITS")
-        unit = UNITS.get(units.string_value.strip().lower(), 1.0) if units else 1.0
-        count = int(reader.frame_count)
+        reader = _Reader(file)
+        labels, units = (
+            reader.texts("POINT:LABELS")[: reader.point_used],
+            reader.texts("POINT:UNITS"),
+        )
+        unit = UNITS.get(units[0].lower(), 1.0) if units else 1.0
+        fps, count = (
+            float(f"{reader.header.frame_rate or reader.point_rate:.7g}"),
+            int(reader.frame_count),
+        )
+    kinect, places = find_markers(labels, path)
     if not 0 < fps < math.inf:
         raise BonecastError(f"{path} has a frame rate of {fps:g}; export it again")
-    kinect, places = find_markers(labels, path)
 
     def scenes() -> Iterator[Scene]:
         with path.open("rb") as file:
             with _parsing(path):
-                frames = c3d.Reader(file).read_frames()
+                frames = _Reader(file).read_frames()
             for index in range(count):
                 with _parsing(path):
-                    _, points, _ = next(frames)
-                points = points[list(places.values())].astype(float)
+                    frame = next(frames, None)
+                if frame is None:
+                    raise BonecastError(
+                        f"{path} ends after {index} of its {count} frames; export it again"
+                    )
+                points = frame[1][list(places.values())].astype(float)
                 points = np.where(points[:, 3:4] < 0, np.nan, points[:, :3] * unit)
                 yield marker_scene(index, index / fps, places, points)
 
-    return Contents(
-        scenes=scenes, about=About(fps=fps), usual_space="world", kinect=kinect, has_times=False
-    )
+    about = About(fps=fps).made_offline() if reader.get("BONECAST:OFFLINE") else About(fps=fps)
+    return Contents(scenes=scenes, about=about, usual_space="world", kinect=kinect, has_times=False)
 
 
 @contextmanager
@@ -154,4 +189,6 @@ def _parsing(path: Path) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):
             yield
     except Exception as error:
-        raise BonecastError(f"{path} is not C3D, or is cut short; export it again") from error
+        with path.open("rb") as file:
+            fault = "is damaged or cut short" if file.read(2)[1:] == bytes([_KEY]) else "is not C3D"
+        raise BonecastError(f"{path} {fault}; export it again") from error

@@ -26,7 +26,7 @@ class Hints(NamedTuple):
 
     layout: Layout | None = None
     fps: float | None = None
-    bvh_unit: float = 0.01
+    bvh_unit: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,15 +90,17 @@ def naming_of(names: Iterable[str]) -> tuple[KinectLayout | None, Mapping[str, i
 
 def find_markers(labels: Sequence[str], path: Path) -> tuple[KinectLayout | None, dict[int, int]]:
     """The same for a marker file: for each joint that it has, the marker's place in `labels`."""
-    names = [label.strip().lower() for label in labels]
+    names = [label.rpartition(":")[2].strip().lower() for label in labels]  # as in "Subject:head"
     kinect, numbers = naming_of(names)
     found = [(numbers[name], at) for at, name in enumerate(names) if numbers.get(name, UNUSED) >= 0]
     places = dict(found)
     if len(places) < len(found):
         raise BonecastError(f"{path} has two markers for one joint; rename or delete one")
+    if not (named := [label for label in labels if label]):
+        raise BonecastError(f"{path} has no named markers; give a file with a skeleton's joints")
     if len(places) <= len(JOINTS) // 4:  # a laboratory's set may have a "head" or "neck" too
         raise BonecastError(
-            f"{path} has markers such as {', '.join(labels[:3])[:60]!r}, not joints; "
+            f"{path} has markers such as {', '.join(named[:3])[:60]!r}, not joints; "
             "give them the names in bonecast.JOINTS, or a Kinect's"
         )
     return kinect, places

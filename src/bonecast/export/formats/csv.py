@@ -1,22 +1,24 @@
 """Tracks as CSV, with a row for each joint. Written and read a frame at a time."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from bonecast.export.formats.contents import UNUSED, Contents, Hints, naming_of
+from bonecast.export.formats.contents import UNUSED, Contents, Hints, naming_of, scene_of
 from bonecast.export.writer import Destination, TextWriter, WriteOptions
 from bonecast.scene.body import Body, SavedMotion
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of, mounting_of
 from bonecast.scene.scene import SPACES, Scene, Space
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
-from bonecast.scene.table import FARTHEST, Row, read_rows
+from bonecast.scene.table import FARTHEST, Row, Rows, read_groups, read_rows
 from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 
@@ -24,12 +26,16 @@ COLUMNS = ("frame", "time", "person", "joint", "x", "y", "z", "confidence", "see
 FLOOR_COLUMNS = ("camera_height", "camera_pitch", "camera_roll")
 AHEAD_COLUMNS = ("ahead", "vx", "vy", "vz", "ahead_x", "ahead_y", "ahead_z")
 
+# Only in files that need them: the first frame if nobody is in it, and `About.is_offline`.
+_FIRST_COLUMNS, _OFFLINE = ("first_frame", "first_time"), "offline"
+
 
 class CsvWriter(TextWriter):
     """Streams one row per joint. A frame with nobody in it gives no rows.
 
     Args:
         ahead: If given, rows also hold velocities, and the positions predicted so many seconds on.
+        offline: The scenes are from `smooth_offline`.
     """
 
     holds_floor = True
@@ -40,19 +46,26 @@ class CsvWriter(TextWriter):
         *,
         ahead: float | None = None,
         space: Space = "camera",
+        offline: bool = False,
     ) -> None:
         columns = COLUMNS + FLOOR_COLUMNS + (() if ahead is None else AHEAD_COLUMNS)
-        super().__init__(path, ",".join(columns) + "\n", space, ahead)
+        super().__init__(path, ",".join(columns + (_OFFLINE,) * offline) + "\n", space, ahead)
+        self._ending = ",1" * offline + "\n"
+        self._first: tuple[int, float] | None = None
 
     def _add(self, scene: Scene) -> None:
-        place = f"{scene.space},{_camera_cells(scene)}"
+        first = self._first = self._first or (scene.index, scene.time)
+        if scene.bodies and not self._output.pieces and scene.index != first[0]:
+            self._header = f"{self._header[:-1]},{','.join(_FIRST_COLUMNS)}\n"
+            self._ending = f"{self._ending[:-1]},{first[0]},{first[1]}\n"
+        place, ending = f"{scene.space},{_camera_cells(scene)}", self._ending
         frame = f"{scene.index},{scene.time}"
         rows = []
         for body in scene.bodies:
             who, cells = f"{frame},{body.id}", _cells(body.positions, body.confidence)
             joints = zip(JOINTS, cells, body.seen.tolist(), self._predictions(body), strict=True)
             rows += [
-                f"{who},{joint},{numbers},{'1' if seen else '0'},{place}{more}\n"
+                f"{who},{joint},{numbers},{'1' if seen else '0'},{place}{more}{ending}"
                 for joint, numbers, seen, more in joints
             ]
         if rows:
@@ -66,7 +79,8 @@ class CsvWriter(TextWriter):
 
 
 def write_csv(path: Destination | None, options: WriteOptions) -> CsvWriter:
-    return CsvWriter(path, ahead=options.about.ahead, space=options.space or "camera")
+    about, space = options.about, options.space or "camera"
+    return CsvWriter(path, ahead=about.ahead, space=space, offline=about.is_offline)
 
 
 def _camera_cells(scene: Scene) -> str:
@@ -87,17 +101,17 @@ def _cells(*columns: np.ndarray) -> list[str]:
     return rows
 
 
-_REQUIRED, _OPTIONAL = COLUMNS[:7], COLUMNS[7:] + FLOOR_COLUMNS + AHEAD_COLUMNS
+_REQUIRED, _OPTIONAL = COLUMNS[:7], (*COLUMNS[7:], *FLOOR_COLUMNS, *AHEAD_COLUMNS)
 _OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS)  # the same in all rows of a frame
 _FIRST_ROWS = 500  # more than one frame of 20 people has
 
 
 def open_csv(path: Path, hints: Hints, *, any_order: bool = False) -> Contents:
-    """The frames with somebody in them. With `any_order`, reading holds the whole file at once.
+    """The first frame, and those with somebody in them. With `any_order`, all are held at once.
 
     A CSV states no rate, but stills show by their times, which are their indices.
     """
-    rows = read_rows(path, _REQUIRED, _OPTIONAL)
+    rows = read_rows(path, _REQUIRED, (*_OPTIONAL, *_FIRST_COLUMNS, _OFFLINE))
     first = list(islice(rows, 1))
     with suppress(BonecastError):  # reading the scenes reports it, after the frames before it
         first.extend(islice(rows, _FIRST_ROWS))
@@ -107,9 +121,19 @@ def open_csv(path: Path, hints: Hints, *, any_order: bool = False) -> Contents:
     states_space = not first or first[0].texts(["space"]) != [None]
     # Without that column the file may be another program's, and in millimetres.
     farthest = FARTHEST * (1 if states_space else 1000)
+    about = About(fps=0.0 if are_stills else None, ahead=_ahead(first[0]) if first else None)
+
+    def scenes() -> Iterator[Scene]:
+        for position, scene in enumerate(_scenes(path, joints, farthest, any_order)):
+            if not position and first[0].number(_FIRST_COLUMNS[1]) < scene.time:
+                index, time = first[0].whole(_FIRST_COLUMNS[0]), first[0].number(_FIRST_COLUMNS[1])
+                if index < scene.index:
+                    yield scene_of(index, time, {}, scene.space)
+            yield scene
+
     return Contents(
-        scenes=lambda: _scenes(path, joints, farthest, any_order),
-        about=About(fps=0.0 if are_stills else None, ahead=_ahead(first[0]) if first else None),
+        scenes=scenes,
+        about=about.made_offline() if first and first[0].flag(_OFFLINE) else about,
         usual_space=None if states_space else "camera",
         kinect=kinect,
     )
@@ -117,7 +141,7 @@ def open_csv(path: Path, hints: Hints, *, any_order: bool = False) -> Contents:
 
 def is_csv_in_order(path: Path) -> bool:
     """Whether the rows follow their frames, up to any fault, which reading them then reports."""
-    indices = (row.whole("frame") for row in read_rows(path, ["frame"]))
+    indices = (rows[0].whole("frame") for rows in read_groups(path, ["frame"]))
     with suppress(BonecastError):
         return all(earlier <= later for earlier, later in pairwise(indices))
     return True
@@ -128,50 +152,87 @@ def _scenes(
 ) -> Iterator[Scene]:
     frames: dict[int, _FrameRows] = {}
     kind = None
-    for row in read_rows(path, _REQUIRED, _OPTIONAL):
+    for rows in read_groups(path, _REQUIRED, _OPTIONAL):
+        row = rows[0]
         index = row.whole("frame")
         if index not in frames:
             if frames and not any_order:
-                last, rows = frames.popitem()
+                last, frame = frames.popitem()
                 if index < last:
                     raise row.error(f"frame {index} follows frame {last}; sort the rows by frame")
-                yield rows.scene(last)
-            frames[index] = _FrameRows(row)
-            kind = kind or (_space(row), _ahead(row))
-            if (_space(row), _ahead(row)) != kind:
+                yield frame.scene()
+            frames[index] = _FrameRows(row, index)
+            own = frames[index].facts.space, frames[index].facts.ahead
+            if own != (kind := kind or own):
                 raise row.error("space or ahead differs from above; keep one recording in a file")
-        if (joint := row.joint(joints)) != UNUSED:
-            frames[index].take(row, index, joint, farthest)
+        else:
+            frames[index].check(row)
+        frames[index].take(rows, joints, farthest)
     for index in sorted(frames):
-        yield frames.pop(index).scene(index)
+        yield frames.pop(index).scene()
+
+
+class _Facts(NamedTuple):
+    """What all rows of a frame share. `place` is the camera's, and a floor if it `has_height`."""
+
+    time: float
+    space: Space
+    ahead: float | None
+    place: Floor | None
+    has_height: bool
 
 
 class _FrameRows:
-    def __init__(self, row: Row) -> None:
-        self._texts, self._facts = row.texts(_OF_FRAME), _facts(row)
+    def __init__(self, row: Row, index: int) -> None:
+        self._index, self.facts = index, _facts(row)
         # By person: x, y, z, confidence, seen, velocity and prediction. NaN until its row comes.
         self._people: dict[int, np.ndarray] = {}
+        self._taken: set[tuple[int, int]] = set()
 
-    def take(self, row: Row, index: int, joint: int, farthest: float) -> None:
-        if row.texts(_OF_FRAME) != self._texts and _facts(row) != self._facts:
+    def check(self, row: Row) -> None:
+        if _facts(row) != self.facts:
             raise row.error(
-                f"frame {index} has another time, space or camera place than above; "
+                f"frame {self._index} has another time, space or camera place than above; "
                 "keep one recording in a file"
             )
-        person = row.whole("person")
-        if person not in self._people:
-            self._people[person] = np.full((JOINT_COUNT, 11), np.nan)
-        values = self._people[person][joint]
-        if not math.isnan(values[4]):
-            raise row.error(
-                f"a second {JOINTS[joint]} for person {person} in frame {index}; delete one"
-            )
-        values[:5] = *row.point("xyz", farthest), _confidence(row), row.flag("seen")
-        if self._facts[3] is not None:
-            values[5:] = *row.point(AHEAD_COLUMNS[1:4], 1e5), *row.point(AHEAD_COLUMNS[4:], 1e5)
 
-    def scene(self, index: int) -> Scene:
-        time, space, place, ahead, has_height = self._facts
+    def take(self, rows: Rows, names: Mapping[str, int], farthest: float) -> None:
+        for n in () if rows.are_alike(_OF_FRAME) else range(len(rows)):
+            self.check(rows[n])
+        people = rows.each("person", lambda row: row.whole("person"))
+        joints = rows.each("joint", lambda row: row.joint(names))
+        places: defaultdict[int, list[int]] = defaultdict(list)
+        for n, (person, joint) in enumerate(zip(people, joints, strict=True)):
+            if (person, joint) in self._taken:
+                raise rows[n].error(
+                    f"a second {JOINTS[joint]} for person {person} in frame {self._index}; "
+                    "delete one"
+                )
+            if joint != UNUSED:
+                self._taken.add((person, joint))
+                places[person].append(n)
+        values = self._values(rows, farthest)
+        for person, own in places.items():
+            if person not in self._people:
+                self._people[person] = np.full((JOINT_COUNT, 11), np.nan)
+            self._people[person][[joints[n] for n in own], : len(values)] = values.T[own]
+
+    def _values(self, rows: Rows, farthest: float) -> np.ndarray:
+        columns = [*map(rows.numbers, ("x", "y", "z", "confidence"))]
+        columns.append(np.array(rows.each("seen", lambda row: row.flag("seen"))))
+        columns += map(rows.numbers, () if self.facts.ahead is None else AHEAD_COLUMNS[1:])
+        values = np.array(columns)
+        # Only a row that may be out of range is read by itself, to name the fault.
+        is_odd = (np.abs(values) > farthest).any(axis=0) | (np.abs(values[3] - 0.5) > 0.5)
+        for n in is_odd.nonzero()[0].tolist():
+            rows[n].point("xyz", farthest)
+            rows[n].point(AHEAD_COLUMNS[1:], 1e5)
+            if abs((confidence := values[3, n]) - 0.5) > 0.5:
+                raise rows[n].error(f"confidence is {confidence:g}; give a number from 0 to 1")
+        return values
+
+    def scene(self) -> Scene:
+        time, space, ahead, place, has_height = self.facts
         levelling = levelling_of(place) if space == "camera" else None
         bodies = [
             Body(
@@ -185,11 +246,10 @@ class _FrameRows:
             for person, values in self._people.items()
         ]
         floor = place if has_height else None
-        return Scene(index=index, time=time, bodies=bodies, floor=floor, space=space)
+        return Scene(index=self._index, time=time, bodies=bodies, floor=floor, space=space)
 
 
-def _facts(row: Row) -> tuple[float, Space, Floor | None, float | None, bool]:
-    """The time, space, camera's place and `ahead`, and whether that place has a height."""
+def _facts(row: Row) -> _Facts:
     time = row.number("time")
     if math.isnan(time):
         raise row.error("the time is missing; give it in seconds")
@@ -199,7 +259,7 @@ def _facts(row: Row) -> tuple[float, Space, Floor | None, float | None, bool]:
         floor = None if all(map(math.isnan, place)) else Floor(height if has_height else 0, *angles)
     except BonecastError as error:
         raise row.error(str(error)) from None
-    return time, _space(row), floor, _ahead(row), has_height
+    return _Facts(time, _space(row), _ahead(row), floor, has_height)
 
 
 def _space(row: Row) -> Space:
@@ -211,10 +271,3 @@ def _ahead(row: Row) -> float | None:
     if ahead < 0:
         raise row.error(f"ahead is {ahead:g}; give seconds, 0 or more")
     return None if math.isnan(ahead) else ahead
-
-
-def _confidence(row: Row) -> float:
-    confidence = row.number("confidence")
-    if confidence < 0 or confidence > 1:
-        raise row.error(f"confidence is {confidence:g}; give a number from 0 to 1")
-    return confidence

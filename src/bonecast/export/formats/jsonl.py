@@ -1,17 +1,17 @@
 """Tracks as JSON Lines: a header, then a line for each frame."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from bonecast.export.formats.contents import Contents, Hints
-from bonecast.export.writer import Destination, TextWriter, WriteOptions
+from bonecast.export.writer import Destination, TextWriter, WriteOptions, measured_positions
 from bonecast.kinematics.angles import angles_of
 from bonecast.scene.body import Body, SavedHandsAndHead, SavedMotion
 from bonecast.scene.bone_rotations import relative_to
@@ -42,7 +42,7 @@ class JsonlWriter(TextWriter):
         self._with_orientations = options.with_orientations
 
     def _add(self, scene: Scene) -> None:
-        self._emit(dumps(frame_entry(scene, self.ahead, self._with_orientations)) + "\n")
+        self._emit(frame_text(frame_entry(scene, self.ahead, self._with_orientations)) + "\n")
 
 
 def header_entry(about: About, space: Space) -> dict[str, object]:
@@ -64,24 +64,50 @@ def frame_entry(
     entry: dict[str, object] = {
         "frame": scene.index,
         "time": scene.time,
-        "floor": scene.floor and asdict(scene.floor),
+        **camera_entry(scene),
         "bodies": [
             _body_entry(body, scene.space, ahead, with_orientations) for body in scene.bodies
         ],
     }
-    if not scene.floor and (mounting := mounting_of(scene)):
-        entry["mounting"] = {"pitch": mounting.pitch, "roll": mounting.roll}
     if scene.has_events:
         entry["events"] = [event.as_dict() for event in scene.events]
     return entry
+
+
+def camera_entry(scene: Scene) -> dict[str, object]:
+    """The floor or, for a camera that has none and is not upright, its mounting."""
+    if floor := scene.floor:
+        return {"floor": {"height": floor.height, "pitch": floor.pitch, "roll": floor.roll}}
+    if mounting := mounting_of(scene):
+        return {"floor": None, "mounting": {"pitch": mounting.pitch, "roll": mounting.roll}}
+    return {"floor": None}
+
+
+def camera_in(entry: dict[str, Any]) -> tuple[Floor | None, np.ndarray | None]:
+    """The floor in a `camera_entry`, and the `levelling` of bodies in that camera's axes."""
+    floor, mounting = _part(entry, "floor", dict), _part(entry, "mounting", dict)
+    floor = None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll")))
+    mounting = None if mounting is None else Floor(0, *map(mounting.get, ("pitch", "roll")))
+    return floor, levelling_of(floor or mounting)
+
+
+def certainty_entry(body: Body) -> dict[str, object]:
+    return {"confidence": _plain(body.confidence), "seen": body.seen.tolist()}
+
+
+def certainty_in(entry: dict[str, Any]) -> dict[str, Any]:
+    """A `certainty_entry` as arguments for `Body`."""
+    seen = _part(entry, "seen", list)
+    if seen is None or len(seen) != JOINT_COUNT or set(map(type, seen)) != {bool}:
+        raise _bad(entry, "seen", "20 times true or false")
+    return {"confidence": _array(entry, "confidence", (JOINT_COUNT,), 0, 1), "seen": np.array(seen)}
 
 
 def _body_entry(body: Body, space: Space, ahead: float | None, with_orientations: bool) -> dict:
     entry = {
         "person": int(body.id),
         "positions": _plain(body.positions),
-        "confidence": _plain(body.confidence),
-        "seen": body.seen.tolist(),
+        **certainty_entry(body),
     }
     if body.hands_and_head is not None:
         entry["hands_closed"] = _plain(body.hands_closed)
@@ -93,14 +119,21 @@ def _body_entry(body: Body, space: Space, ahead: float | None, with_orientations
         turns = body.orientations
         entry["orientations"] = _plain(turns.round(6))
         entry["local_orientations"] = _plain(relative_to(turns, np.array(PARENTS)).round(6))
-        angles = angles_of(body.positions, space)
-        entry["angles"] = {name: _plain(angle.round(2)) for name, angle in angles.items()}
+        angles = angles_of(measured_positions(body), space)
+        entry["angles"] = {name: float(angle.round(2)) for name, angle in angles.items()}
     return entry
 
 
-def _plain(numbers: np.ndarray) -> object:
-    """Lists of floats, with None for what is missing."""
-    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
+def _plain(numbers: np.ndarray) -> np.ndarray:
+    """A copy that `frame_text` takes, and writes with null for what is missing."""
+    return np.array(numbers, float, order="C")
+
+
+def frame_text(entry: Mapping[str, object]) -> str:
+    """A frame as ASCII. `orjson` is far quicker on numbers, but does not escape events' text."""
+    if events := entry.get("events"):
+        entry = {**entry, "events": orjson.Fragment(dumps(events))}
+    return orjson.dumps(entry, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def dumps(value: object) -> str:
@@ -183,17 +216,13 @@ def _scene(entry: dict[str, Any], space: Space, ahead: float | None) -> Scene:
     index, time = _whole(entry, "frame"), _number(entry, "time")
     if time is None:
         raise _bad(entry, "time", "seconds")
-    bodies, floor = _part(entry, "bodies", list), _part(entry, "floor", dict)
-    floor = None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll")))
-    mounting = _part(entry, "mounting", dict)
-    mounting = None if mounting is None else Floor(0, *map(mounting.get, ("pitch", "roll")))
+    bodies, (floor, levelling) = _part(entry, "bodies", list), camera_in(entry)
     if bodies is None or not all(isinstance(body, dict) for body in bodies):
         raise _bad(entry, "bodies", "a list of objects")
     events = _part(entry, "events", list)
     if not all(isinstance(event, dict) for event in events or ()):
         raise _bad(entry, "events", "a list of objects")
-    levelling = levelling_of(floor or mounting) if space == "camera" else None
-    people = [_body(body, ahead, levelling) for body in bodies]
+    people = [_body(body, ahead, levelling if space == "camera" else None) for body in bodies]
     if len({body.id for body in people}) < len(people):
         raise BonecastError("two bodies have the same person number; delete one")
     return Scene(
@@ -215,9 +244,6 @@ def _event(event: dict[str, Any]) -> Event:
 
 
 def _body(body: dict[str, Any], ahead: float | None, levelling: np.ndarray | None) -> Body:
-    seen = _part(body, "seen", list)
-    if seen is None or len(seen) != JOINT_COUNT or not all(type(flag) is bool for flag in seen):
-        raise _bad(body, "seen", "20 times true or false")
     motion = SavedMotion()
     if "predicted" in body:
         keys = "velocities", "predicted"
@@ -225,8 +251,7 @@ def _body(body: dict[str, Any], ahead: float | None, levelling: np.ndarray | Non
     return Body(
         id=_whole(body, "person"),
         positions=_array(body, "positions", (JOINT_COUNT, 3), -FARTHEST, FARTHEST),
-        confidence=_array(body, "confidence", (JOINT_COUNT,), 0, 1),
-        seen=np.array(seen),
+        **certainty_in(body),
         motion=motion,
         hands_and_head=_hands_and_head(body),
         levelling=levelling,

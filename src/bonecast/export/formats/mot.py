@@ -1,16 +1,14 @@
 """MOT, OpenSim's motion file: the simple model's coordinates, straight from the joints."""
 
-import math
-
 import numpy as np
 
-from bonecast.export.formats.bvh import nearest_angles
+from bonecast.export.formats.bvh import continuous_angles, held
 from bonecast.export.opensim.model import FROM_REST, HIP, SUFFIXES, Start
-from bonecast.export.per_person import Encoder
+from bonecast.export.per_person import Encoder, text_rows
 from bonecast.export.writer import WriteOptions
 from bonecast.geometry import rotations as q
 from bonecast.kinematics.angles import angles_of, with_usable_lower_spine
-from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.bone_rotations import orientations, relative_to
 from bonecast.scene.skeleton import JOINTS, SIDES, both
 
 _PELVIS, _CHEST, _NECK = map(JOINTS.index, ("pelvis", "chest", "neck"))
@@ -27,9 +25,10 @@ COORDINATES = (
     *(name + suffix for name in _HINGES.values() for suffix in SUFFIXES.values()),
     *("pelvis_tx", "pelvis_ty", "pelvis_tz"),
 )
+_ROW = "%.6f" + "\t%.5f" * len(COORDINATES) + "\n"
 # The six ball joints, in that order: the bones below and above each, and the signs of its angles.
 _BELOW = [_PELVIS, _NECK, *both("knee"), *both("elbow")]
-_ABOVE = [_PELVIS, _PELVIS, _PELVIS, _NECK, _NECK]
+_ABOVE = np.array([-1, 0, 0, 0, 1, 1])  # places in `_BELOW`
 _SIGNS = np.array([(1, 1, 1)] * 2 + [(1, -1, -1), (1, 1, 1)] * 2)
 # From the model's neutral pose, with hanging arms and in its axes, to the rest pose.
 _TO_REST = q.from_matrix(q.matrix_about(q.Z, [0, 0, 0, 0, 90, -90]) @ FROM_REST.T)
@@ -45,23 +44,27 @@ class MotEncoder(Encoder):
         self._start: Start | None = None
         self._balls = np.zeros((len(_BELOW), 3))
 
-    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
-        if self._start is None and np.isfinite(pose[_HIPS]).all():
-            self._start = Start.under(pose)
-        pose = with_usable_lower_spine(self._start.from_world(pose) if self._start else pose)
-        bones = q.multiply(_segments(pose)[_BELOW], _TO_REST)
-        parents = np.vstack([q.IDENTITY, bones[[_BELOW.index(bone) for bone in _ABOVE]]])
-        turns = q.multiply(q.inverse(parents), bones)
-        balls = nearest_angles(q.euler_angles(turns, "ZXY"), self._balls)
-        self._balls = np.where(np.isfinite(balls), balls, self._balls)
-        angles = angles_of(pose, "camera")
-        values = [
-            *(balls * _SIGNS).ravel(),
-            *(angles[f"{side}_{joint}"] for joint in _HINGES for side in SIDES),
-            *pose[_HIPS].mean(axis=0) - q.rotate(bones[0], np.multiply(HIP, (1, 1, 0))),
-        ]
-        cells = (f"{n:z.5f}" if math.isfinite(n) else "nan" for n in map(float, values))
-        return "\t".join([f"{time:z.6f}", *cells]).encode() + b"\n"
+    def rows(self, number: int, times: np.ndarray, poses: np.ndarray) -> list[bytes]:
+        values = np.full((len(times), len(COORDINATES)), np.nan)
+        if (present := np.isfinite(poses).any(axis=(1, 2))).any():
+            values[present] = self._coordinates(poses[present])
+        return text_rows(_ROW, np.c_[times, values.round(5)], 6)
+
+    def _coordinates(self, poses: np.ndarray) -> np.ndarray:
+        if self._start is None and (placed := np.isfinite(poses[:, _HIPS]).all(axis=(1, 2))).any():
+            self._start = Start.under(poses[placed.argmax()])
+        poses = with_usable_lower_spine(self._start.from_world(poses) if self._start else poses)
+        bones = q.multiply(_segments(poses)[:, _BELOW], _TO_REST)
+        angles = q.euler_angles(relative_to(bones, _ABOVE), "ZXY")
+        balls = continuous_angles(held(angles, self._balls), self._balls)
+        self._balls, hinges = balls[-1], angles_of(poses, "camera")
+        return np.column_stack(
+            [
+                np.where(np.isnan(angles), np.nan, balls * _SIGNS).reshape(len(poses), -1),
+                *(hinges[f"{side}_{joint}"] for joint in _HINGES for side in SIDES),
+                poses[:, _HIPS].mean(axis=1) - q.rotate(bones[:, 0], np.multiply(HIP, (1, 1, 0))),
+            ]
+        )
 
     def head(self, count: int) -> bytes:
         facts = ["version=1", f"nRows={count:09d}", f"nColumns={len(COORDINATES) + 1}"]
@@ -69,9 +72,9 @@ class MotEncoder(Encoder):
         return "\n".join(["Coordinates", *facts, "inDegrees=yes", "endheader", labels, ""]).encode()
 
 
-def _segments(pose: np.ndarray) -> np.ndarray:
+def _segments(poses: np.ndarray) -> np.ndarray:
     """`orientations`, but with the torso one piece from pelvis to neck, as the model's is."""
-    turns = orientations(pose)
-    upper, whole = q.unit(pose[_NECK] - pose[[_CHEST, _PELVIS]])
-    turns[_NECK] = q.multiply(q.between(upper, whole), turns[_NECK])
+    turns = orientations(poses)
+    upper, whole = (q.unit(poses[:, _NECK] - poses[:, start]) for start in (_CHEST, _PELVIS))
+    turns[:, _NECK] = q.multiply(q.between(upper, whole), turns[:, _NECK])
     return turns

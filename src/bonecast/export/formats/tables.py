@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bonecast.export.writer import Destination, TextWriter, WriteOptions
+from bonecast.export.writer import Destination, TextWriter, WriteOptions, measured_positions
 from bonecast.kinematics.angles import angles_of, region_confidence
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.skeleton import REST_POSE
@@ -32,7 +32,7 @@ class AnglesCsvWriter(TextWriter):
     def _add(self, scene: Scene) -> None:
         rows = []
         for body in scene.bodies:
-            angles = angles_of(body.positions, scene.space)
+            angles = angles_of(measured_positions(body), scene.space)
             numbers = [angles.get(name, np.nan) for name in _ANGLES]
             numbers += region_confidence(body.confidence).values()
             cells = ",".join(f"{n:z.2f}" if math.isfinite(n) else "" for n in map(float, numbers))

@@ -18,7 +18,7 @@ from bonecast.export.formats.contents import (
 )
 from bonecast.export.opensim.model import read_model
 from bonecast.export.opensim.setup import Setup
-from bonecast.export.per_person import Encoder
+from bonecast.export.per_person import Encoder, text_rows
 from bonecast.export.writer import WriteOptions
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
@@ -27,6 +27,8 @@ from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
 
+_ROW = "%d\t%.6f" + "\t%.5f" * 3 * JOINT_COUNT + "\n"
+_OFFLINE = "_(smoothed_offline)"  # after the name in the title, which is the only free text
 _LABELS = "\t".join(["Frame#", "Time", *(f"{joint}\t\t" for joint in JOINTS)])
 _AXES = "\t".join(["", "", *(f"{axis}{n + 1}" for n in range(JOINT_COUNT) for axis in "XYZ")])
 
@@ -42,11 +44,11 @@ class TrcEncoder(Encoder):
     def write_companions(self, path: Path) -> str | None:
         return "OpenSim's set-up" if self._setup.write(path) else None
 
-    def row(self, number: int, time: float, pose: np.ndarray) -> bytes:
+    def rows(self, number: int, times: np.ndarray, poses: np.ndarray) -> list[bytes]:
         if self._space == "world":
-            self._setup.add(number, time, pose)
-        cells = (f"{n:z.5f}" if math.isfinite(n) else "NaN" for n in pose.ravel().tolist())
-        return "\t".join([str(number), f"{time:z.6f}", *cells]).encode() + b"\n"
+            self._setup.add(number, times, poses)
+        table = np.c_[number + np.arange(len(times)), times, poses.reshape(len(times), -1).round(5)]
+        return [row.replace(b"nan", b"NaN") for row in text_rows(_ROW, table, 6)]
 
     def head(self, count: int) -> bytes:
         rate, frames = f"{self.fps:.8g}", f"{count:09d}"
@@ -61,6 +63,7 @@ class TrcEncoder(Encoder):
             "OrigNumFrames": frames,
         }
         title = f"PathFileType\t4\t(X/Y/Z)\t{'_'.join(self.name.split())}"
+        title += _OFFLINE * self.about.is_offline
         lines = [title, "\t".join(facts), "\t".join(facts.values()), _LABELS, _AXES, "", ""]
         return "\n".join(lines).encode(errors="replace")
 
@@ -107,6 +110,8 @@ def open_trc(path: Path, hints: Hints) -> Contents:
             yield marker_scene(number - first, time, places, points * unit)
 
     about = About(fps=rate if rate > 0 else None)
+    if _OFFLINE in "".join(header[0]):
+        about = about.made_offline()
     return Contents(scenes=scenes, about=about, usual_space="world", kinect=kinect)
 
 

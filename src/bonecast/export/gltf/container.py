@@ -2,7 +2,6 @@
 
 import json
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,15 +20,19 @@ _MOST_JSON = 64 << 20
 
 
 class Glb:
-    """Builds a file whose arrays wait in `scratch`, so that they need not fit in memory.
+    """Fills an empty file, whose arrays need not fit in memory.
+
+    Args:
+        room: Bytes for the JSON, which comes first but is known last. A multiple of 4.
 
     Attributes:
         document: The glTF JSON so far.
     """
 
-    def __init__(self, scratch: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], room: int) -> None:
         self.document: dict[str, Any] = {"asset": {"version": "2.0", "generator": "Bonecast"}}
-        self._scratch, self._size = scratch, 0
+        self._file, self._room, self._size = file, room, 0
+        self._start = _HEADER.size + 2 * _CHUNK.size + room
 
     def add(self, kind: str, **fields: Any) -> int:
         """Append an object to one of the document's lists. Returns its index."""
@@ -51,8 +54,8 @@ class Glb:
         """Write an accessor's rows from number `start` on."""
         data = np.ascontiguousarray(rows, dtype)
         view = self.document["bufferViews"][self.document["accessors"][accessor]["bufferView"]]
-        self._scratch.seek(view["byteOffset"] + start * data[:1].nbytes)
-        self._scratch.write(data.tobytes())
+        self._file.seek(self._start + view["byteOffset"] + start * data[:1].nbytes)
+        self._file.write(data.tobytes())
 
     def array(self, rows: np.ndarray, dtype: str = "<f4", target: int | None = None) -> int:
         """An accessor for a whole array, with its bounds."""
@@ -63,18 +66,15 @@ class Glb:
         self.fill(accessor, data, dtype=dtype)
         return accessor
 
-    def pieces(self) -> Iterator[bytes]:
-        """The whole file."""
+    def finish(self) -> None:
         document = self.document | {"buffers": [{"byteLength": self._size}]}
         text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
-        text += b" " * (-len(text) % 4)
-        total = _HEADER.size + 2 * _CHUNK.size + len(text) + self._size
-        yield _HEADER.pack(b"glTF", 2, total) + _CHUNK.pack(len(text), b"JSON") + text
-        yield _CHUNK.pack(self._size, b"BIN\0")
-        self._scratch.truncate(self._size)
-        self._scratch.seek(0)
-        while piece := self._scratch.read(1 << 18):
-            yield piece
+        assert len(text) <= self._room
+        total = self._start + self._size
+        self._file.truncate(total)
+        self._file.seek(0)
+        self._file.write(_HEADER.pack(b"glTF", 2, total) + _CHUNK.pack(self._room, b"JSON"))
+        self._file.write(text.ljust(self._room) + _CHUNK.pack(self._size, b"BIN\0"))
 
 
 def read_document(path: Path) -> Any:

@@ -1,7 +1,8 @@
 """One person in a glTF document: their rig, skin and keyframes."""
 
 import colorsys
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from bonecast.export import fingers
 from bonecast.export.animation import end_turns, positions_and_turns
 from bonecast.export.fingers import NAMES, PARENTS
 from bonecast.export.gltf.container import INDICES, VERTICES, Glb
-from bonecast.export.gltf.mannequin import mannequin
+from bonecast.export.gltf.mannequin import Skin, mannequin
 from bonecast.export.humanoid import HUMANOID, Humanoid
 from bonecast.geometry import rotations as q
 from bonecast.scene.bone_rotations import relative_to
 from bonecast.scene.skeleton import FORWARD, JOINTS, LEFT, REST_DIRECTIONS, UP
 
+_REACH = 1.3  # metres from the hips, within which all of an adult lies
 _HUE_STEP = 0.382  # the golden angle, which keeps any few hues apart
 
 
@@ -49,26 +51,29 @@ class Keyframes(NamedTuple):
     shown: np.ndarray
 
 
-def add_figure(glb: Glb, person: int, rig: Humanoid, keyframes: Keyframes) -> None:
-    """Add to the document's one scene and one animation."""
+def add_figure(glb: Glb, person: int, rig: Humanoid, keyframes: Keyframes) -> Iterator[None]:
+    """Add to the document's one scene and one animation, in short steps."""
     if "scenes" not in glb.document:
         glb.document["scene"] = glb.add("scenes", nodes=[])
         glb.add("animations", name="Bonecast", channels=[], samplers=[])
     name = f"Person {person}"
     places = fingers.places(rig)
     bones = _add_bones(glb, places)
-    root = glb.add("nodes", name=name, children=bones[:1])
-    binds = np.tile(np.eye(4), (len(bones), 1, 1))  # transposed, as glTF stores matrices
-    binds[:, :3, :3], binds[:, 3, :3] = q.to_matrix(_AXES), -q.rotate(q.inverse(_AXES), places)
-    skin = glb.add("skins", name=name, joints=bones, inverseBindMatrices=glb.array(binds))
-    body = glb.add("nodes", name=f"{name} body", mesh=_add_mesh(glb, person, rig), skin=skin)
-    glb.document["scenes"][0]["nodes"] += [root, body]
+    root = glb.add("nodes", name="Root", children=bones[:1])
+    top = glb.add("nodes", name=name, children=[root])
+    binds = np.tile(np.eye(4), (len(bones) + 1, 1, 1))  # transposed, as glTF stores matrices
+    binds[:-1, :3, :3], binds[:-1, 3, :3] = q.to_matrix(_AXES), -q.rotate(q.inverse(_AXES), places)
+    skin = glb.add("skins", name=name, joints=[*bones, root], inverseBindMatrices=glb.array(binds))
 
-    _animate_bones(glb, bones, rig, keyframes)
+    travel = yield from _animate_bones(glb, bones, rig, keyframes)
     times, shown = keyframes.shown.T
     if not shown.all():  # core glTF can hide a thing only by giving it no size
         sizes = glb.array(np.repeat(shown[:, None], 3, axis=1))
-        _add_channel(glb, root, "scale", glb.array(times), sizes, "STEP")
+        _add_channel(glb, bones[0], "scale", glb.array(times), sizes, "STEP")
+    body = glb.add(
+        "nodes", name=f"{name} body", mesh=_add_mesh(glb, person, rig, travel), skin=skin
+    )
+    glb.document["scenes"][0]["nodes"] += [top, body]
 
 
 def _add_bones(glb: Glb, places: np.ndarray) -> list[int]:
@@ -84,8 +89,15 @@ def _add_bones(glb: Glb, places: np.ndarray) -> list[int]:
     return nodes
 
 
-def _add_mesh(glb: Glb, person: int, rig: Humanoid) -> int:
+def _add_mesh(glb: Glb, person: int, rig: Humanoid, travel: np.ndarray) -> int:
+    """`travel` is `(2, 3)`: the least and greatest place of the hips."""
     skin, name = mannequin(rig), f"Person {person}"
+    # three.js measures a skin once, and does not draw it while that place is out of view. So eight
+    # vertices of no triangle, which stay with the root, span everywhere that the person goes.
+    reach = _REACH * rig.size
+    corners = np.array(list(product(*zip(travel[0] - reach, travel[1] + reach, strict=True))))
+    extra = corners, *(np.tile(row, (8, 1)) for row in (UP, (len(NAMES), 0, 0, 0), (1, 0, 0, 0)))
+    skin = Skin._make([*map(np.vstack, zip(skin, extra, strict=False)), skin.triangles])
     colour = colorsys.hsv_to_rgb((0.58 + person * _HUE_STEP) % 1, 0.75, 0.7)
     surface = {"baseColorFactor": [*colour, 1], "metallicFactor": 0, "roughnessFactor": 0.7}
     primitive = {
@@ -101,8 +113,11 @@ def _add_mesh(glb: Glb, person: int, rig: Humanoid) -> int:
     return glb.add("meshes", name=name, primitives=[primitive])
 
 
-def _animate_bones(glb: Glb, bones: list[int], rig: Humanoid, keyframes: Keyframes) -> None:
-    count, done = keyframes.total, 0
+def _animate_bones(
+    glb: Glb, bones: list[int], rig: Humanoid, keyframes: Keyframes
+) -> Generator[None, None, np.ndarray]:
+    """Returns the least and greatest place of the hips."""
+    count, done, low, high = keyframes.total, 0, np.full(3, np.inf), np.full(3, -np.inf)
     clock, travel = glb.reserve((count,)), glb.reserve((count, 3))
     rotations = {row: glb.reserve((count, 4)) for row in sorted(set(_LIKE))}
     _add_channel(glb, bones[0], "translation", clock, travel)
@@ -120,7 +135,9 @@ def _animate_bones(glb: Glb, bones: list[int], rig: Humanoid, keyframes: Keyfram
             glb.fill(accessor, local[:, bone], done)
         bounds.setdefault("min", [float(times[0])])
         bounds["max"] = [float(times[-1])]
-        done += len(times)
+        done, low, high = done + len(times), np.fmin(low, hips.min(0)), np.fmax(high, hips.max(0))
+        yield
+    return np.array([low, high])
 
 
 def _add_channel(

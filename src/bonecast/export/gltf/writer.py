@@ -1,16 +1,18 @@
 """Everybody's movement to one `.glb` file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
+from time import monotonic
+from typing import IO
 
 import numpy as np
 
 from bonecast.export.animation import POSE_SHAPE, Animation, MedianLengths
-from bonecast.export.files import OutputFile, plain_file, set_aside
+from bonecast.export.files import no_room, plain_file, set_aside
 from bonecast.export.gltf.container import MOST_BYTES, Glb
 from bonecast.export.gltf.figure import Keyframes, add_figure
 from bonecast.export.humanoid import Humanoid
@@ -22,6 +24,8 @@ from bonecast.system.errors import BonecastError
 _KEYFRAME = np.dtype([("person", "<i4"), ("time", "<f4"), ("pose", "<f4", POSE_SHAPE)])
 _CHUNK = 512  # keyframes in memory at once
 _KEYFRAME_BYTES, _PERSON_BYTES = 400, 100_000  # in the finished file, at most
+_JSON_BYTES = 24_000  # of those for a person
+_SAVING_SHARE, _SHORTEST_PAUSE = 0.05, 1.0  # of the time that saving as it goes may take; seconds
 _Y_UP = np.diag([1.0, -1, -1])
 
 
@@ -41,10 +45,11 @@ class _Person:
 class GlbWriter(Writer):
     """A mannequin for each person, with a humanoid rig of their size, shown while they are present.
 
-    A file's header needs every length, so keyframes wait in a temporary file beside `path`, and the
-    file is put together at the end, also after a failure. Nobody gives no file.
+    A file's header needs every length, so keyframes wait in a temporary file beside `path`. The
+    file is put together from that at the end, also after a failure, in room that was set aside for
+    it. In case the process is killed, that is done now and then on the way too, a step at a time.
 
-    In the world, feet are planted. The camera's axes are turned to have y up.
+    In the world, feet are planted. The camera's axes are turned to have y up. Nobody gives no file.
 
     Raises:
         BonecastError: `path` cannot be written.
@@ -54,14 +59,20 @@ class GlbWriter(Writer):
         super().__init__(options.space or "world")
         self._path, self._fps = plain_file(path), options.fps
         self._timeline = Timeline(self._path, options)
-        self._output = OutputFile(self._path)
+        self._output = self._claim(self._path)
         self._people: dict[int, _Person] = {}
-        self._count = 0
+        self._count = self._saved = 0  # keyframes
+        self._saving: Generator[None, None, None] | None = None
+        self._save_at, self._spent = monotonic() + _SHORTEST_PAUSE, 0.0
         try:
             with self._on_disk():
-                self._spool = TemporaryFile(buffering=0, dir=self._path.parent)  # noqa: SIM115
+                self._spool, self._ballast = (
+                    self._held.enter_context(TemporaryFile(buffering=0, dir=self._path.parent))  # noqa: SIM115
+                    for _ in range(2)
+                )
         except BonecastError:
-            self._output.abandon()
+            with self._held:
+                self._output.abandon()
             raise
 
     def written(self) -> list[str]:
@@ -80,6 +91,17 @@ class GlbWriter(Writer):
             for time, sample in self._timeline.ticks(scene, body.id, pose):
                 if np.isfinite(sample[0]).all():
                     self._keep(person, time, sample)
+        if self._count > self._saved and (now := monotonic()) > self._save_at:
+            self._save_a_step(now)
+
+    def _save_a_step(self, now: float) -> None:
+        self._saving, is_done = self._saving or self._assembly(), True
+        with suppress(BonecastError):  # the last save is the one that has its room for sure
+            is_done = next(self._saving, True) is not None
+        self._spent += monotonic() - now
+        if is_done:
+            self._save_at = monotonic() + max(self._spent / _SAVING_SHARE, _SHORTEST_PAUSE)
+            self._saving, self._spent = None, 0.0
 
     def _keep(self, person: _Person, time: float, pose: np.ndarray) -> None:
         previous = person.visits[-1][1] if person.visits else -np.inf
@@ -87,10 +109,10 @@ class GlbWriter(Writer):
             return
         if self._count * _KEYFRAME_BYTES + len(self._people) * _PERSON_BYTES > MOST_BYTES:
             raise BonecastError(f"{self._path} is full, at glTF's 4 GB; give a lower `output_rate`")
-        data = np.array((person.number, time, pose), _KEYFRAME).tobytes()
         with self._on_disk():
-            while data:
-                data = data[self._spool.write(data) :]
+            _put(self._ballast, bytes(_KEYFRAME_BYTES + (0 if person.count else _PERSON_BYTES)))
+            self._spool.seek(self._count * _KEYFRAME.itemsize)
+            _put(self._spool, np.array((person.number, time, pose), _KEYFRAME).tobytes())
         if time - previous > 1.5 / self._fps:
             person.visits.append([time, time])
         person.visits[-1][1] = time
@@ -99,7 +121,7 @@ class GlbWriter(Writer):
 
     def _finish(self) -> None:
         if self._count:
-            self._assemble()
+            self._save()
             self._output.finish()
         else:
             self._output.abandon()
@@ -107,36 +129,43 @@ class GlbWriter(Writer):
                 logging.getLogger("bonecast").warning(
                     f"Nobody was found, so an earlier run's file is now {set_aside(self._path)}"
                 )
-        self._spool.close()
 
     def _abandon(self) -> list[Path]:
-        with self._spool, suppress(BonecastError):
-            if self._count and not self._output.pieces:
-                self._assemble()
+        with suppress(BonecastError):
+            if self._count:
+                self._save()
         return [kept] if (kept := self._output.abandon()) else []
 
-    def _assemble(self) -> None:
-        with self._on_disk(), TemporaryFile(dir=self._path.parent) as scratch:
-            glb = Glb(scratch)
-            for id, person in self._people.items():
-                if person.count:
-                    keyframes = Keyframes(self._chunks(person), person.count, self._shown(person))
-                    add_figure(glb, id, Humanoid.around(person.lengths.rest_pose()), keyframes)
-            try:
-                for piece in glb.pieces():
-                    self._output.write(piece)
-            except BaseException:  # part of a file is of no use, so be ready to start again
-                if broken := self._output.abandon():
-                    broken.unlink()
-                self._output = OutputFile(self._path)
-                raise
+    def _save(self) -> None:
+        if self._saving:
+            self._saving.close()
+        self._ballast.close()
+        for _ in self._assembly():
+            pass
 
-    def _chunks(self, person: _Person) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start in range(person.first, person.last + 1, _CHUNK):
+    def _assembly(self) -> Generator[None, None, None]:
+        """Write the file anew with the keyframes so far, while more may come between the steps."""
+        count, figures = self._count, []
+        for id, person in self._people.items():
+            if person.count:
+                chunks = self._chunks(person.number, person.first, person.last)
+                keyframes = Keyframes(chunks, person.count, self._shown(person))
+                figures.append((id, person.lengths, keyframes))
+        with self._on_disk(), self._output.rewritten() as file:
+            glb = Glb(file, len(figures) * _JSON_BYTES)
+            for id, lengths, keyframes in figures:
+                yield from add_figure(glb, id, Humanoid.around(lengths.rest_pose()), keyframes)
+            glb.finish()
+        self._saved = count
+
+    def _chunks(
+        self, number: int, first: int, last: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(first, last + 1, _CHUNK):
             self._spool.seek(start * _KEYFRAME.itemsize)
-            size = min(_CHUNK, person.last + 1 - start) * _KEYFRAME.itemsize
+            size = min(_CHUNK, last + 1 - start) * _KEYFRAME.itemsize
             rows = np.frombuffer(self._spool.read(size), _KEYFRAME)
-            if len(own := rows[rows["person"] == person.number]):
+            if len(own := rows[rows["person"] == number]):
                 yield own["time"], own["pose"].astype(float)
 
     def _shown(self, person: _Person) -> np.ndarray:
@@ -153,8 +182,12 @@ class GlbWriter(Writer):
     def _on_disk(self) -> Iterator[None]:
         try:
             yield
+        except BonecastError:
+            raise
         except OSError as error:
-            raise BonecastError(
-                f"cannot write beside {self._path} ({error.strerror}); free space, "
-                "or use another folder"
-            ) from error
+            raise no_room(self._path, error) from error
+
+
+def _put(file: IO[bytes], data: bytes) -> None:
+    while data:
+        data = data[file.write(data) :]

@@ -30,6 +30,7 @@ from bonecast.system.files import draft_of
 
 _ENDINGS = (".unscaled.osim", ".markers.xml", ".scale.xml", ".ik.xml")
 _HIPS, _UNUSED = both("hip"), both("hand")
+_FEWEST_MARKERS = 6  # in a row that inverse kinematics is to solve
 # The bodies that the distance between two joints scales, on each side.
 _LIMB_SCALES = {
     ("hip", "knee"): ("femur", "patella"),
@@ -60,9 +61,12 @@ class _LongestStretch:
         self.longest: _Stretch | None = None
         self.count, self._next_row = 0, -1
 
+    def goes_on_at(self, number: int) -> bool:
+        return number == self._next_row
+
     def add(self, number: int, time: float, pose: np.ndarray) -> None:
         time = round(time, 6)
-        if number != self._next_row:
+        if not self.goes_on_at(number):
             self._first, self.count = (pose, time), self.count + 1
         elif not self.longest or time - self._first[1] > self.longest.end - self.longest.start:
             self.longest = _Stretch(*self._first, time)
@@ -80,12 +84,16 @@ class Setup:
         self._model = model
         self._present, self._whole = _LongestStretch(), _LongestStretch()
 
-    def add(self, number: int, time: float, pose: np.ndarray) -> None:
-        """Note the row with this number. `pose` is `(20, 3)` in world space; NaN is missing."""
-        if np.isfinite(pose[_HIPS]).all():
-            self._present.add(number, time, pose)
-        if np.isfinite(np.delete(pose, _UNUSED, axis=0)).all():
-            self._whole.add(number, time, pose)
+    def add(self, first: int, times: np.ndarray, poses: np.ndarray) -> None:
+        """Note the rows from number `first` on: `(n, 20, 3)` in world space, NaN if missing."""
+        known = np.isfinite(poses).all(axis=2)
+        has_hips, is_whole = known[:, _HIPS].all(axis=1), np.delete(known, _UNUSED, 1).all(axis=1)
+        for n in np.flatnonzero(known.sum(axis=1) >= _FEWEST_MARKERS).tolist():
+            row = first + n, float(times[n]), poses[n]
+            if has_hips[n] or self._present.goes_on_at(first + n):  # the hips place the model
+                self._present.add(*row)
+            if is_whole[n]:
+                self._whole.add(*row)
 
     def write(self, trc: Path) -> list[Path]:
         """Write `NAME.unscaled.osim`, `.markers.xml`, `.scale.xml` and `.ik.xml` beside `trc`.
@@ -98,6 +106,8 @@ class Setup:
         if not (motion and whole):
             for path in filter(_is_untouched, paths):  # they describe the TRC file that is gone
                 path.unlink()
+            if motion:
+                _log.warning(f"{trc} gets no set-up for OpenSim, as the whole body is never seen.")
             return []
         root = simple_model() if self._model is None else deepcopy(self._model)
         stand_at(root, Start.under(motion.pose))

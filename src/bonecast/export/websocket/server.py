@@ -8,6 +8,7 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from http import HTTPStatus
 from importlib.resources import files
@@ -19,7 +20,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
 from bonecast.events.log import Ongoing
-from bonecast.export.formats.jsonl import dumps
+from bonecast.export.formats.jsonl import dumps, frame_text
 from bonecast.scene.scene import Event
 from bonecast.system.errors import BonecastError
 
@@ -63,9 +64,11 @@ class Server:
         self._header, self._origins, self._ongoing = header, origins, Ongoing()
         self._page = files(__package__).joinpath("example.html").read_text("utf-8")
         self.clients: tuple[_Client, ...] = ()
-        self._loop, self._stopped = asyncio.new_event_loop(), asyncio.Event()
-        self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
+        # The thread makes its own loop, since on Windows only that thread can close it.
+        self._stopped, started = asyncio.Event(), Future[asyncio.AbstractEventLoop]()
+        self._thread = threading.Thread(target=self._run, args=[listener, started], daemon=True)
         self._thread.start()
+        self._loop = started.result()
 
     def publish(
         self, frame: Mapping[str, Any] | None, events: list[Event], mask: bytes | None = None
@@ -92,9 +95,15 @@ class Server:
             client.events += events
             client.changed.set()
 
-    def _run(self, listener: socket.socket) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve(listener))
+    def _run(self, listener: socket.socket, started: Future[asyncio.AbstractEventLoop]) -> None:
+        try:
+            with asyncio.Runner() as runner:
+                started.set_result(runner.get_loop())
+                runner.run(self._serve(listener))
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
 
     async def _serve(self, listener: socket.socket) -> None:
         server = await serve(
@@ -153,7 +162,7 @@ class Server:
                     events = [event.as_dict() for event in client.events]
                     client.events.clear()
                     await client.connection.send(
-                        dumps({**frame, "events": events, "mask": bool(mask)})
+                        frame_text({**frame, "events": events, "mask": bool(mask)})
                     )
                     if mask:
                         await client.connection.send(mask)
