@@ -39,6 +39,7 @@ SLACK = {
     **dict.fromkeys(["2d_error_px", "false_calls_a_minute"], -50),
 }
 LARGE, SMALL = 0.005, 0.02  # the tolerance of a set with thousands of joints, and of one with fewer
+CROWD = 0.04  # one id more costs 0.03 of HOTA, and other rounding alone can cause that
 
 
 @pytest.fixture
@@ -84,10 +85,10 @@ def tracked(folder, how):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_rendered_clips(hold, folder, how):
-    figures = tracked(folder, how)
-    if folder.name == "crowd":  # people who are mostly hidden have no label, but are no ghosts
+    figures, is_crowd = tracked(folder, how), folder.name == "crowd"
+    if is_crowd:  # people who are mostly hidden have no label, but are no ghosts
         del figures["ghosts_per_frame"]
-    hold(f"rendered {folder.name}, {how}", figures, SMALL)
+    hold(f"rendered {folder.name}, {how}", figures, CROWD if is_crowd else SMALL)
 
 
 @pytest.mark.parametrize(

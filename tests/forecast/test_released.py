@@ -30,6 +30,15 @@ def test_a_forecaster_gives_the_same_distributions():
     assert Forecaster.load(RELEASED / "forecaster.npz").recipe == {"steps": 0, "seed": 0}
 
 
+def test_a_forecaster_with_a_gate_gives_the_same_distributions_after_four_seconds():
+    predictor = Predictor(model=RELEASED / "forecaster-2.npz")
+    for time in np.arange(120) / 30:
+        predictor.update(exercising(time), time)
+    for name, wanted in read_arrays(RELEASED / "predictions-2.npz", fix="").items():
+        found = [getattr(predictor.forecast(seconds), name) for seconds in (0.1, 0.4, 1.0)]
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
 def test_a_tell_model_gives_the_same_chances():
     tells = Tells(RELEASED / "tells.npz")
     for time in TIMES:

@@ -49,6 +49,36 @@ def test_a_kernel_is_reused_until_a_file_that_it_imports_changes(package):
 
 
 @pytest.mark.parametrize(
+    ("lines", "path"),
+    [
+        ("from .units import FACTOR", "units.py"),
+        ("from . import units; FACTOR = units.FACTOR", "units.py"),
+        ("import bonecast.units; FACTOR = bonecast.units.FACTOR", "units.py"),
+        ("if True:\n    from bonecast.more import FACTOR", "more/__init__.py"),
+    ],
+)
+def test_every_kind_of_import_is_followed(package, lines, path):
+    (package / "scale.py").write_text(KERNEL.replace("from bonecast.units import FACTOR", lines))
+    (package / path).parent.mkdir(exist_ok=True)
+    for factor in (2, 3):
+        (package / path).write_text(f"FACTOR = {factor}")
+        assert run(package) == (factor, 0)
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "import os; os.environ['BONECAST_JIT'] = 'stock'",
+        "import numba; numba.version_info = numba.version_info._replace(short=(9, 0))",
+    ],
+)
+def test_stock_numba_needs_none_of_our_changes_to_it(package, cause):
+    for name in ("cache.py", "compiler.py"):
+        (package / "jit" / name).unlink()
+    assert run(package, f"{cause}; {PROGRAM}") == (2, 0)
+
+
+@pytest.mark.parametrize(
     "damage", [lambda data: b"", lambda data: data[:999] + bytes(64) + data[1063:]]
 )
 def test_a_damaged_entry_is_compiled_again(package, damage):

@@ -1,11 +1,15 @@
+import ctypes
 import gc
 import pickle
 import sys
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
 import pytest
+from numba.core.unsafe.refcount import get_refcount
 
 from bonecast.jit.compiler import Kernel
 
@@ -69,6 +73,32 @@ def test_arrays_live_as_long_as_they_are_used_and_no_longer():
     left, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert left < 10_000 and sys.getrefcount(given) == references
+
+
+def test_threads_that_share_an_array_do_not_share_its_count():
+    """That is what makes counting without atomic instructions safe."""
+
+    @Kernel
+    def count_in_company(values, meet):
+        meet()
+        count = get_refcount(values)
+        meet()
+        return count + 0 * len(values)
+
+    made, barrier = Kernel(lambda: np.zeros(3))(), threading.Barrier(2, timeout=60)
+    callback = ctypes.CFUNCTYPE(ctypes.c_int)
+    alone, meet = count_in_company(made, callback(lambda: 0)), callback(barrier.wait)
+    references = sys.getrefcount(made)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda _: count_in_company(made, meet), (0, 1))) == [alone] * 2
+    assert not barrier.broken and sys.getrefcount(made) == references
+
+
+def test_a_list_which_threads_could_share_is_counted_atomically():
+    first = Kernel(lambda items: items[0][1:])
+    for items, is_atomic in ((numba.typed.List([np.ones(2)]), True), ((np.ones(2),), False)):
+        first(items)
+        assert ("atomicrmw" in first.inspect_llvm(first.signatures[-1])) == is_atomic
 
 
 def test_a_failure_leaves_numba_and_the_collector_as_they_were():

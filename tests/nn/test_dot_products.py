@@ -5,7 +5,8 @@ import pytest
 from llvmlite import binding as llvm
 from numba import types
 
-from bonecast.jit.compiler import Kernel, _translating
+from bonecast.jit import inline
+from bonecast.jit.compiler import _translating
 from bonecast.jit.memory import item
 from bonecast.nn import dot_products, simd
 from bonecast.nn.simd import FEATURES
@@ -18,7 +19,7 @@ def multiplier(feature):
     """A kernel with a linear layer's inner loop, for a processor with that feature."""
     load, add_products = simd.loader(LANES), dot_products.product_adder(feature)
 
-    @Kernel
+    @inline
     def multiply(weights, inputs, sums):
         total = simd.zeros_like(load(sums, 0))
         for n in range(len(inputs)):

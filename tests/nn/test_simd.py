@@ -3,7 +3,7 @@ import pytest
 from llvmlite import binding as llvm
 from numba import config
 
-from bonecast.jit.compiler import Kernel
+from bonecast.jit import inline
 from bonecast.nn import simd
 from bonecast.nn.simd import target_features
 
@@ -39,7 +39,7 @@ def test_an_arm_processors_name_tells_its_dot_product(monkeypatch, triple, cpu, 
 
 
 def test_float_vectors_match_numpy():
-    @Kernel
+    @inline
     def mix(a, b, out, whole):
         x, y = simd.load(a, 0), simd.load(b, 0)
         simd.store(out, 0, max(x * y - 1, -1.5) / y + x)

@@ -8,8 +8,15 @@ def warm_up() -> None:
 
     It is for installers and containers. BONECAST_CACHE chooses the folder for the results.
     """
-    from bonecast.jit.cache import KernelCache
+    from bonecast.jit import IS_STOCK
     from bonecast.tracking.tracker import Tracker
+
+    if IS_STOCK:
+        raise BonecastError(
+            "on stock Numba no compiled kernel is kept; unset BONECAST_JIT, or install a Numba "
+            "that this Bonecast was tested with"
+        )
+    from bonecast.jit.cache import KernelCache
 
     Tracker.warm_up()
     if KernelCache.has_lost_any:

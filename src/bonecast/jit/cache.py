@@ -10,6 +10,7 @@ import ast
 import hashlib
 import os
 import pickle
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -29,6 +30,7 @@ from numba.core.runtime import _nrt_python
 from bonecast.system.files import cache_folder, draft_of
 
 _PACKAGE = Path(__file__).parents[1]
+_DEFINITION = re.compile(r"\n\n\n(?:def |class |@)")
 
 
 class KernelCache(caching.NullCache):
@@ -101,7 +103,8 @@ def _read(module: str) -> tuple[str, list[str]]:
     for path, home in ((stem / "__init__.py", module), (stem.with_suffix(".py"), package)):
         if path.is_file():
             source = path.read_text(encoding="utf-8")
-            names = _imports(ast.parse(source), home)
+            rest = _DEFINITION.search(source, source.rfind("import "))  # which is slow to parse
+            names = _imports(ast.parse(source[: rest.start() if rest else None]), home)
             return source, [name for name in names if name.partition(".")[0] == _PACKAGE.name]
     return "", []
 
