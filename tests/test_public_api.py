@@ -79,6 +79,12 @@ def test_docs_and_examples_import_only_public_names():
             assert name in import_module(module).__all__ or f"{module}.{name}" in PUBLIC
 
 
+def test_the_paths_in_the_guide_for_contributors_exist():
+    paths = re.findall(r"`(\.?\w+/[\w./]*)`", (ROOT / "CONTRIBUTING.md").read_text("utf-8"))
+    assert len(paths) > 10
+    assert [p for p in paths if not ((ROOT / p).exists() or (DEMO.parents[1] / p).exists())] == []
+
+
 def test_the_names_of_0_2_0_are_there():
     with bonecast.open_depth(DEMO) as recording:
         scene = bonecast.Tracker().update(frame := next(iter(recording)))
