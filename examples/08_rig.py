@@ -22,7 +22,7 @@ if not sources:  # the bundled clip, and a copy as from a camera that lies on it
 rig = bonecast.Rig.calibrate(zip_longest(*map(bonecast.open_depth, sources)))
 rig.save("example-rig.json")
 for number, camera in enumerate(rig.cameras):
-    print(f"Camera {number}: joints agree within {100 * camera.calibration.joint_error:.1f} cm")
+    print(f"Camera {number}: placed within {100 * camera.calibration.position_error:.1f} cm")
 
 tracker, people = bonecast.Tracker(rig=rig), set()
 with rig.open(sources) as recording:

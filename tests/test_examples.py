@@ -20,7 +20,7 @@ PRINTS = {
     "05": r"Left hand at .*, -[23]\.\d\d with confidence",
     "06": r"Wrote example\.png: a hand moves at \d+\.\d m/s",
     "07": r"person 0, enter[\s\S]*zone_enter ceiling[\s\S]*at the end: \[\d\]",
-    "08": r"Camera 1: joints agree within [0-4]\.\d cm\nWrote .*: 2 people in 2 views",
+    "08": r"Camera 1: placed within \d\.\d cm\nWrote .*: 2 people in 2 views",
 }
 
 

@@ -1,7 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, DepthFrame, Rig
+from bonecast import BonecastError, DepthFrame, Rig, open_depth
 from bonecast.geometry import rigid
 from tests.helpers.rigs import POSES, covered, moment, truth, view
 
@@ -36,8 +38,42 @@ def other_room(frame):
         (lambda: [[view(0, 0), covered(view(0, 20))]], "camera 1 saw nobody"),
         (lambda: [[view(0, 0), None], [None, view(0, 20)]], "nobody whom camera 1 saw was also"),
         (lambda: [[view(0, 0), other_room(view(0, 0))]], "sees through .* room"),
+        (lambda: [[view(0, 0), view(0, 20), view(0, 0)]], "cameras 0 and 2 are in the same place"),
     ],
 )
 def test_a_refusal_gives_the_reason(moments, message):
     with pytest.raises(BonecastError, match=message):
         Rig.calibrate(moments())
+
+
+def real_views(folder, views):
+    poses = np.array(json.loads((folder / "poses.json").read_text()))[list(views)]
+    return [next(iter(open_depth(folder / f"view{n}"))) for n in views], poses
+
+
+@pytest.mark.parametrize("count", [1, 60], ids=["a still", "a video of standing still"])
+@pytest.mark.parametrize("views", [(0, 3, 5), (0, 4)])
+def test_cameras_that_one_pose_does_not_fix_are_refused(real_data, views, count):
+    frames, _ = real_views(real_data / "depth/rig/pose0", views)
+    moments = ([DepthFrame(f.depth, f.camera, n / 30) for f in frames] for n in range(count))
+    with pytest.raises(BonecastError, match=r"could be \d+ cm and \d+ degrees off.*walk about"):
+        Rig.calibrate(moments)
+
+
+def test_the_stated_error_covers_the_true_one(real_data):
+    for folder in sorted((real_data / "depth/rig").iterdir()):
+        frames, poses = real_views(folder, (0, 2, 4, 6))
+        rig = Rig.calibrate([frames])
+        for camera, found, true in list(zip(rig.cameras, rig.poses, poses, strict=True))[1:]:
+            assert np.linalg.norm((found - true)[:3, 3]) < camera.calibration.position_error
+            assert rigid.degrees_between(found, true) < camera.calibration.angle_error
+
+
+def test_real_stills_in_another_order_are_refused(real_data):
+    for folder in sorted((real_data / "depth/rig").iterdir()):
+        rig = Rig(json.loads((folder / "poses.json").read_text()))
+        sources = [folder / f"view{n}" for n in range(8)]
+        rig.open(sources).close()
+        sources[1], sources[3] = sources[3], sources[1]
+        with pytest.raises(BonecastError, match="in the order of the rig's cameras"):
+            rig.open(sources)

@@ -29,7 +29,7 @@ def _in_a_copy(take, tmp_path, monkeypatch):
 
 def test_calibrating_and_then_tracking(command):
     run = command("calibrate", "left", "right", "-o", "rig.json")
-    assert "Camera 1, right: joints agree within" in run.err
+    assert "Camera 1, right: placed within" in run.err
     rig = Rig.load("rig.json")
     assert rigid.degrees_between(rig.poses[1], POSES[1]) < 0.5
     assert np.linalg.norm(rig.poses[1] - POSES[1]) < 0.03
@@ -62,6 +62,9 @@ def test_recording_and_then_rendering(command):
         ("calibrate left -o rig.json", "two or more cameras"),
         ("calibrate left right -o left/camera.json", "is no rig file"),
         ("calibrate left right -o left/depth/999999.png", "part of the input"),
+        ("calibrate left ./right/../left/ -o rig.json", "in the rig twice"),
+        ("calibrate left left/depth -o rig.json", "in the rig twice"),
+        ("track --rig true.json right left -o a.csv", "as cameras 1 and 0 would; give the sources"),
         ("calibrate left right -o gone/rig.json", "no folder gone"),
         ("track left right -o a.csv", "--output-folder DIR, or --rig FILE"),
         ("track --rig true.json left right --output-folder out", "is for a batch"),

@@ -5,6 +5,7 @@ steps treat them alike. For surfaces, that is point-to-plane ICP.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _BODY_REACH = 0.3  # metres from a joint
 _PARALLEL = 0.7  # the cosine from which two normals can be of one surface
 _OPPOSED = -0.8  # the cosine under which two cameras' rays meet the two sides of a thing
 _SAME_FLOOR = 0.1  # metres
+_SAME_POSE = 0.15  # mean metres between the joints of two skeletons that make the same errors
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Pair:
 
     def __init__(self, one: Witness, other: Witness, offset: float, count: int) -> None:
         self._one, self._other, self._offset = one, other, offset
+        self._most_joints: float = _MOST_JOINTS
         self._people: list[_Sample] = []
         self._room: list[_Sample] = []
         own, theirs = np.array(list(one.depths)), np.array(list(other.depths))
@@ -88,6 +91,18 @@ class Pair:
             yield from self._floor_gaps(pose, joints.points.mean(axis=0))
             for samples in (self._people, self._room) if self._people else ():
                 yield _surface_gaps(samples, pose, tolerance)
+
+    def without_repeats(self, pose: np.ndarray) -> "Pair":
+        """No more evidence than there are different skeletons: a still video is one still."""
+        own, _, weights, *_ = match(self._one.sightings, self._other.sightings, self._link(pose))
+        kept: list[int] = []
+        for n, joints in enumerate(own.positions):
+            apart = np.linalg.norm(own.positions[kept] - joints, axis=-1).mean(axis=-1)
+            kept += [n] * bool((apart > _SAME_POSE).all())
+        fewer = copy(self)
+        fewer._most_joints = min(weights[kept].sum() / 4, _MOST_JOINTS)
+        fewer._people, fewer._room = self._people[: len(kept)], self._room[: len(kept)]
+        return fewer
 
     def joint_errors(self, pose: np.ndarray) -> np.ndarray:
         """Metres between the joints that both cameras are sure of."""
@@ -136,7 +151,7 @@ class Pair:
             points.repeat(3, axis=0),
             np.tile(np.eye(3), (len(points), 1)),
             (points - other.positions.reshape(-1, 3)).ravel(),
-            _capped(weights.ravel() / 4, _MOST_JOINTS).repeat(3) / _JOINT_NOISE**2,
+            _capped(weights.ravel() / 4, self._most_joints).repeat(3) / _JOINT_NOISE**2,
         )
 
     def _floor_gaps(self, pose: np.ndarray, middle: np.ndarray) -> Iterator[Gaps]:
@@ -156,24 +171,50 @@ def adjust(
     poses: np.ndarray, pairs: Mapping[tuple[int, int], Pair], free: Sequence[int]
 ) -> np.ndarray:
     """`(cameras, 4, 4)` poses with those of the `free` cameras refined."""
-    poses, count = poses.copy(), len(poses)
-    unknowns = np.arange(6 * count).reshape(count, 6)[list(free)].ravel()
+    poses = poses.copy()
     for tolerance in _TOLERANCES:
-        hessian, gradient = np.zeros((count, 6, count, 6)), np.zeros((count, 6))
-        for (a, b), pair in pairs.items():
-            for points, directions, gaps, weights in pair.gaps(between(poses, a, b), tolerance):
-                turned = directions @ poses[b, :3, :3].T
-                slopes = np.hstack([np.cross(rigid.apply(poses[b], points), turned), turned])
-                square, pull = slopes.T * weights @ slopes, slopes.T @ (weights * gaps)
-                for one, other, sign in ((a, b, 1), (b, a, -1)):
-                    hessian[one, :, one] += square
-                    hessian[one, :, other] -= square
-                    gradient[one] += sign * pull
-        system = hessian.reshape(6 * count, -1)[np.ix_(unknowns, unknowns)]
-        steps = np.linalg.solve(system + np.eye(len(system)), -gradient.ravel()[unknowns])
-        turns, shifts = steps.reshape(-1, 2, 3).swapaxes(0, 1)
+        hessian, gradient = _normal_equations(poses, pairs, free, tolerance)
+        turns, shifts = np.linalg.solve(hessian, -gradient).reshape(-1, 2, 3).swapaxes(0, 1)
         poses[list(free)] = rigid.compose(matrix_from_vectors(turns), shifts) @ poses[list(free)]
     return poses
+
+
+def uncertainties(poses: np.ndarray, pairs: Mapping[tuple[int, int], Pair]) -> np.ndarray:
+    """`(cameras, 2)`: each camera's standard error against the first, in metres and degrees.
+
+    Gaps cannot show this. Two skeletons fit each other as well when one camera is turned about
+    them, unless a shared surface or a walk through the room holds it.
+    """
+    count = len(poses)
+    pairs = {ends: pair.without_repeats(between(poses, *ends)) for ends, pair in pairs.items()}
+    hessian, _ = _normal_equations(poses, pairs, range(1, count), _TOLERANCES[-1])
+    covariance = np.linalg.inv(hessian).reshape(count - 1, 6, count - 1, 6)
+    found = np.zeros((count, 2))
+    for n in range(1, count):
+        own = covariance[n - 1, :, n - 1]
+        moves = np.hstack([np.cross(np.eye(3), poses[n, :3, 3]).T, np.eye(3)])
+        found[n] = np.trace(moves @ own @ moves.T), np.trace(own[:3, :3])
+    return np.sqrt(found) * (1, 180 / np.pi)
+
+
+def _normal_equations(
+    poses: np.ndarray, pairs: Mapping[tuple[int, int], Pair], free: Sequence[int], tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The damped Hessian and the gradient, for a small turn and shift of each `free` camera."""
+    count = len(poses)
+    hessian, gradient = np.zeros((count, 6, count, 6)), np.zeros((count, 6))
+    for (a, b), pair in pairs.items():
+        for points, directions, gaps, weights in pair.gaps(between(poses, a, b), tolerance):
+            turned = directions @ poses[b, :3, :3].T
+            slopes = np.hstack([np.cross(rigid.apply(poses[b], points), turned), turned])
+            square, pull = slopes.T * weights @ slopes, slopes.T @ (weights * gaps)
+            for one, other, sign in ((a, b, 1), (b, a, -1)):
+                hessian[one, :, one] += square
+                hessian[one, :, other] -= square
+                gradient[one] += sign * pull
+    unknowns = np.arange(6 * count).reshape(count, 6)[list(free)].ravel()
+    system = hessian.reshape(6 * count, -1)[np.ix_(unknowns, unknowns)]
+    return system + np.eye(len(system)), gradient.ravel()[unknowns]
 
 
 def between(poses: np.ndarray, one: int, other: int) -> np.ndarray:

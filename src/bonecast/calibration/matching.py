@@ -12,6 +12,8 @@ from bonecast.calibration.sightings import Poses, Sightings
 from bonecast.geometry import rigid
 from bonecast.scene.skeleton import MIRROR
 
+LEAST_SCORE = 2.5
+"""Joints that must agree. Higher refuses more wrong links, and more views of half a person."""
 _SCALE = 0.07
 """Metres at which two views of a joint agree by 0.6. Higher forgives noise, and wrong matches."""
 _FLIPPED = 0.85

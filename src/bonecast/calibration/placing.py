@@ -10,8 +10,15 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from bonecast.calibration.adjustment import Pair, Witness, adjust, between
-from bonecast.calibration.matching import Link, find_links, find_offset, is_alike, match
+from bonecast.calibration.adjustment import Pair, Witness, adjust, between, uncertainties
+from bonecast.calibration.matching import (
+    LEAST_SCORE,
+    Link,
+    find_links,
+    find_offset,
+    is_alike,
+    match,
+)
 from bonecast.calibration.sightings import Observer
 from bonecast.calibration.surfaces import Thinned
 from bonecast.geometry import rigid
@@ -26,14 +33,15 @@ MOST_MOMENTS = 1800
 
 _MOST_DEPTHS = 400  # frames of each camera that are kept
 _FRAMES = 24  # divided by the number of cameras: those of each pair whose surfaces are compared
-_LEAST_SCORE = 2.5
-"""Joints that must agree. Higher refuses more wrong links, and more views of half a person."""
 _RIVAL, _CONFLICT_COST = 0.6, 8.0
 """The share of the best link's score from which the depth judges another, and the logarithm of
 score that it costs if all points conflict. Higher `_CONFLICT_COST` trusts depth over skeletons."""
 _CLEAR, _MOST_CONFLICT = 0.1, 0.2
 """Metres of empty space behind a point that put it in conflict, and the share of such points at
 which a calibration is refused. Higher forgives mirrors and glass, and more wrong results."""
+_STANDARD_ERRORS, _MOST_DEGREES = 3, 6.0
+"""How many of them a camera's stated error is, and the stated angle from which it is refused."""
+_SAME_PLACE = 0.02  # metres, and as many radians
 _ADVICE = "have somebody walk about where the cameras' views overlap, all of them in sight"
 
 _Pairs = dict[tuple[int, int], Pair]
@@ -49,6 +57,10 @@ def calibrate(
     layout.settle_clocks()
     pairs = layout.pairs(layout.placed, layout.poses, layout.offsets)
     poses = adjust(layout.poses, pairs, layout.placed[1:])
+    for camera, partner in layout.partners.items():
+        _check(pairs, poses, camera, partner)
+    errors = _STANDARD_ERRORS * uncertainties(poses, pairs)
+    _check_placing(poses, errors)
     reports = []
     for n in range(len(poses)):
         own = [(pair, between(poses, *ends)) for ends, pair in pairs.items() if n in ends]
@@ -61,10 +73,9 @@ def calibrate(
                 _median([pair.joint_errors(pose) for pair, pose in own], least=1),
                 _median([pair.surface_errors(pose) for pair, pose in own], least=100),
                 offset if is_timed else None,
+                *errors[n].tolist(),
             )
         )
-    for camera, partner in layout.partners.items():
-        _check(pairs, poses, camera, partner)
     return rigid.invert(poses[0]) @ poses, reports
 
 
@@ -93,7 +104,7 @@ class _Layout:
         """Add the camera with the strongest link to those placed."""
         waiting = [n for n in range(len(self.poses)) if n not in self.placed]
         ends = max(((n, m) for n in waiting for m in self.placed), key=self._strength)
-        if self._strength(ends) < _LEAST_SCORE:
+        if self._strength(ends) < LEAST_SCORE:
             raise BonecastError(
                 f"nobody whom {_named(waiting)} saw was also seen by {_named(self.placed)}; "
                 + _ADVICE
@@ -220,6 +231,22 @@ def _check(pairs: _Pairs, poses: np.ndarray, camera: int, partner: int) -> None:
                 f"at best, one sees through {share:.0%} of the other's {what}. Check that no "
                 f"image is mirrored and that no camera moved, and {_ADVICE}"
             )
+
+
+def _check_placing(poses: np.ndarray, errors: np.ndarray) -> None:
+    """Refuse one camera that was given twice, and cameras whose places the evidence leaves open."""
+    for a, b in combinations(range(len(poses)), 2):
+        if np.abs(between(poses, a, b) - np.eye(4)).max() < _SAME_PLACE:
+            raise BonecastError(
+                f"{_named([a, b])} are in the same place, so they show one camera's frames; "
+                "give each camera once"
+            )
+    if loose := np.flatnonzero(errors[:, 1] > _MOST_DEGREES).tolist():
+        metres, degrees = errors.max(axis=0)
+        raise BonecastError(
+            f"{_named(loose)} could be {100 * metres:.0f} cm and {degrees:.0f} degrees off against "
+            f"camera 0, as the views share too little surface and too few poses; {_ADVICE}"
+        )
 
 
 def _share(flags: np.ndarray) -> float:

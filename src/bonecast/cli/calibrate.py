@@ -92,12 +92,12 @@ def _check_output(output: Path) -> None:
             ) from None
 
 
-def _describe(report: "CameraFit | None") -> str:
-    parts = []
-    if report and report.joint_error is not None:
-        parts.append(f"joints agree within {100 * report.joint_error:.1f} cm")
-    if report and report.surface_error is not None:
-        parts.append(f"surfaces within {100 * report.surface_error:.1f} cm")
-    if report and report.time_offset is not None:
-        parts.append(f"clock {report.time_offset:+z.3f} s")
-    return ", ".join(parts) or "placed"
+def _describe(fit: "CameraFit | None") -> str:
+    parts = ["the origin"]
+    if fit and fit.position_error and fit.angle_error:
+        parts = [
+            f"placed within {100 * fit.position_error:.1f} cm and {fit.angle_error:.1f} degrees"
+        ]
+    if fit and fit.time_offset is not None:
+        parts.append(f"clock {fit.time_offset:+z.3f} s")
+    return ", ".join(parts)

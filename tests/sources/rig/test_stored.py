@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -70,11 +72,19 @@ def test_without_movement_unrelated_clocks_start_at_once_with_a_warning(rig_of, 
     assert "clip1 shares too little movement" in caplog.messages[0]
 
 
-def test_a_time_offset_holds_only_for_its_own_source(rig_of):
+def test_a_time_offset_holds_only_for_its_own_source(rig_of, tmp_path):
     rig = rig_of(*[([0, 0.1], 10, 5), ([0, 0.1], 10, 7)])
     sources = [camera.source for camera in rig.cameras]
-    with rig.open(sources) as same, rig.open(sources[::-1]) as other:
+    take = [shutil.copytree(source, tmp_path / f"take{n}") for n, source in enumerate(sources)]
+    with rig.open(sources) as same, rig.open(take) as other:
         assert (same.offsets, other.offsets) == ([5, 7], [0, 0])
+
+
+def test_the_rigs_own_sources_may_come_in_any_order(rig_of):
+    rig = rig_of(*[([0, 0.1], 10, 5), ([0, 0.1], 10, 7)])
+    with rig.open([f"{camera.source}/" for camera in rig.cameras[::-1]]) as recording:
+        assert [each.path.name for each in recording.recordings] == ["clip0", "clip1"]
+        assert recording.offsets == [5, 7]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +92,8 @@ def test_a_time_offset_holds_only_for_its_own_source(rig_of):
     [
         (["clip0"], "has 2 cameras; give a source for each"),
         (["clip0", "clip0"], "in the rig twice"),
-        (["oak", "oak"], "like oak:SERIAL"),
+        (["clip0", "./clip1/../clip0"], "in the rig twice"),
+        (["oak", "oak:"], "like oak:SERIAL"),
         (["clip0", "oak"], "both live cameras and recordings"),
         (["clip0", "clip1"], "clip1 holds unrelated stills"),
         (["clip0", "gone"], "gone does not exist"),

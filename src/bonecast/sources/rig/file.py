@@ -15,7 +15,7 @@ from bonecast.geometry.rigid import checked_pose
 from bonecast.sources.json_file import read_object
 from bonecast.sources.live.driver import CAMERAS
 from bonecast.system.errors import BonecastError
-from bonecast.system.files import draft_of
+from bonecast.system.files import draft_of, is_among
 
 FORMAT, VERSION = "bonecast-rig", 1
 MAX_CAMERAS = 32
@@ -49,23 +49,29 @@ _OPTIONS: _Kinds = {
     "resolution": (list, "[width, height]"),
     "reconnect": _FLAG,
 }
-_REPORT_KEYS: _Kinds = dict.fromkeys(("joint_error", "surface_error", "time_offset"), _NUMBER)
+_REPORT_KEYS: _Kinds = dict.fromkeys(
+    ("joint_error", "surface_error", "time_offset", "position_error", "angle_error"), _NUMBER
+)
 
 
 @dataclass(frozen=True)
 class CameraFit:
-    """How well one camera fitted the others when it was calibrated. Errors are medians, in metres.
+    """How well one camera fitted the others when it was calibrated.
 
     Attributes:
-        joint_error: Between its joints and theirs. Most of it is the skeletons' own noise.
-        surface_error: Between the surfaces that it shares with them, or None if there are none.
+        joint_error: The median metres between its joints and theirs, mostly the skeletons' noise.
+        surface_error: The same for the surfaces that it shares with them, or None without any.
         time_offset: Seconds that put the times of its frames on the first camera's clock, or None
             if nobody moved enough to tell.
+        position_error, angle_error: The metres and degrees by which it may be misplaced against the
+            first camera: three standard errors.
     """
 
     joint_error: float | None = None
     surface_error: float | None = None
     time_offset: float | None = None
+    position_error: float | None = None
+    angle_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,20 @@ class RigCamera:
     @property
     def is_live(self) -> bool:
         return self.source is not None and self.source.partition(":")[0] in CAMERAS
+
+    @property
+    def device(self) -> tuple[str, str | None]:
+        """A live camera's name and serial number, wherever that is given."""
+        name, _, serial = (self.source or "").partition(":")
+        return name, serial or self.options.get("serial")
+
+    def has_source_of(self, other: "RigCamera") -> bool:
+        """Whether both name the same file or device, however that is spelt."""
+        if self.source is None or other.source is None or self.is_live != other.is_live:
+            return False
+        if self.is_live:
+            return self.device == other.device
+        return is_among(Path(self.source), [Path(other.source)])
 
 
 def read_rig(path: Path) -> tuple[list[np.ndarray | None], list[RigCamera]]:

@@ -13,7 +13,6 @@ from bonecast.sources.rig.live import LiveRig
 from bonecast.sources.rig.recording import RigRecording
 from bonecast.sources.rig.stored import StoredRig
 from bonecast.system.errors import BonecastError
-from bonecast.system.files import is_among
 
 Source = str | os.PathLike[str]
 _LIVE_OPTIONS = ("serial", "resolution", "reconnect")
@@ -37,15 +36,17 @@ def open_rig(
                 f"the rig has {len(cameras)} cameras; give a source for each in the same order, "
                 "or none to use the rig's own"
             )
-        cameras = list(map(_with_source, cameras, sources))
+        cameras = list(map(_with_source, cameras, _in_order(cameras, sources)))
     cameras = [replace(camera, options={**camera.options, **shared}) for camera in cameras]
-    names = [(c.source, c.options.get("serial"), c.options.get("topic")) for c in cameras]
-    for n, (source, _, _) in enumerate(names):
-        if source is None:
+    for n, camera in enumerate(cameras):
+        if camera.source is None:
             raise BonecastError(f"camera {n} of the rig names no source; give one for each camera")
-        if names.index(names[n]) < n:
-            hint = f", like {source.partition(':')[0]}:SERIAL" if cameras[n].is_live else ""
-            raise BonecastError(f"{source} is in the rig twice; give each camera its own{hint}")
+        topic = camera.options.get("topic")
+        if any(camera.has_source_of(c) and c.options.get("topic") == topic for c in cameras[:n]):
+            hint = f", like {camera.device[0]}:SERIAL" if camera.is_live else ""
+            raise BonecastError(
+                f"{camera.source} is in the rig twice; give each camera its own{hint}"
+            )
     placed = np.tile(np.eye(4), (len(cameras), 1, 1)) if poses is None else poses
     if all(camera.is_live for camera in cameras):
         return LiveRig(placed, cameras, file, *span)
@@ -61,11 +62,21 @@ def open_rig(
     return recording
 
 
-def _with_source(camera: RigCamera, source: Source) -> RigCamera:
+def _in_order(cameras: Sequence[RigCamera], sources: Sequence[Source]) -> list[str]:
+    """A source that the rig names goes to its own camera, and the others fill the gaps in order."""
+    left = [s if isinstance(s, str) else str(Path(s).absolute()) for s in sources]
+    own = []
+    for camera in cameras:
+        own.append(next((s for s in left if camera.has_source_of(RigCamera(s))), None))
+        if own[-1] is not None:
+            left.remove(own[-1])
+    return [left.pop(0) if source is None else source for source in own]
+
+
+def _with_source(camera: RigCamera, source: str) -> RigCamera:
     """Another take has its own time offset, and a recording has no use for a device's options."""
-    name = source if isinstance(source, str) else str(Path(source).absolute())
-    changed = replace(camera, source=name)
-    if camera.source and not changed.is_live and is_among(Path(name), [Path(camera.source)]):
+    changed = replace(camera, source=source)
+    if not changed.is_live and changed.has_source_of(camera):
         return changed
     unwanted = (*_LIVE_OPTIONS, "rate") if camera.is_live and not changed.is_live else ()
     options = {key: value for key, value in camera.options.items() if key not in unwanted}

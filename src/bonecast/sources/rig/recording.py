@@ -96,6 +96,6 @@ class RigRecording(ABC):
 def open_camera(camera: RigCamera) -> Recording:
     source, options = camera.source or "", dict(camera.options)
     if camera.is_live:
-        name, _, serial = source.partition(":")
+        name, serial = camera.device
         source, options = f"{name}:", options | ({"serial": serial} if serial else {})
     return open_depth(source, **options)

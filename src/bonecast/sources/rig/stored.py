@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,14 @@ class StoredRig(RigRecording):
                     f"{stills.path} holds unrelated stills, but others of the rig are video; give "
                     "its frames a second as `rate`, in its options in the rig file"
                 )
-            self._firsts = [next(iter(recording)).time for recording in self.recordings]
+            firsts = [next(iter(recording)) for recording in self.recordings]
+            for (one, a), (other, b) in combinations(zip(self.recordings, firsts, strict=True), 2):
+                if np.array_equal(a.depth, b.depth) and np.ptp(a.depth):  # blank ones do agree
+                    raise BonecastError(
+                        f"{one.path} and {other.path} start with the same frame, so one recording "
+                        "is in the rig twice; give each camera its own"
+                    )
+            self._firsts = [frame.time for frame in firsts]
             self._cleanup = stack.pop_all()
         self.camera, self.fps = self.recordings[0].camera, max(r.fps for r in self.recordings)
         self.offsets = [self._likely_offset(n) for n in range(len(cameras))]
