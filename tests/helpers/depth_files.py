@@ -259,7 +259,17 @@ class BagWriter:
     def text(self, topic, text, time=0):
         self.write(topic, time, "std_msgs/msg/String", data=text)
 
-    def image(self, topic, time, pixels, encoding="16UC1", padding=0, frame="optical", stamp=None):
+    def image(
+        self,
+        topic,
+        time,
+        pixels,
+        encoding="16UC1",
+        padding=0,
+        frame="optical",
+        stamp=None,
+        data=None,
+    ):
         rows = np.pad(pixels.reshape(len(pixels), -1).view(np.uint8), ((0, 0), (0, padding)))
         self.write(
             topic,
@@ -271,7 +281,7 @@ class BagWriter:
             encoding=encoding,
             is_bigendian=int(pixels.dtype.byteorder == ">"),
             step=rows.shape[1],
-            data=rows.reshape(-1),
+            data=rows.reshape(-1) if data is None else np.frombuffer(data, np.uint8),
         )
 
     def compressed(self, topic, time, form, data):
@@ -307,7 +317,7 @@ class BagWriter:
             roi=self._store.types["sensor_msgs/msg/RegionOfInterest"](*roi, False),
         )
 
-    def orbbec(self, frames, properties, terms=(0,) * 8, model=4):
+    def orbbec(self, frames, properties, terms=(0,) * 8, model=4, encoding="mono16"):
         """Depth, infrared and metadata as version 2 of Orbbec's SDK records them."""
         for name, text in ORBBEC_TYPES.items():
             self._store.register(get_types_from_msg(text, f"custom_msg/msg/{name}"))
@@ -318,7 +328,8 @@ class BagWriter:
             self.write("/cam/property", 0, name, header=header, datasize=len(value), **fields)
         for k, depth in enumerate(frames):
             self.image("/cam/sensor_1/frameType_1", 7 + k / 30, depth // 2, "mono16")
-            self.image("/cam/sensor_3/frameType_3", 7 + k / 30, depth, "mono16")
+            packed = None if encoding == "mono16" else encode_rvl(depth)[8:]
+            self.image("/cam/sensor_3/frameType_3", 7 + k / 30, depth, encoding, data=packed)
         self.write(
             "/cam/streamProfileType_3",
             7,

@@ -67,7 +67,9 @@ def test_processes_write_what_single_runs_do_and_failures_are_listed_last(comman
     ("sources", "names"),
     [
         ("x/a.mkv y/b.mkv", "a b"),
-        ("s/x/a.mkv s/y/z/a.mkv s/b.mkv", "x/a y/z/a b"),
+        ("s/x/a.mkv s/y/z/a.mkv s/b.mkv", "x/a z/a b"),
+        ("/mnt/disk/mon/takes/a.mkv /home/ann/tue/takes/a.mkv", "mon/a tue/a"),
+        ("p/1/c/l/a.mkv p/1/c/r/a.mkv p/2/c/l/a.mkv", "1/l/a r/a 2/l/a"),
         ("a.mkv a.bag x/A.mkv", "a.mkv a.bag x/A"),
         ("a.mkv x/../a.mkv", "a"),
     ],

@@ -67,7 +67,6 @@ def expected(tmp_path_factory):
 
 @pytest.fixture
 def client():
-    """A new cluster for each test, since a worker that an earlier one killed may never return."""
     from bonecast.pipeline.cluster.connection import connect
 
     with connect(3) as client:
@@ -171,6 +170,41 @@ def test_fresh_examples_that_die_with_their_worker_are_rendered_again(client, tm
     model = train_briefly(tmp_path / "cluster", backend=backend, report=report)
     assert (weights(model) == weights(train_briefly(tmp_path / "alone"))).all()
     assert is_clean(client)
+
+
+def test_a_worker_that_is_slow_to_restart_is_kept():
+    import dask.config
+
+    from bonecast.pipeline.cluster.connection import connect
+
+    hasty = {
+        "distributed.deploy.lost-worker-timeout": "10ms"
+    }  # as Dask's 15 s is on a busy machine
+    with dask.config.set(hasty), connect(1) as client:
+        (first,) = client.run(os.getpid).values()
+        os.kill(first, signal.SIGKILL)
+        assert client.submit(os.getpid, pure=False, retries=1).result(timeout=120) != first
+
+
+def test_a_worker_that_joins_late_with_another_version_is_refused(tmp_path):
+    from bonecast import BonecastError
+    from bonecast.pipeline.cluster.broadcast import supply
+    from bonecast.pipeline.cluster.connection import connect
+    from bonecast.pipeline.cluster.tasks import spread
+
+    (other := tmp_path / "bonecast-0.0.1.dist-info").mkdir()
+    (other / "METADATA").write_text("Metadata-Version: 2.1\nName: bonecast\nVersion: 0.0.1\n")
+    paths = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    with connect(0) as client, supply(client, None):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
+        command += ["--host=127.0.0.1", "--no-nanny", "--no-dashboard"]
+        command += ["--dashboard-address=127.0.0.1:0"]
+        with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": paths}) as worker:
+            try:
+                with pytest.raises(BonecastError, match=r"worker \S+ has Bonecast 0\.0\.1, not"):
+                    list(spread(client, abs, [-1]))
+            finally:
+                worker.kill()
 
 
 def test_a_local_cluster_listens_on_loopback_alone(client):

@@ -148,3 +148,40 @@ def test_a_d435_without_its_background_is_ambiguous(tmp_path, background):
 def test_the_d435_preset_fits_real_depth_whether_aligned_or_not(real_data, name):
     own, typical = (open_depth(real_data / name, camera=given).camera for given in (None, "d435"))
     assert typical.fx == pytest.approx(own.fx, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "30 0 15\n0 31 11.5\n0 0 1\n",
+        "\ufeff# K\r\n3.0e+01\t0\t1.5e+01\t\r\n0\t31\t11.5\r\n0\t0\t1\r\n\r\n",
+        "30,0,15\n0,31,11.5\n0,0,1",
+        "30,0;0;15,0\n0;31,0;11,5\n0;0;1",
+        "[[30., 0., 15.], [0., 31., 11.5], [0., 0., 1.]]",
+        "[[30,0,15],[0,31,11.5],[0,0,1]]",
+        "30 0 15 0\n0 31 11.5 0\n0 0 1 0\n0 0 0 1",
+        "30 0 0\n0 31 0\n15 11.5 1",
+        "30 31 15 11.5",
+    ],
+)
+def test_a_matrix_in_a_text_file_is_given_or_found(tmp_path, text):
+    np.save(tmp_path / "depth.npy", scenes(1)[0] / 1000)
+    (file := tmp_path / "intrinsics.txt").write_text(text, encoding="utf-8", newline="")
+    for choice in (file, None, np.array([[30, 0, 15], [0, 31, 11.5], [0, 0, 1]])):
+        camera = open_depth(tmp_path / "depth.npy", camera=choice).camera
+        assert (camera.fx, camera.fy, camera.cx, camera.cy) == (30, 31, 15, 11.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("525 0 319.5\n0 525 239.5\n0 0 1", "for about 639x479 pixels"),
+        ("30 0 15\n0 31 11", "no camera matrix"),
+        ("0.6 0.8 0\n-0.8 0.6 0\n0 0 1", "no camera matrix"),
+    ],
+)
+def test_other_text_is_no_matrix(tmp_path, text, message):
+    np.save(tmp_path / "depth.npy", scenes(1)[0] / 1000)
+    (file := tmp_path / "K.txt").write_text(text)
+    with pytest.raises(BonecastError, match=message):
+        open_depth(tmp_path / "depth.npy", camera=file)

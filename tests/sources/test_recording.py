@@ -157,3 +157,9 @@ def test_a_folder_of_pngs_needs_no_other_formats_library(clip):
     imported = set(result.stdout.split())
     assert "bonecast.sources.png" in imported
     assert not imported & {"av", "h5py", "lz4", "ruamel", "sqlite3"}
+
+
+@pytest.mark.parametrize("source", [np.zeros((24, 32)), ["a.png"], 0, None])
+def test_what_is_no_path_is_pointed_to_depth_frame(source):
+    with pytest.raises(BonecastError, match=r"not a path.*DepthFrame"):
+        open_depth(source)

@@ -1,6 +1,7 @@
 import gzip
 import struct
 from contextlib import suppress
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from bonecast.sources import open_depth
+from bonecast.sources.ros.db3 import sqlite_uri
 from bonecast.sources.ros.rvl import decode_rvl
 from bonecast.sources.ros.storage import zstd
 from bonecast.system.errors import BonecastError
@@ -335,3 +337,44 @@ def test_real_registered_depth(real_data, name):
     (depth,) = depths(recording)
     assert (depth[240, 320], np.count_nonzero(depth == 0)) == (1947, 209396)
     assert pinhole(recording) == pytest.approx((537.032, 537.564, 320.660, 227.698), abs=1e-3)
+
+
+def test_orbbecs_rvl_is_unpacked(tmp_path):
+    with BagWriter(tmp_path / "take", "bag") as bag:
+        bag.orbbec(scenes(3), {}, encoding="rvl")
+    np.testing.assert_array_equal(depths(open_depth(bag.path)), scenes(3))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "data"), [("rle", b"1234"), ("y14", b"1"), ("rvl", b"1234" * 999)]
+)
+def test_orbbecs_other_packings_are_named_and_infrared_is_not_offered(tmp_path, encoding, data):
+    with BagWriter(tmp_path / "take", "bag") as bag:
+        bag.image("/cam/sensor_1/frameType_1", 7, scenes(1)[0], "mono16")
+        bag.image("/cam/sensor_3/frameType_3", 7, scenes(1)[0], encoding, data=data)
+    with pytest.raises(BonecastError, match=f"packed as .*{encoding}.*Y16") as error:
+        open_depth(bag.path)
+    assert "frameType_1" not in str(error.value)
+
+
+@pytest.mark.parametrize("infrared", ["/camera/ir/image", "/cam/sensor_1/frameType_1"])
+@pytest.mark.parametrize(("lossy", "message"), [(False, "only infrared"), (True, "a lossy format")])
+def test_infrared_is_never_offered_as_depth(tmp_path, infrared, lossy, message):
+    with BagWriter(tmp_path / "take", "bag") as bag:
+        bag.image(infrared, 7, scenes(1)[0], "mono16")
+        if lossy:
+            bag.compressed("/camera/depth/compressed", 7, "16UC1; jpeg compressed", b"jpeg")
+    with pytest.raises(BonecastError, match=message):
+        open_depth(bag.path)
+
+
+def test_a_database_opens_on_a_share_and_under_any_name(tmp_path):
+    assert (
+        sqlite_uri(PureWindowsPath(r"\\server\share\a b.db3")) == "file:////server/share/a%20b.db3"
+    )
+    assert sqlite_uri(PureWindowsPath(r"C:\a#1.db3")) == "file:///C:/a%231.db3"
+    with BagWriter(tmp_path / "take", "db3") as bag:
+        bag.image("/depth", 1, scenes(1)[0])
+    file = bag.file.rename(tmp_path / "100% é#1.db3")
+    # POSIX keeps two leading slashes too, as a share's path has them.
+    assert len(depths(open_depth(f"/{file}" if file.anchor == "/" else file, camera=PINHOLE))) == 1

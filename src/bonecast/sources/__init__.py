@@ -45,7 +45,7 @@ def open_depth(
         source: A file or folder, or one of the strings `realsense`, `kinect1`, `kinect2`,
             `openni`, `azure`, `orbbec` and `oak`.
         camera: Intrinsics of the images as stored, in place of the source's own: a `Camera`,
-            a preset's name, a JSON or YAML file, or `(fx, fy, cx, cy)`.
+            a preset's name, a file, a 3x3 matrix, or `(fx, fy, cx, cy)`.
         topic: Which stream to read, where a bag, `.npz` or `.h5` holds several.
         rotate: The clockwise turn, in degrees, that makes the image upright.
         mirror: Flip left and right, for a source that is mirrored and does not say so.

@@ -6,6 +6,7 @@ from pathlib import Path
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.live.driver import CAMERAS, Settings
 from bonecast.sources.reader import Reader
+from bonecast.sources.snapshots import SnapshotReader, find_snapshots
 from bonecast.system.errors import BonecastError
 
 _BAGS = (".bag", ".db3", ".mcap")
@@ -25,6 +26,11 @@ def open_reader(source: str | os.PathLike[str], topic: str | None, settings: Set
         from bonecast.sources.live.feed import LiveCamera
 
         return LiveCamera(name, settings)
+    if not isinstance(source, str | os.PathLike):
+        raise BonecastError(
+            f"the source is of type {type(source).__name__}, not a path or a camera's name; for "
+            "depth in memory, give a tracker DepthFrame(depth, Camera(...), time)"
+        )
     path = Path(source)
     if not path.exists():
         raise BonecastError(f"{path} does not exist; {_ADVICE}")
@@ -68,6 +74,8 @@ def _open_stored(path: Path, topic: str | None) -> Reader:
         from bonecast.sources.freenect_dump import DumpReader
 
         return DumpReader(path)
+    if find_snapshots(path):
+        return SnapshotReader(path)
     if path.is_dir() or suffix in IMAGE_SUFFIXES:
         from bonecast.sources.folder import ImageReader
 

@@ -1,6 +1,7 @@
-"""Intrinsics from a file, a preset or four numbers."""
+"""Intrinsics from a file, a preset or bare numbers."""
 
 import logging
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -15,21 +16,25 @@ import numpy as np
 from bonecast.scene.camera import PRESETS, Camera
 from bonecast.scene.units import SATURATED, Unit, parse_unit, sample_readings
 from bonecast.sources.json_file import read_object
-from bonecast.sources.reader import Size
+from bonecast.sources.reader import Size, one_line
 from bonecast.sources.yaml_file import read_mapping
 from bonecast.system.errors import BonecastError
+from bonecast.system.files import text_errors
 
-CameraChoice = Camera | str | os.PathLike[str] | Sequence[float]
+CameraChoice = Camera | str | os.PathLike[str] | Sequence[float] | np.ndarray
 
 CAMERA_FILE = "camera.json"
 EXAMPLE = '{"width": 640, "height": 480, "fx": 580, "fy": 580, "cx": 319.5, "cy": 239.5, "fps": 30}'
 TUM_UNIT = 1 / 5000
+INTRINSICS_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".csv")
 
 _INTRINSICS = ("width", "height", "fx", "fy", "cx", "cy")
 _SLOWEST, _FASTEST = 1e-6, 1e6  # frames a second
 _OPENCV_MODELS = ("plumb_bob", "rational_polynomial", "brown conrady")
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala brandt4")
 _OTHER_SENSOR = re.compile("colou?r|rgb", re.IGNORECASE)
+_MATRIX_SUFFIXES = (".txt", ".csv")
+_MATRIX_NAME = re.compile("intrins|calib|camera|(^|_)k$", re.IGNORECASE)
 _OFF_CENTRE = 0.12  # of a side: an Azure Kinect's is 0.11, and 640 pixels taken for 848 give 0.123
 _LARGEST_FILE = 100_000  # bytes; a larger one beside the frames is something else
 _MOST_FILES = 20  # more than this are notes on single frames
@@ -64,24 +69,47 @@ def choose_camera(
             camera = Camera.preset("d435-color", *size)
         return Calibration(camera, unit=TUM_UNIT if choice == "tum" else None)
     if isinstance(choice, str | os.PathLike) and os.path.isfile(choice):  # noqa: PTH113
-        return read_calibration(Path(choice))
+        return read_calibration(Path(choice), size)
+    if camera_of_numbers := _from_numbers(choice, size, "`camera`"):
+        return Calibration(camera_of_numbers)
+    raise BonecastError(
+        f"`camera` is '{one_line(choice)}'; give a file that exists, FX,FY,CX,CY in pixels, "
+        f"or one of {', '.join(PRESETS)}"
+    )
+
+
+def _from_numbers(given: Any, size: Size, name: object) -> Camera | None:
+    """From fx, fy, cx and cy, or a 3x3 or 4x4 matrix either way round. None for anything else."""
     try:
-        numbers: Any = choice.replace(",", " ").split() if isinstance(choice, str) else choice
-        fx, fy, cx, cy = map(float, numbers)
+        numbers = np.array(_split(given) if isinstance(given, str) else given, float).ravel()
     except (TypeError, ValueError):
-        raise BonecastError(
-            f"`camera` is '{choice}'; give a JSON or YAML file that exists, FX,FY,CX,CY in pixels, "
-            f"or one of {', '.join(PRESETS)}"
-        ) from None
+        return None
+    if len(numbers) in (9, 16):
+        matrix = numbers.reshape(math.isqrt(len(numbers)), -1)[:3, :3]
+        matrix = matrix.T if matrix[2, 0] else matrix
+        if matrix[[1, 2, 2, 2], [0, 0, 1, 2]].tolist() != [0, 0, 0, 1]:
+            return None
+        numbers = matrix[[0, 1, 0, 1], [0, 1, 2, 2]]
+    if len(numbers) != 4:
+        return None
+    fx, fy, cx, cy = numbers.tolist()
     camera = Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy)
-    # Four numbers state no size, so only the principal point can show that they are for another.
+    # Numbers state no size, so only the principal point can show that they are for another.
     if max(abs(cx / size[0] - 0.5), abs(cy / size[1] - 0.5)) > _OFF_CENTRE:
         raise BonecastError(
-            f"`camera` has its principal point at {cx:g},{cy:g}, so it is for about "
+            f"{name} has its principal point at {cx:g},{cy:g}, so it is for about "
             f"{2 * cx:.0f}x{2 * cy:.0f} pixels, but the image is {size[0]}x{size[1]}; give this "
             "image's own intrinsics, or for a cropped image a JSON file that states its size"
         )
-    return Calibration(camera)
+    return camera
+
+
+def _split(text: str) -> list[str]:
+    """The numbers in some text. Commas are decimal marks if that makes a matrix."""
+    words = re.findall(r"[^\s;\[\]()\"]+", re.sub(r"#.*|,(?=\s|\[)", " ", text))
+    if len(words) in (9, 16):
+        return [word.replace(",", ".") for word in words]
+    return " ".join(words).replace(",", " ").split()
 
 
 def _is_aligned(images: Iterable[np.ndarray]) -> bool:
@@ -102,8 +130,21 @@ def _is_aligned(images: Iterable[np.ndarray]) -> bool:
     )
 
 
-def read_calibration(path: Path) -> Calibration:
-    """Our `camera.json`, Open3D's JSON or ROS's YAML. Unknown keys are ignored."""
+def read_calibration(path: Path, size: Size | None = None) -> Calibration:
+    """Our `camera.json`, Open3D's JSON, ROS's YAML or, for images of a `size`, a bare matrix.
+
+    Unknown keys are ignored.
+    """
+    if size:
+        with text_errors(path), path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE)
+        if camera := _from_numbers(text, size, path):
+            return Calibration(camera, file=path)
+        if path.suffix.lower() in _MATRIX_SUFFIXES and "{" not in text:
+            raise BonecastError(
+                f"{path} holds no camera matrix; write only its three rows: "
+                "fx 0 cx, then 0 fy cy, then 0 0 1"
+            )
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     fix = "give the file that ROS's camera calibration saves"
     spec = read_mapping(path, fix) if is_yaml else read_object(path, EXAMPLE)
@@ -133,10 +174,11 @@ def find_calibration(folder: Path, size: Size) -> Calibration | None:
     """The one file in a folder that holds intrinsics for depth images of a size."""
     found = []
     files = [file for suffix in ("json", "yaml", "yml") for file in folder.glob(f"[!.]*.{suffix}")]
+    files += [file for file in folder.glob("[!.]*.txt") if _MATRIX_NAME.search(file.stem)]
     for file in sorted(files) if len(files) <= _MOST_FILES else []:
         with suppress(BonecastError, OSError):
             if file.stat().st_size <= _LARGEST_FILE and not _OTHER_SENSOR.search(file.name):
-                calibration = read_calibration(file)
+                calibration = read_calibration(file, size)
                 if (calibration.camera.width, calibration.camera.height) == size:
                     found.append((file.name, calibration))
     found = [pair for pair in found if "depth" in pair[0].lower()] or found

@@ -228,7 +228,7 @@ class Recording:
             )
             return Camera.preset(name, *size)
         raise BonecastError(
-            f"{self.path} does not state its intrinsics; give `camera` with a JSON or YAML file, "
+            f"{self.path} does not state its intrinsics; give `camera` with a file of them, "
             f"with FX,FY,CX,CY, or with one of {', '.join(PRESETS)}"
         )
 

@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import DEFAULT, MagicMock
 
 import numpy as np
 import pytest
@@ -239,3 +239,52 @@ def test_oak(monkeypatch):
     assert module.environment["DEPTHAI_PROTOCOL"] == "usb"
     assert module.Device.call_args.args[0].getDeviceId() == "22"
     module.Device.return_value.close.assert_called_once()
+
+
+@pytest.mark.parametrize("drivers", [[("LM3644", 2, 99)], []], ids=["Pro", "plain"])
+def test_an_oaks_dot_projector_is_on_if_it_has_one(drivers, monkeypatch):
+    device, module = install("depthai", monkeypatch)
+    (oak := module.Device.return_value).getIrDrivers.return_value = drivers
+    only_frame(device, "oak")
+    powers = [call.args[0] for call in oak.setIrLaserDotProjectorIntensity.call_args_list]
+    assert powers == [0.6] * len(drivers)
+
+
+@pytest.mark.parametrize(
+    ("system", "environment", "pipeline"),
+    [
+        ("Linux", {}, "cpu"),
+        ("Darwin", {"DISPLAY": ":0"}, "cpu"),
+        ("Linux", {"DISPLAY": ":0"}, None),
+        ("Windows", {}, None),
+        ("Linux", {"LIBFREENECT2_PIPELINE": "cuda"}, "cuda"),
+    ],
+)
+def test_freenect2_avoids_opengl_where_it_would_die(system, environment, pipeline, monkeypatch):
+    device, module = install("freenect2", monkeypatch)
+    monkeypatch.setattr(os, "environ", dict(environment))
+    monkeypatch.setattr(platform, "system", lambda: system)
+    chosen = []
+    module.Device.side_effect = lambda: (
+        chosen.append(os.environ.get("LIBFREENECT2_PIPELINE")) or DEFAULT
+    )
+    only_frame(device, "kinect2")
+    assert chosen == [pipeline]
+
+
+USB2_D435 = [(640, 480, 15), (1280, 720, 6), (640, 480, 6), (480, 270, 60), (640, 480, 30)]
+GEMINI_2_XL = [(1280, 800, 10), (1280, 800, 5), (640, 400, 10), (640, 400, 20), (640, 400, 15)]
+
+
+@pytest.mark.parametrize(
+    ("modes", "settings", "chosen"),
+    [
+        (USB2_D435, {}, (640, 480, 30)),
+        (USB2_D435, {"rate": 6}, (640, 480, 6)),
+        (GEMINI_2_XL, {}, (640, 400, 20)),
+        (GEMINI_2_XL, {"resolution": (1280, 800)}, (1280, 800, 10)),
+        ([(848, 480, 30), (848, 480, 90), (1280, 720, 30)], {}, (848, 480, 30)),
+    ],
+)
+def test_the_default_mode_is_as_near_30_frames_a_second_as_it_can_be(modes, settings, chosen):
+    assert driver.choose_mode(driver.Settings(**settings), modes) == chosen

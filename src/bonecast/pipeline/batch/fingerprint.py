@@ -7,7 +7,7 @@ from pathlib import Path
 from bonecast.pipeline.batch.manifest import manifest_path
 
 _SELF_CONTAINED = (".mkv", ".bag", ".db3", ".mcap", ".oni")
-_INTRINSICS = (".json", ".yaml", ".yml")
+_SIDE_FILES = (".json", ".yaml", ".yml", ".txt", ".raw", "_metadata.csv")
 
 
 def fingerprint(source: Path, camera: Path | None) -> str:
@@ -17,7 +17,9 @@ def fingerprint(source: Path, camera: Path | None) -> str:
         walk = os.walk(source, followlinks=True)
         files = [Path(folder, name) for folder, _, names in walk for name in names]
     elif source.suffix.lower() not in _SELF_CONTAINED:
-        beside = (path for path in source.parent.iterdir() if path.suffix.lower() in _INTRINSICS)
+        beside = (
+            path for path in source.parent.iterdir() if path.name.lower().endswith(_SIDE_FILES)
+        )
         files += [path for path in beside if not manifest_path(path.parent, path.name).exists()]
     if camera:
         files.append(camera)

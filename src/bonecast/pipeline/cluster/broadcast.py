@@ -1,8 +1,8 @@
 """Broadcast a value to every worker, even one that joins later."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from importlib import metadata
 from typing import Any
 from uuid import uuid4
 
@@ -32,6 +32,24 @@ def supply(client: Client, value: object) -> Iterator[str]:
         client.unregister_scheduler_plugin(name)
 
 
+def version_check() -> Callable[[Worker], None]:
+    """A function that refuses a worker with another Bonecast than this process has.
+
+    It is a closure, which Dask sends whole, so it does not depend on that worker's own code.
+    """
+    wanted, fix = metadata.version("bonecast"), _FIX
+
+    def check(worker: Worker) -> None:
+        if not hasattr(worker, "bonecast_version"):
+            worker.bonecast_version = metadata.version("bonecast")
+        if (own := worker.bonecast_version) != wanted:
+            raise BonecastError(
+                f"the worker {worker.address} has Bonecast {own}, not {wanted}; {fix}"
+            )
+
+    return check
+
+
 def copy_on(worker: Worker, name: str) -> Any:
     """A worker's copy, or None if it has only just joined."""
     return getattr(worker.plugins.get(name), "value", None)
@@ -44,13 +62,10 @@ def own_copy(name: str) -> Any:
 
 class _Broadcast(WorkerPlugin):
     def __init__(self, value: object) -> None:
-        self.value, self._version = value, version("bonecast")
+        self.value, self._check = value, version_check()
 
     def setup(self, worker: Worker) -> None:
-        if (own := version("bonecast")) != self._version:
-            raise BonecastError(
-                f"the worker {worker.address} has Bonecast {own}, not {self._version}; {_FIX}"
-            )
+        self._check(worker)
 
 
 class _CleanUp(SchedulerPlugin):

@@ -12,7 +12,9 @@ from bonecast.sources.reader import one_line
 from bonecast.system.errors import BonecastError
 
 _LOOPBACK = "127.0.0.1"
-_PRIVATE = {
+_LOCAL_SETTINGS = {
+    # By default, a worker that takes over 15 s to restart is dropped for good.
+    "distributed.deploy.lost-worker-timeout": "365 days",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
@@ -29,7 +31,7 @@ def connect(where: str | int) -> Iterator[Client]:
             log.setLevel(logging.CRITICAL)
         address = where
         if isinstance(where, int):
-            stack.enter_context(dask.config.set(_PRIVATE))
+            stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
             address = stack.enter_context(_local_cluster(where)).scheduler_address
         try:
             client = Client(address, set_as_default=False)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, get_worker
 
+from bonecast.pipeline.cluster.broadcast import version_check
 from bonecast.system.errors import BonecastError
 
 Item = TypeVar("Item")
@@ -23,13 +24,19 @@ def spread(
     A dead worker's items go to others. One that has been there at several deaths is given up.
     With `ahead`, only that many are begun, counting from the first that has not been yielded.
     """
+    check = version_check()
+
+    def checked(item: Item) -> Result:
+        check(get_worker())  # Dask ignores a plugin's error on a worker that joins late
+        return function(item)
+
     pending: dict[Future, int] = {}  # the items' indices, in order
     finished: SimpleQueue[Future] = SimpleQueue()
     begun, has_warned = 0, False
     while pending or begun < len(items):
         first = next(iter(pending.values()), begun)
         if batch := items[begun : first + (ahead or len(items))]:
-            for future in client.map(function, batch, pure=False):
+            for future in client.map(checked, batch, pure=False):
                 pending[future], begun = begun, begun + 1
                 future.add_done_callback(finished.put)
         try:

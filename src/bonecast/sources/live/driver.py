@@ -25,6 +25,8 @@ from bonecast.system.errors import BonecastError
 CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak")
 WAIT_MS = 200
 
+_WANTED_RATE = 30
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -60,8 +62,19 @@ def not_found(settings: Settings) -> CameraLost:
 
 
 def choose_mode(settings: Settings, modes: Iterable[tuple[int, int, int]]) -> tuple[int, int, int]:
-    """The first width, height and rate that fits the settings."""
+    """A width, height and rate that fit the settings. The first of `modes` is the maker's default.
+
+    People move, so a rate of 30 comes before that default's size.
+    """
     offered = list(dict.fromkeys(modes))
+    usual = math.prod(offered[0][:2]) if offered else 0
+    offered.sort(
+        key=lambda mode: (
+            max(_WANTED_RATE - mode[2], 0),
+            abs(math.log(mode[0] * mode[1] / usual)),
+            mode[2],
+        )
+    )
     for mode in offered:
         if settings.resolution in (None, mode[:2]) and settings.rate in (None, mode[2]):
             return mode

@@ -1,5 +1,7 @@
 """The Kinect v2, through libfreenect2 and its `freenect2` binding."""
 
+import os
+import platform
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -24,6 +26,11 @@ _CLOCK_PERIOD = 2**32 / _CLOCK_RATE
 
 
 def stream(settings: Settings) -> Grabs:
+    # libfreenect2 prefers OpenGL, which ends the process without a display, and on macOS off the
+    # main thread. It also falls back on OpenGL if it was built without the pipeline named.
+    system = platform.system()
+    if system == "Darwin" or not (system == "Windows" or os.environ.get("DISPLAY")):
+        os.environ.setdefault("LIBFREENECT2_PIPELINE", "cpu")
     freenect2 = import_package("freenect2", _INSTALL)
     width, height, fps = choose_mode(settings, [(512, 424, 30)])
     refuse_serial(settings)

@@ -21,6 +21,7 @@ from bonecast.sources.live.driver import (
 from bonecast.system.errors import BonecastError
 
 _INSTALL = 'pip install "depthai>=3,<4"'
+_DOTS = 0.6  # of the projector's full power
 _OFFLINE = {
     "DEPTHAI_PROTOCOL": "usb",
     "DEPTHAI_TELEMETRY": "0",
@@ -57,6 +58,8 @@ def stream(settings: Settings) -> Grabs:
         queue = stereo.depth.createOutputQueue(maxSize=1, blocking=False)
         pipeline.start()
         cleanup.callback(pipeline.stop)
+        if device.getIrDrivers():  # a Pro model, which without its dots misses plain clothes
+            device.setIrLaserDotProjectorIntensity(_DOTS)
         while pipeline.isRunning():
             try:
                 frame = queue.get(timedelta(milliseconds=WAIT_MS))

@@ -84,7 +84,7 @@ def stream(settings: Settings) -> Grabs:
             for mode in sensor.modes[: sensor.count]
             if mode.format == _MILLIMETRES
         ]
-        offered.sort(key=lambda mode: (abs(mode[2] - 30), abs(mode[0] - 640)))
+        offered.sort(key=lambda mode: abs(mode[0] - 640))
         mode = _Mode(_MILLIMETRES, *choose_mode(settings, offered))
         if bytes(mode) != bytes(_get(library, depth, _MODE, _Mode())):
             check(library.oniStreamSetProperty(depth, _MODE, byref(mode), ctypes.sizeof(mode)))

@@ -17,7 +17,7 @@ from bonecast.sources.live.driver import (
     not_found,
 )
 
-_INSTALL = 'pip install "pyrealsense2>=2.56"'
+_INSTALL = 'pip install "pyrealsense2>=2.56", which on ARM Linux needs Python 3.12'
 _CLOCK_PERIOD = 2**32 / 1e6  # the sensor counts microseconds in 32 bits
 _NO_NETWORK = '{"dds": {"enabled": false}}'
 
@@ -62,9 +62,8 @@ def _find(rs: Any, context: Any, settings: Settings) -> Any:
 
 
 def _choose_profile(rs: Any, sensor: Any, settings: Settings) -> Any:
-    """The maker's default first, then modes at 30 frames a second."""
     offered = [p for p in sensor.get_stream_profiles() if p.format() == rs.format.z16]
-    offered.sort(key=lambda profile: (not profile.is_default(), abs(profile.fps() - 30)))
+    offered.sort(key=lambda profile: not profile.is_default())
     videos = [profile.as_video_stream_profile() for profile in offered]
     modes = [(video.width(), video.height(), video.fps()) for video in videos]
     return videos[modes.index(choose_mode(settings, modes))]

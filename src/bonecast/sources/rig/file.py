@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bonecast.geometry.rigid import checked_pose
+from bonecast.sources.intrinsics import INTRINSICS_SUFFIXES
 from bonecast.sources.json_file import read_object
 from bonecast.sources.live.driver import CAMERAS
 from bonecast.system.errors import BonecastError
@@ -25,7 +26,6 @@ _EXAMPLE = (
     '"pose": [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]}, ...]}'
 )
 _LARGEST_FILE = 1_000_000  # bytes
-_LENS_SUFFIXES = (".json", ".yaml", ".yml")
 # What JSON may hold for each key, and that in words.
 _Kinds = Mapping[str, tuple[type | tuple[type, ...], str]]
 _NUMBER, _TEXT, _FLAG = (float, "a number"), (str, "text in quotes"), (bool, "true or false")
@@ -196,7 +196,7 @@ def _with_paths(camera: RigCamera, convert: Callable[[str], str]) -> RigCamera:
     """The camera with a function applied to the names of its files."""
     source, options = camera.source, dict(camera.options)
     lens = options.get("camera")
-    if isinstance(lens, str | os.PathLike) and Path(lens).suffix.lower() in _LENS_SUFFIXES:
+    if isinstance(lens, str | os.PathLike) and Path(lens).suffix.lower() in INTRINSICS_SUFFIXES:
         options["camera"] = convert(str(lens))
     if source is not None and not camera.is_live:
         source = convert(source)

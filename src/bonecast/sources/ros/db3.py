@@ -1,10 +1,12 @@
 """ROS 2's SQLite files. `storage` says why no library reads them."""
 
 import math
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from bonecast.sources.ros.storage import Message, Storage
 
@@ -72,7 +74,7 @@ class Db3(Storage):
     def _connect(self) -> sqlite3.Connection:
         # A recorder that died leaves its last messages in a log, which "immutable" would skip.
         mode = "mode=ro" if self._has_log() else "immutable=1"
-        address = f"{self.path.absolute().as_uri()}?{mode}"
+        address = f"{sqlite_uri(self.path.absolute())}?{mode}"
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         database.execute("PRAGMA writable_schema = ON")  # opens a file that is cut short
         return database
@@ -87,6 +89,12 @@ class Db3(Storage):
                     yield [(channel, Message(time, data or b"")) for channel, time, data in rows]
         except sqlite3.Error as error:
             raise ValueError(self.damage or error) from None
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses the host that `as_uri` makes of a share, and wants it as part of the path."""
+    name = os.fsencode(path.as_posix())
+    return ("file://" if name.startswith(b"/") else "file:///") + quote(name, safe="/:")
 
 
 def _leaf_rows(page: bytes) -> tuple[int, int]:

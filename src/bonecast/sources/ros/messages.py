@@ -8,12 +8,21 @@ import numpy as np
 from bonecast.sources.png import decode_png
 from bonecast.sources.reader import Size, check_size
 from bonecast.sources.ros.storage import decompress
+from bonecast.system.errors import BonecastError
 
-DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "z16": "u2", "rvl": "u2"}
+"""By encoding. The last two are Orbbec's."""
 
 _ZSTD = bytes.fromhex("28b52ffd")
 _COMPRESSED_HEADER = struct.Struct("<4xff")
 _ZSTD_HEADER = struct.Struct("<IIBII")  # height, width, is_bigendian, step, the encoding's length
+
+
+def packed(name: object, encoding: str) -> BonecastError:
+    return BonecastError(
+        f"{name} holds depth packed as {encoding}, which only Orbbec's SDK unpacks; record it "
+        "again with the depth format Y16, or with 'bonecast record orbbec'"
+    )
 
 
 class Cursor:
@@ -63,6 +72,7 @@ class ImageMessage:
         if not is_compressed:
             self._height, self._width = cursor.numbers("I", 2)
             self.encoding = cursor.text()
+            self.encoding = self.encoding if "C" in self.encoding else self.encoding.lower()
             (self._is_big,), (self._step,) = cursor.numbers("B"), cursor.numbers("I")
             self._data = cursor.block()
             return
@@ -84,6 +94,13 @@ class ImageMessage:
             raise ValueError(f"the encoding {self.encoding!r} is not depth")
         if self._method not in ("", "zstd", "gzip"):
             return self._unpack(self._data, name)
+        if self.encoding == "rvl":
+            from bonecast.sources.ros.rvl import decode_rvl
+
+            try:
+                return decode_rvl(self._data, name, (self._width, self._height))
+            except ValueError:
+                raise packed(name, "a damaged or unknown form of rvl") from None
         check_size(name, self._width, self._height)
         dtype = np.dtype((">" if self._is_big else "<") + DEPTH_TYPES[self.encoding])
         size, strides = self._step * self._height, (self._step, dtype.itemsize)

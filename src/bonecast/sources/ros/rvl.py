@@ -1,24 +1,30 @@
-"""RVL, the run-length and variable-length depth codec (Wilson 2017), as ROS frames it."""
+"""RVL, the run-length and variable-length depth codec (Wilson 2017)."""
 
 import numpy as np
 
 from bonecast.jit import inline, kernel
-from bonecast.sources.reader import check_size
+from bonecast.sources.reader import Size, check_size
 
 _MOST_BITS = 33  # in one number
 
 
-def decode_rvl(data: bytes | memoryview, name: object) -> np.ndarray:
-    """The `uint16` image. Raises ValueError if the data does not fill it exactly."""
+def decode_rvl(data: bytes | memoryview, name: object, size: Size | None = None) -> np.ndarray:
+    """The `uint16` image. Raises ValueError if the data does not fill it exactly.
+
+    ROS starts the data with its size. Orbbec's SDK states the `size` elsewhere.
+    """
     words = np.frombuffer(data, "<u4", len(data) // 4).astype(np.uint32)
-    if len(words) < 2:
-        raise ValueError("an RVL image has no header")
-    width, height = int(words[0]), int(words[1])
-    check_size(name, width, height)
-    pixels = np.zeros(width * height, np.uint16)
-    if not _expand_runs(words[2:], pixels):
+    has_header = size is None
+    if size is None:
+        if len(words) < 2:
+            raise ValueError("an RVL image has no header")
+        size, words = (int(words[0]), int(words[1])), words[2:]
+    check_size(name, *size)
+    pixels = np.zeros(size[::-1], np.uint16)
+    used = _expand_runs(words, pixels.reshape(-1))
+    if used < 0 or (not has_header and words[(used + 7) // 8 :].any()):
         raise ValueError("an RVL image does not unpack to its size")
-    return pixels.reshape(height, width)
+    return pixels
 
 
 @inline
@@ -36,19 +42,20 @@ def _read_number(words: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _expand_runs(words: np.ndarray, pixels: np.ndarray) -> bool:
+def _expand_runs(words: np.ndarray, pixels: np.ndarray) -> int:
+    """Returns how many nibbles fill the pixels, or -1."""
     at = done = value = 0
     while done < len(pixels):
         holes, at = _read_number(words, at)
         readings, at = _read_number(words, at)
         if holes < 0 or readings < 0 or done + holes + readings > len(pixels):
-            return False
+            return -1
         done += holes
         for _ in range(readings):
             zigzag, at = _read_number(words, at)
             if zigzag < 0:
-                return False
+                return -1
             value += (zigzag >> 1) ^ -(zigzag & 1)
             pixels[done] = value & 0xFFFF
             done += 1
-    return True
+    return at

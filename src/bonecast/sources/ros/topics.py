@@ -9,11 +9,18 @@ from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.reader import Size, broken
 from bonecast.sources.ros import orbbec
 from bonecast.sources.ros.bag import Bag
-from bonecast.sources.ros.messages import DEPTH_TYPES, CameraInfo, ImageMessage, parse_camera_info
+from bonecast.sources.ros.messages import (
+    DEPTH_TYPES,
+    CameraInfo,
+    ImageMessage,
+    packed,
+    parse_camera_info,
+)
 from bonecast.system.errors import BonecastError
 
 _NOT_DEPTH = re.compile(
-    r"(?<![a-z])(ir|infra(red)?|amplitude|intensity|confidence|disparity|thermal)(?![a-z])",
+    r"(?<![a-z])(ir|infra(red)?|amplitude|intensity|confidence|disparity|thermal)(?![a-z])"
+    r"|/frameType_(?!3$)",  # Orbbec numbers its streams
     re.IGNORECASE,
 )
 _TRANSPORT = re.compile("/(compressed|compressedDepth|zstd)$")
@@ -31,6 +38,16 @@ def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
         if topic.type.endswith("Image")
     }
     usable = [name for name, encoding in encodings.items() if encoding in DEPTH_TYPES]
+    if (packing := encodings.get(orbbec.DEPTH_TOPIC)) and packing not in DEPTH_TYPES:
+        raise packed(path, packing)
+    candidates = [name for name in usable if not _NOT_DEPTH.search(name)]
+    unusable = [name for name in encodings if name not in usable and "depth" in name.lower()]
+    if wanted is None and not candidates and unusable and not bag.damage:
+        encoding = encodings[unusable[0]] or "a lossy format"
+        raise BonecastError(
+            f"{path} has {unusable[0]} as {encoding}, which holds no distances; "
+            "record it as 16UC1 or 32FC1, raw or with compressedDepth"
+        )
     if not usable:
         if bag.damage:
             raise broken(path, 0, bag.damage)
@@ -48,15 +65,19 @@ def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
         return orbbec.DEPTH_TOPIC
     likely = [
         name
-        for name in usable
-        if not _NOT_DEPTH.search(name)
-        and (encodings[name] != "mono16" or "depth" in name.lower())
+        for name in candidates
+        if (encodings[name] != "mono16" or "depth" in name.lower())
         and (not _TRANSPORT.search(name) or _TRANSPORT.sub("", name) not in usable)
     ]
+    if not candidates:
+        raise BonecastError(
+            f"{path} has only infrared or the like, on {', '.join(usable)}; "
+            "record the camera's depth too"
+        )
     if len(likely) != 1:
         cause = "several depth topics" if likely else "no topic that is plainly depth"
         raise BonecastError(
-            f"{path} has {cause}; choose one with `topic`: {', '.join(likely or usable)}"
+            f"{path} has {cause}; choose one with `topic`: {', '.join(likely or candidates)}"
         )
     return likely[0]
 
