@@ -123,9 +123,9 @@ class TimeCheck:
     def add(self, frames: object) -> None:
         """Take the next frame, or a rig's list of them."""
         for camera, frame in enumerate(frames if isinstance(frames, list | tuple) else [frames]):
-            seen = self._seen[camera]
-            is_own = isinstance(frame, DepthFrame) and frame.has_time and not frame.is_read
-            if len(seen) > _JUDGED_STEPS or not is_own:
+            if not isinstance(frame, DepthFrame) or frame.is_read or not frame.has_time:
+                continue
+            if len(seen := self._seen[camera]) > _JUDGED_STEPS:
                 continue
             if seen and frame.time == seen[-1][0]:
                 seen[-1][2] += 1
