@@ -1,4 +1,4 @@
-"""Saved tracks as scenes."""
+"""Saved tracks as scenes, and depth read again."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,8 @@ import bonecast
 from bonecast.drawing.palette import PEOPLE
 from bonecast.drawing.picture import Look
 from bonecast.pipeline import Settings
-from bonecast.viewer.playback import SavedPlayback
+from bonecast.viewer.entries import FrameKey
+from bonecast.viewer.playback import Cursor, SavedPlayback
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.walkers import exercising, write_tracks
 
@@ -46,3 +47,13 @@ def test_a_file_that_tells_of_no_camera_keeps_its_axes_and_is_in_view(command, t
     assert scene.in_space("world").bodies[0].positions == pytest.approx(saved)
     rows, _ = np.nonzero((np.array(playback.picture(scene, Look(), {0: 0})) == PEOPLE[0]).all(-1))
     assert (playback.poses, 100 < np.ptp(rows) < 300) == ([], True)
+
+
+@pytest.mark.parametrize("offset", [0, 1000.1])
+def test_a_cursor_finds_each_frame_in_any_order(write_clip, offset):
+    clip = write_clip({n: 1000 + n for n in range(60) if n % 7})
+    with bonecast.open_depth(clip, start=0.55) as recording:
+        frames, cursor = list(recording), Cursor(recording, offset)
+        for frame in (frames[n] for n in (0, 1, 4, 4, 3, 40, 41, -1, 0)):
+            again, _ = cursor.find(FrameKey(frame.time + offset, frame.index, 0, False), None)
+            assert np.array_equal(again.millimetres, frame.millimetres)

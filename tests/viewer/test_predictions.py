@@ -6,8 +6,8 @@ import pytest
 from bonecast import Floor, Predictor
 from bonecast.scene.levelling import mounting_of
 from bonecast.scene.scene import Scene
-from bonecast.viewer.display import Display
 from bonecast.viewer.entries import EntryMaker
+from bonecast.viewer.frames import Display
 from bonecast.viewer.plots import plots
 from bonecast.viewer.predictions import Method, Predictions
 from bonecast.viewer.store import SceneStore

@@ -78,7 +78,7 @@ def view(
     from bonecast.pipeline import Settings
     from bonecast.scene.motion import checked_horizon
     from bonecast.viewer.app import Viewer
-    from bonecast.viewer.display import Display
+    from bonecast.viewer.frames import Display
 
     settings = tracker_options.live_settings(is_rig=rig is not None)
     flags, is_given = flags_of(context.find_root().command), bool(sources or rig)

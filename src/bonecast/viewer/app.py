@@ -22,9 +22,8 @@ from bonecast.scene.skeleton import BONES, JOINTS, PARTS
 from bonecast.sources.live.driver import CAMERAS
 from bonecast.system.errors import BonecastError
 from bonecast.viewer import plots
-from bonecast.viewer.display import Display
 from bonecast.viewer.downloads import Download
-from bonecast.viewer.frames import frame_parts
+from bonecast.viewer.frames import Display, frame_parts
 from bonecast.viewer.library import Library, connected_cameras
 from bonecast.viewer.playback import Playback, TrackedPlayback
 from bonecast.viewer.server import Attachment, Parts, PrivateServer

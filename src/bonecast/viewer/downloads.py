@@ -16,7 +16,7 @@ from bonecast.export.selection import Selection
 from bonecast.pipeline import Destinations, convert, write_scenes
 from bonecast.scene.scene import Scene
 from bonecast.system.errors import BonecastError
-from bonecast.viewer.display import Display
+from bonecast.viewer.frames import Display
 from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 from bonecast.viewer.session import Session
 

@@ -1,24 +1,66 @@
-"""One frame, as the page draws it. Places are in world space."""
+"""One frame, as a page has chosen to show it. Places are in world space."""
 
+from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from bonecast.drawing.picture import paths
+from bonecast.drawing.backdrops import PART
+from bonecast.drawing.picture import AHEAD, Look, paths
 from bonecast.geometry import rigid
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import RADIUS_90
 from bonecast.viewer.cloud import cloud
-from bonecast.viewer.display import Display
 from bonecast.viewer.entries import Entry
 from bonecast.viewer.playback import Playback
+from bonecast.viewer.predictions import Method
 from bonecast.viewer.server import Parts
 from bonecast.viewer.session import Session
 
 _PYRAMID = 0.2 * np.array([(0, 0, 0), (-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1)])  # metres
 _RECENT = 1.0  # seconds for which an event is shown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Display:
+    """The page's controls. See `Look` for those that it has too.
+
+    Attributes:
+        decays: For each method that has one, its decay.
+        person: Whom to plot. By default the nearest.
+    """
+
+    ahead: float = AHEAD
+    method: str = "learned"
+    decays: dict[str, float] = field(default_factory=dict)
+    layer: str = "depth"
+    part: str = PART
+    width: int | None = None
+    ghost: bool = False
+    mirror: bool = False
+    points: bool = True
+    uncertainty: bool = False
+    person: int | None = None
+    joint: str = "right_hand"
+    angle: str = "right_elbow"
+
+    def method_named(self, name: str | None = None) -> Method:
+        """By default the chosen one."""
+        return Method(name or self.method, self.decays.get(name or self.method))
+
+    @property
+    def look(self) -> Look:
+        return Look(
+            layer=self.layer,
+            part=self.part,
+            ahead=self.ahead,
+            ghost=self.ghost,
+            mirror=self.mirror,
+            width=self.width,
+            upright=True,
+        )
 
 
 def frame_parts(session: Session, position: int, display: Display) -> Parts:

@@ -1,7 +1,8 @@
 """What the viewer and `render` show: the scenes of a source, and its depth if it has any."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
+from bonecast.detection.forest.trees import Forest
 from bonecast.detection.people import Lap
 from bonecast.drawing.picture import Look, picture
 from bonecast.export import SavedTracks
@@ -18,21 +20,23 @@ from bonecast.pipeline.run import details_of
 from bonecast.scene.body import Body
 from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor
-from bonecast.scene.motion import elapsed
-from bonecast.scene.scene import Scene
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.motion import SAME_TIME, elapsed
+from bonecast.scene.scene import Scene, View
 from bonecast.scene.track import About
 from bonecast.sources import Recording
 from bonecast.sources.rig.recording import RigRecording
 from bonecast.sources.rig.stored import StoredRig
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
-from bonecast.viewer.depth import DepthReader
-from bonecast.viewer.entries import NOMINAL_HEIGHT
+from bonecast.tracking.scene_images import ForestImages
+from bonecast.viewer.entries import NOMINAL_HEIGHT, Entry, FrameKey
 
 Scenes = Generator[Scene, None, None]
 
 _NOMINAL_DISTANCE = 3.5  # metres to the people, of a camera whose place is unknown
 _ABSENCE = 0.5  # seconds between rows of a CSV, which has none for frames without people
+_MOST_SKIPPED = 8  # frames that are decoded for nothing, rather than seeking past them
 
 
 class Playback(ABC):
@@ -65,7 +69,7 @@ class Playback(ABC):
         """The camera's view of one of its scenes."""
         return picture(scene, self.camera, look, colours)
 
-    def depth_reader(self) -> DepthReader | None:
+    def depth_reader(self) -> "DepthReader | None":
         """A new one, if the depth can be read again."""
         return None
 
@@ -101,7 +105,7 @@ class TrackedPlayback(Playback):
     def owns(self, path: Path) -> bool:
         return self.recording.owns(path)
 
-    def depth_reader(self) -> DepthReader | None:
+    def depth_reader(self) -> "DepthReader | None":
         if not self.live and isinstance(self.recording, Recording | StoredRig):
             return DepthReader(self.recording)
         return None
@@ -150,3 +154,52 @@ class SavedPlayback(Playback):
 def _with_seen(body: Body) -> Body:
     """No joint is seen only where a file does not tell, which should not look like hiding."""
     return body if body.seen.any() else replace(body, seen=~body.seen)
+
+
+class DepthReader:
+    """Gives entries their frames back: quickly in order, and by seeking otherwise."""
+
+    def __init__(self, source: Recording | StoredRig) -> None:
+        self._rig = source if isinstance(source, StoredRig) else None
+        if isinstance(source, StoredRig):
+            self._cursors = list(map(Cursor, source.recordings, source.offsets))
+        else:
+            self._cursors = [Cursor(source)]
+
+    def with_depth(self, entry: Entry, forest: Forest) -> Entry:
+        found = [
+            cursor.find(key, forest) if key else (None, None)
+            for cursor, key in zip(self._cursors, entry.keys, strict=True)
+        ]
+        if self._rig is None:
+            return replace(entry, scene=entry.scene.replace(frame=found[0][0], images=found[0][1]))
+        views = tuple(
+            View(frame, pose, entry.scene.time, key is not None and key.is_moved, images)
+            for (frame, images), pose, key in zip(found, self._rig.poses, entry.keys, strict=True)
+        )
+        return replace(entry, scene=entry.scene.replace(views=views))
+
+
+class Cursor:
+    """Reads one recording, to whose own times the keys add `offset` seconds."""
+
+    def __init__(self, recording: Recording, offset: float = 0.0) -> None:
+        self._recording, self._offset = recording, offset
+        with closing(recording.frames()) as frames:  # type: ignore[type-var]
+            self._origin = next(frames).time
+        self._frames: Iterator[DepthFrame] = iter(())
+        self._last: tuple[FrameKey, DepthFrame, ForestImages] | None = None
+
+    def find(self, key: FrameKey, forest: Forest) -> tuple[DepthFrame | None, ForestImages | None]:
+        """The last answer is kept, since its images are slow to make."""
+        last, self._last, time = self._last, None, key.time - self._offset
+        if last and last[0] == key:
+            self._last = last
+            return last[1:]
+        if not (last and 0 < key.number - last[0].number <= _MOST_SKIPPED):
+            self._frames = self._recording.frames(seconds=max(time - self._origin, 0))
+        for frame in self._frames:
+            if frame.time >= time - SAME_TIME and (frame.index or 0) >= key.number:
+                self._last = key, frame, ForestImages(frame, forest, key.roll)
+                return self._last[1:]
+        return None, None

@@ -10,8 +10,7 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.motion import SAME_TIME, checked_horizon
 from bonecast.scene.skeleton import JOINTS, REST_POSE
 from bonecast.system.errors import BonecastError
-from bonecast.viewer.display import Display
-from bonecast.viewer.frames import plain
+from bonecast.viewer.frames import Display, plain
 from bonecast.viewer.predictions import Predictions
 
 SPAN = 4.0

@@ -2,11 +2,14 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from operator import itemgetter
-from time import monotonic, sleep
+from statistics import fmean
+from time import monotonic, perf_counter, sleep
 from typing import Any
 
 from bonecast.detection.forest.trees import Forest
@@ -16,18 +19,18 @@ from bonecast.pipeline import Settings
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene
 from bonecast.tracking.scene_images import ForestImages
-from bonecast.viewer.depth import DepthReader
 from bonecast.viewer.entries import Entry, EntryMaker, views_of
-from bonecast.viewer.playback import Playback
+from bonecast.viewer.playback import DepthReader, Playback
 from bonecast.viewer.predictions import Predictions
 from bonecast.viewer.recorder import Recorder
-from bonecast.viewer.run import Run
 from bonecast.viewer.store import SceneStore
 from bonecast.viewer.zones import ZoneLog
 
 _LIVE_FRAMES = 18_000  # that are kept of a camera: ten minutes at 30 a second
 _HELD = 4  # of a camera's scenes, whose depth is held so that a paused page can draw them again
 _POLL, _LONGEST_WAIT = 0.005, 0.5  # seconds
+_TIMED_FRAMES = 30
+_PATIENCE = 5.0  # seconds to wait for the thread's end, since a camera's driver can block
 
 
 class Session:
@@ -123,3 +126,70 @@ class Session:
         self.store.add(entry)
         self._newest = entry
         self.recorder.add(scene)
+
+
+class Run:
+    """Gives each of a playback's scenes to `take`, as fast as they come.
+
+    Attributes:
+        failure: What ended it early.
+        is_over: Whether no more scenes will come.
+    """
+
+    def __init__(
+        self, playback: Playback, settings: Settings, take: Callable[[Scene], None]
+    ) -> None:
+        self.failure: Exception | None = None
+        self.is_over = self._is_stopped = False
+        self._playback, self._settings, self._take = playback, settings, take
+        self._taking = threading.Lock()
+        self._timings: deque[dict[str, float]] = deque(maxlen=_TIMED_FRAMES)
+        self._stages: dict[str, float] = {}
+        self._last_lap = perf_counter()
+        self._last_scene: float | None = None
+        self._thread = threading.Thread(target=self._work, name="tracking", daemon=True)
+        self._thread.start()
+
+    @property
+    def stages(self) -> dict[str, float]:
+        """The mean seconds that each stage took over the latest frames."""
+        frames = self._timings.copy()
+        names = dict.fromkeys(stage for frame in frames for stage in frame)
+        return {name: fmean(frame.get(name, 0) for frame in frames) for name in names}
+
+    @property
+    def silence(self) -> float:
+        """The seconds since the latest scene, or 0 before the first."""
+        return 0.0 if self._last_scene is None else monotonic() - self._last_scene
+
+    def stop(self) -> None:
+        """`take` is not called after this returns."""
+        with self._taking:
+            self._is_stopped = True
+
+    def join(self) -> None:
+        self._thread.join(_PATIENCE)
+
+    def _work(self) -> None:
+        try:
+            with closing(self._playback.scenes(self._settings, self._lap)) as scenes:
+                for scene in scenes:
+                    scene = scene.replace(floor=scene.floor)
+                    self._lap("floor")
+                    with self._taking:
+                        if self._is_stopped:
+                            return
+                        self._take(scene)
+                    self._lap("storing")
+                    if self._last_scene:  # the first frame's time is that of loading the kernels
+                        self._timings.append(self._stages)
+                    self._stages, self._last_scene = {}, monotonic()
+        except Exception as error:  # reported by the page and the main thread
+            self.failure = error
+        finally:
+            self.is_over = True
+
+    def _lap(self, stage: str) -> None:
+        now = perf_counter()
+        self._stages[stage] = self._stages.get(stage, 0.0) + now - self._last_lap
+        self._last_lap = now

@@ -1,7 +1,10 @@
-"""Every scene of a run, kept on disk."""
+"""Every scene of a run, and its timeline of people and events, kept on disk."""
 
 import json
-from collections.abc import Iterator
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from functools import lru_cache
 from typing import Any
@@ -13,9 +16,7 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of
 from bonecast.scene.scene import Event, Scene
 from bonecast.scene.skeleton import BONES, JOINT_COUNT
-from bonecast.viewer.database import Database
 from bonecast.viewer.entries import Entry, FrameKey
-from bonecast.viewer.timeline import Timeline
 
 _SCHEMA = """
 CREATE TABLE entries (position INTEGER PRIMARY KEY, seconds REAL, facts TEXT, bodies BLOB);
@@ -36,6 +37,14 @@ _BODY = np.dtype(
 """The attributes of a `Body` that writers and the page use."""
 _CACHED = 2500  # entries: enough for a predictor's whole run
 _SLACK = 1e-4  # seconds, for times that were rounded
+_TIMELINE_SCHEMA = """
+CREATE TABLE stays (person INTEGER, colour INTEGER, first REAL, last REAL);
+CREATE TABLE events (seconds REAL, person INTEGER, colour INTEGER, name TEXT, detail TEXT);
+CREATE INDEX events_by_time ON events (seconds);
+"""
+_BINS = 200  # along the timeline, in each of which a colour gets one stay and one event
+_MOST_LISTED = 1000  # people
+_SHOWN_BY_STAYS = ("enter", "leave")
 
 
 class SceneStore:
@@ -53,7 +62,7 @@ class SceneStore:
     """
 
     def __init__(self, keep: int | None = None) -> None:
-        self._query, self._keep = Database(_SCHEMA).query, keep
+        self._query, self._keep = _Database(_SCHEMA).query, keep
         self.timeline = Timeline()
         self.count = self.most = 0
         self.last_seconds = 0.0
@@ -148,3 +157,79 @@ def _body(row: np.void, levelling: np.ndarray | None) -> Body:
         hands_and_head=SavedHandsAndHead(row["hands_closed"], row["head_orientation"]),
         levelling=levelling,
     )
+
+
+class Timeline:
+    """One thread adds to it, while any may read it. Colours are indices into `PEOPLE`."""
+
+    def __init__(self) -> None:
+        self._query = _Database(_TIMELINE_SCHEMA).query
+        self._open_stays: dict[int, int] = {}  # the row of each person in view
+
+    def add_people(self, seconds: float, colours: dict[int, int]) -> None:
+        self._open_stays = {
+            person: self._extend_stay(person, colour, seconds) for person, colour in colours.items()
+        }
+
+    def add_events(self, seconds: float, colours: dict[int, int], events: Iterable[Event]) -> None:
+        for event in events:
+            if event.name not in _SHOWN_BY_STAYS:
+                row = seconds, event.person, colours.get(event.person), event.name, event.detail
+                self._query("INSERT INTO events VALUES (?, ?, ?, ?, ?)", *row)
+
+    def forget(self, before: float) -> None:
+        self._query("DELETE FROM stays WHERE last < ?", before)
+        self._query("DELETE FROM events WHERE seconds < ?", before)
+
+    def people(self) -> list[int]:
+        rows = self._query("SELECT DISTINCT person FROM stays ORDER BY 1 LIMIT ?", _MOST_LISTED)
+        return [person for (person,) in rows]
+
+    def stays(self, start: float, end: float) -> list[dict[str, Any]]:
+        """Who is in view from when to when. Those too close to be drawn apart are joined."""
+        rows = self._query(
+            "SELECT min(person) AS person, colour, min(first) AS first, max(last) AS last "
+            "FROM stays WHERE last >= ? GROUP BY colour, round(first / ?) ORDER BY 3, 1",
+            *(start, (end - start) / _BINS or 1),
+        )
+        return list(map(dict, rows))
+
+    def events(self, start: float, end: float) -> list[dict[str, Any]]:
+        """In order. Of those too close to be drawn apart, the first and their `count`."""
+        rows = self._query(
+            "SELECT min(seconds) AS seconds, person, colour, name, detail, count(*) AS count "
+            "FROM events WHERE seconds BETWEEN ? AND ? GROUP BY colour, round(seconds / ?) "
+            "ORDER BY 1",
+            *(start, end, (end - start) / _BINS or 1),
+        )
+        return list(map(dict, rows))
+
+    def occupied_zones(self, seconds: float) -> list[str]:
+        rows = self._query(
+            "SELECT detail FROM events WHERE seconds <= ? GROUP BY detail "
+            "HAVING sum(name = 'zone_enter') > sum(name = 'zone_leave')",
+            seconds,
+        )
+        return [name for (name,) in rows]
+
+    def _extend_stay(self, person: int, colour: int, seconds: float) -> int:
+        if (row := self._open_stays.get(person)) is None:
+            self._query("INSERT INTO stays VALUES (?, ?, ?, ?)", person, colour, seconds, seconds)
+            return self._query("SELECT last_insert_rowid()")[0][0]
+        self._query("UPDATE stays SET last = ? WHERE rowid = ?", seconds, row)
+        return row
+
+
+class _Database:
+    """Any thread may use it. The file is private, and goes with this object or the process."""
+
+    def __init__(self, schema: str) -> None:
+        self._connection = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        weakref.finalize(self, self._connection.close)
+        self._connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+        self._connection.row_factory, self._lock = sqlite3.Row, threading.Lock()
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        """The rows, which can be unpacked, or made into dicts."""
+        with self._lock:
+            return self._connection.execute(statement, values).fetchall()

@@ -8,8 +8,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from bonecast.events import Zone, Zones
-from bonecast.viewer.store import SceneStore
-from bonecast.viewer.timeline import Timeline
+from bonecast.viewer.store import SceneStore, Timeline
 
 _POLL, _LONGEST_WAIT = 0.01, 0.5  # seconds
 
