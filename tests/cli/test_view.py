@@ -8,9 +8,11 @@ import time
 from pathlib import Path
 from urllib.request import url2pathname
 
+import numpy as np
 import pytest
 
 from bonecast.cli.view import DEMO
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.app import Viewer
 from tests.helpers.viewer_pages import PATIENCE, Refused, call
 
@@ -88,7 +90,7 @@ def test_with_no_source_the_page_chooses_and_gets_errors_in_flags(
     monkeypatch.chdir(tmp_path)
 
     def choose(viewer):
-        assert call(viewer, "state") is None
+        assert call(viewer, "state")["source"] == 0
         with pytest.raises(Refused, match="give --camera"):
             call(viewer, "open", kind="file", name="bare")
         call(viewer, "open", kind="file", name="clip")
@@ -98,6 +100,14 @@ def test_with_no_source_the_page_chooses_and_gets_errors_in_flags(
     interrupt(choose)
     result = command("view", "--end", 0.15, "--port", 0, "--no-browser")
     assert (result.code, result.err.startswith("Showing the start page at http://")) == (0, True)
+
+
+def test_a_rigs_file_is_a_source(command, interrupt, write_clip, tmp_path):
+    cameras = [RigCamera(str(write_clip({0: 2000}, name=name)), time_offset=0) for name in "ab"]
+    write_rig(tmp_path / "two.json", [np.eye(4)] * 2, cameras)
+    interrupt(lambda viewer: len(viewer.session.playback.poses) == 2)
+    assert command("view", tmp_path / "two.json", "--port", 0, "--no-browser").code == 0
+    assert command("render", tmp_path / "two.json", "-o", tmp_path / "a.png").code == 0
 
 
 def test_a_busy_port_is_one_line(command):

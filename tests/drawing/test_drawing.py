@@ -2,6 +2,7 @@
 
 import signal
 import weakref
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from bonecast.drawing import LAYERS, draw
 from bonecast.drawing.films import contact_sheet, write_film
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE, PersonColours
 from bonecast.drawing.picture import Look, picture
+from bonecast.scene.body import SavedHandsAndHead
 from bonecast.scene.scene import Scene
 from tests.helpers.demo_clip import demo_frame
 from tests.helpers.viewer_pages import body_at
@@ -57,6 +59,30 @@ def test_a_line_in_the_joints_colour_reaches_as_far_as_the_horizon():
     assert tuple(colour_at(SHIN + way, body, ahead=0.5, ghost=True)) != NIGHT
 
 
+def test_a_region_is_shaded_as_far_as_the_forecast_is_unsure():
+    tracker = bonecast.Tracker()
+    *_, scene = map(tracker.update, bonecast.open_depth(DEMO, end=0.2))
+    scene, camera = scene.replace(bodies=scene.bodies[:1]), scene.frame.camera
+    plain, shaded = (np.array(picture(scene, camera, Look(uncertainty=on))) for on in (0, 1))
+    samples = scene.bodies[0].forecast(0.3).sample(500, seed=0).reshape(-1, 3)
+    columns, rows = (camera.project(samples) * 640 / camera.width).round().astype(int).T
+    is_marked = (plain != shaded).any(axis=-1) | (plain.max(axis=-1) > 200)  # or under a bone
+    assert 0.85 < is_marked[rows.clip(0, 479), columns.clip(0, 639)].mean() < 0.995
+
+
+def test_hands_and_notes_are_drawn_when_asked_for_and_letters_keep_their_size():
+    def count(colour, chance=np.nan, **look):
+        hands = SavedHandsAndHead(np.full(2, chance), np.full(4, np.nan))
+        scene = Scene(bodies=[replace(body_at(STANDING), hands_and_head=hands)], time=0, index=0)
+        return (np.array(picture(scene, CAMERA, Look(**look))) == colour).all(axis=-1).sum()
+
+    bright = 238, 241, 247
+    assert count(bright, hands=True) == count(bright, 0.9) == 0
+    assert 0 < count(bright, 0.1, hands=True) < count(bright, 0.9, hands=True)
+    noted = count(PEOPLE[0], notes={0: "wave"})
+    assert count(PEOPLE[0]) < noted < count(PEOPLE[0], notes={0: "wave"}, lettering=0.06) - 200
+
+
 def test_people_in_view_never_share_a_colour_and_keep_their_own():
     rng, colours, before = np.random.default_rng(0), PersonColours(), {}
     for n in range(300):
@@ -70,11 +96,12 @@ def test_people_in_view_never_share_a_colour_and_keep_their_own():
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_turned_picture_turns_the_skeletons_with_the_depth(scene, turns):
+def test_a_turned_picture_turns_the_skeletons_with_the_depth(scene, turns, monkeypatch):
+    monkeypatch.setattr("bonecast.drawing.picture._Pen.label", lambda *_: None)  # ids stay upright
     straight = np.rot90(np.array(draw(scene), int), -turns)
     rolled = scene.replace(floor=bonecast.Floor(1, 0, (0, 90, 180, -90)[turns]))
     turned = np.array(picture(rolled, scene.frame.camera, Look(upright=True)), int)
-    assert (np.abs(straight - turned).max(axis=-1) > 60).mean() < 0.003  # the ids stay upright
+    assert (np.abs(straight - turned).max(axis=-1) > 60).mean() < 0.003
 
 
 def test_joints_that_are_missing_or_behind_the_camera_are_not_drawn():
@@ -112,7 +139,7 @@ def test_a_bad_choice_is_refused(scene, bad):
 def test_a_film_keeps_the_frames_own_times(tmp_path, name):
     times = [0, 0.1, 0.2, 0.7, 0.8]
     first = Image.linear_gradient("L").resize((65, 49)).convert("RGB")
-    shots = [(0, lambda: first), *((time, plain(round(250 * time))) for time in times[1:])]
+    shots = [(9, lambda: first), *((9 + time, plain(round(250 * time))) for time in times[1:])]
     write_film(tmp_path / name, shots)
     with av.open(tmp_path / name) as film:
         frames = [(f.time, f.to_ndarray(format="rgb24").mean()) for f in film.decode(video=0)]

@@ -86,12 +86,43 @@ def test_a_download_keeps_to_its_person_and_span(demo, tmp_path):
     with av.open(BytesIO(download(demo, "mp4", start=0.1, end=0.2)[1])) as film:
         assert len(list(film.decode(video=0))) == 3
     assert b"<title>demo" in download(demo, "report")[1]
-    for wrong, reason in [({"start": 9}, "no frame"), ({"person": 5}, "person 5 is not")]:
+    for wrong, reason in [
+        ({"start": 9}, 'no frame from "From" to "Until"'),
+        ({"start": 0.2, "end": 0.1}, '"Until" is 0.1'),
+        ({"person": 5}, 'person 5 is not .*"Who"'),
+    ]:
         with pytest.raises(Refused, match=reason):
             download(demo, "csv", **wrong)
 
 
-@pytest.mark.parametrize("change", [("open", {"kind": "demo"}), ("smooth", {"seconds": 0})])
+def test_a_time_as_the_page_rounds_it_means_that_frame(demo, monkeypatch):
+    assert [frame(demo, seconds=round(n / 30, 2))[0]["index"] for n in range(15)] == [*range(15)]
+    captions = []
+    monkeypatch.setattr("bonecast.drawing.films.caption", lambda _, text: captions.append(text))
+    download(demo, "sheet", start=0.067, end=0.167)
+    assert captions == ["0.07 s", "0.10 s", "0.13 s"]
+
+
+def test_a_frame_says_that_it_is_early_even_if_tracking_has_gone_on(monkeypatch):
+    may_go_on = hold_back(monkeypatch, 2)
+    with serving() as viewer:
+        session = viewer.show(viewer._open_demo)
+        locate = session.store.locate
+
+        def overtaken(seconds):
+            position = locate(seconds)
+            may_go_on.set()
+            session.wait()
+            return position
+
+        monkeypatch.setattr(session.store, "locate", overtaken)
+        answers = [frame(viewer, seconds=0.1)[0] for _ in range(2)]
+    assert [(facts["isEarly"], facts["index"] == 3) for facts in answers] == [(1, 0), (0, 1)]
+
+
+@pytest.mark.parametrize(
+    "change", [("open", {"kind": "demo"}), ("retrack", {"smoothing": 0, "preset": "fast"})]
+)
 def test_a_download_is_whole_whatever_is_opened_meanwhile(monkeypatch, change):
     with serving() as viewer, ThreadPoolExecutor() as pool:
         viewer.show(viewer._open_demo).wait()
@@ -150,11 +181,12 @@ def test_a_rig_shows_each_cameras_place_points_and_picture(tmp_path):
     assert (len(both) > 0.8 * len(alone), Image.open(BytesIO(jpeg)).size) == (True, (1280, 480))
 
 
-def test_other_smoothing_tracks_again():
-    *_, raw = map(bonecast.Tracker(smoothing=0).update, bonecast.open_depth(DEMO, end=0.2))
+def test_other_settings_track_again():
+    tracker = bonecast.Tracker(smoothing=0, preset="fast")
+    *_, raw = map(tracker.update, bonecast.open_depth(DEMO, end=0.2))
     with serving(DEMO, reading={"end": 0.2}) as viewer:
         assert (viewer.session.store.entry(5).body(0).positions != raw.bodies[0].positions).any()
-        call(viewer, "smooth", seconds=0)
+        call(viewer, "retrack", smoothing=0, preset="fast")
         viewer.session.wait()
         assert (viewer.session.store.entry(5).body(0).positions == raw.bodies[0].positions).all()
 
@@ -164,6 +196,8 @@ def test_stills_show_no_motion():
         bodies = frame(viewer, position=2)[0]["bodies"]
         assert bodies and not any("paths" in body for body in bodies)
         assert call(viewer, "plots", display={}, position=2) is None
+        with pytest.raises(Refused, match=r"^[^`]*stills[^`]*$"):
+            download(viewer, "bvh")
 
 
 def test_frames_before_a_fault_still_play_and_a_bad_choice_leaves_them(write_clip, tmp_path):

@@ -1,4 +1,4 @@
-"""The page in Chromium. Run with `-m browser`."""
+"""The page in Chromium, and its main uses in Firefox too. Run with `-m browser`."""
 
 import re
 import shutil
@@ -6,13 +6,19 @@ import threading
 from base64 import b64decode
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from io import BytesIO
+from time import sleep
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba.core.event import trigger_event
 from PIL import Image
 
 import bonecast
+from bonecast.cli.view import _browse
+from bonecast.detection.presets import PRESETS
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import read_zones
 from bonecast.forecast.predictor import METHODS
@@ -20,12 +26,15 @@ from bonecast.forecast.tells.model import CUES, TellModel
 from bonecast.geometry import rigid
 from bonecast.scene.body import SavedHandsAndHead
 from bonecast.scene.scene import Event
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.playback import SavedPlayback
+from bonecast.viewer.predictions import Predictions
 from tests.helpers.demo_clip import DEMO
-from tests.helpers.viewer_pages import PATIENCE, MockCamera, serving, until
+from tests.helpers.viewer_pages import PATIENCE, MockCamera, call, hold_back, serving, until
 from tests.helpers.walkers import exercising, joints, write_tracks
 
 pytestmark = pytest.mark.browser
+in_both = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 (HAND,) = JOINT_COLOURS[joints("right_hand")]
 BRIGHT, ZONE, OCCUPIED = (238, 241, 247), (190, 205, 240), (255, 224, 102)
@@ -51,12 +60,25 @@ LEGIBILITY = """() => {
 
 
 @pytest.fixture(scope="module")
-def browser():
+def launch():
+    """Gives the system's own browser of a name, which is started once."""
     api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+        @cache
+        def launched(name):
+            if not (path := shutil.which(name)):
+                pytest.skip(f"{name} is not on the PATH")
+            if name == "firefox":
+                return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+            return playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+        yield launched
+
+
+@pytest.fixture
+def browser(launch, request):
+    return launch(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture
@@ -64,7 +86,7 @@ def opened(browser):
     """Opens a viewer's page, which must log no error, and ask for nothing but the viewer's own."""
 
     @contextmanager
-    def open_page(viewer, width=960, height=600):
+    def open_page(viewer, width=960, height=780):
         asked, errors, url = [], [], viewer.server.url.partition("?")[0]
         with viewer, browser.new_context(viewport={"width": width, "height": height}) as context:
             context.set_default_timeout(1000 * PATIENCE)
@@ -116,9 +138,9 @@ def press(page, name):
 
 
 def go_to(page, seconds, frame):
-    page.get_by_label("Go to (s)").fill(str(seconds))
-    page.keyboard.press("Enter")
-    page.get_by_label("Go to (s)").blur()
+    page.get_by_label("Go to (s)").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type(f"{seconds}\n")
     shows(page, f"Frame {frame}")
 
 
@@ -134,7 +156,8 @@ def test_the_page_explains_and_draws_predictions_that_the_controls_change(opened
     zeros = np.zeros((20, CUES, 2))
     TellModel((name, "kick"), zeros[..., 0], zeros).save(walk.with_name("tells.npz"))
     tells = bonecast.Tells(walk.with_name("tells.npz"))
-    with opened(serving(walk.rename(walk.with_stem(name)), paused=True, tells=tells)) as page:
+    viewer = serving(walk.rename(walk.with_stem(name)), paused=True, tells=tells)
+    with opened(viewer, 1280, 700) as page:
         shows(page, f"0: {name}")
         shows(page, re.compile("Predicted path of a joint, next 0.3 s"))
         assert page.title() == f"{name}.csv - Bonecast"
@@ -160,6 +183,7 @@ def test_the_page_explains_and_draws_predictions_that_the_controls_change(opened
             page.get_by_label("Decay").fill("5")
 
 
+@in_both
 def test_time_can_be_stepped_and_a_frame_keeps_its_figures(opened, walk):
     with opened(serving(walk, paused=True)) as page:
         go_to(page, 1.5, 45)
@@ -197,7 +221,9 @@ def test_every_width_is_usable_and_frames_the_people_mirrored_or_not(opened, wal
             is_mirrored = width in (800, 390)
             page.get_by_label("Mirror").set_checked(is_mirrored)
             box = page.locator("#stage").bounding_box()
-            assert box["width"] * box["height"] > 0.5 * width * 800
+            assert box["width"] * box["height"] > 0.4 * width * 800
+            plots = page.locator("#plots").bounding_box()
+            assert width < 1280 or plots["y"] + plots["height"] <= 800
             assert page.evaluate("document.documentElement.scrollWidth") == width
 
             def is_framed(box=box, is_mirrored=is_mirrored):
@@ -249,7 +275,7 @@ def test_hands_events_and_a_rigs_cameras_are_drawn(opened, walk, monkeypatch):
         assert unknown + 30 < opened_ < closed - 30
         shows(page, "Open and closed hand")
         unlabelled = len(where(page, PEOPLE[0])[0])
-        page.get_by_title("Person 0, 0.50 s: wave (left)").click(position={"x": 8, "y": 7})
+        page.get_by_title("Person 0, 0.50 s: wave (left)").click()
         until(lambda: len(where(page, PEOPLE[0])[0]) > unlabelled + 100)
 
 
@@ -271,7 +297,7 @@ def test_a_zone_is_placed_in_the_3d_view_and_saved(opened):
             page.mouse.move(x, y)
             page.mouse.down()
             page.mouse.move(x + pixels, y)
-            with page.expect_response("**/zones"):
+            with page.expect_response("**/zones?*"):
                 page.mouse.up()
             return before, [float(end.input_value()) for end in (least, greatest)]
 
@@ -285,7 +311,7 @@ def test_a_zone_is_placed_in_the_3d_view_and_saved(opened):
 
         for field, text in [(page.get_by_label("Name"), "<i>stage"), (least, "")]:
             field.fill(text)
-            with page.expect_response("**/zones"):
+            with page.expect_response("**/zones?*"):
                 field.press("Enter")
         page.get_by_title(re.compile(r"Person 0, .*: zone enter \(<i>stage\)")).wait_for()
         until(lambda: len(where(page, OCCUPIED)[0]) > 400)
@@ -295,21 +321,16 @@ def test_a_zone_is_placed_in_the_3d_view_and_saved(opened):
         assert (zone.name, zone.x) == ("<i>stage", (-np.inf, after[1]))
 
 
+@in_both
 def test_a_slow_source_shows_its_progress_and_the_playhead_waits(opened, walk, monkeypatch):
-    may_go_on, scenes = threading.Event(), SavedPlayback.scenes
-
-    def slowly(*arguments):
-        for scene in scenes(*arguments):
-            assert scene.index < 10 or may_go_on.wait(PATIENCE)
-            yield scene
-
-    monkeypatch.setattr(SavedPlayback, "scenes", slowly)
+    may_go_on = hold_back(monkeypatch, 10, SavedPlayback)
     viewer = serving(paused=True)
     viewer.show(lambda: SavedPlayback(walk))
     with opened(viewer) as page:
         page.get_by_role("progressbar", name="Tracking").wait_for()
         go_to(page, 1, 9)
         shows(page, "(waiting)")
+        shows(page, "Waiting for 1.00 s. Tracking has reached 0.3 s.")
         may_go_on.set()
         shows(page, "Frame 30")
         page.get_by_role("progressbar").wait_for(state="hidden")
@@ -318,6 +339,219 @@ def test_a_slow_source_shows_its_progress_and_the_playhead_waits(opened, walk, m
         viewer.server.stop()
         shows(page, re.compile("The viewer has stopped"))
         shows(page, "(stopped)")
+        box, before = page.locator("#time").bounding_box(), page.locator("#time").input_value()
+        page.mouse.click(box["x"] + 20, box["y"] + 8)
+        page.keyboard.press("ArrowRight")
+        assert page.locator("#time").input_value() == before
+
+
+@in_both
+def test_a_diamond_leads_to_its_own_frame_and_is_named(opened, walk, monkeypatch):
+    scenes, names = SavedPlayback.scenes, {7: "grab", 8: "release", 31: "jump", 58: "fall"}
+
+    def with_events(*arguments):
+        for scene in scenes(*arguments):
+            yield scene.replace(
+                events=[Event(names[scene.index], 0)] if scene.index in names else []
+            )
+
+    monkeypatch.setattr(SavedPlayback, "scenes", with_events)
+    with opened(serving(walk, paused=True), 390, 800) as page:  # where the first two overlap
+        shows(page, "Frame 0")
+        for index, name in names.items():
+            title = f"Person 0, {index / 30:.2f} s: {name}"
+            page.get_by_title(title).click(force=True)
+            shows(page, f"Frame {index}")
+            shows(page, title)
+
+
+def test_a_seek_outlasts_tracking_that_advances_or_starts_over(opened, walk, monkeypatch):
+    scenes = SavedPlayback.scenes
+
+    def steadily(*arguments):
+        for scene in scenes(*arguments):
+            sleep(0.03)
+            yield scene
+
+    monkeypatch.setattr(SavedPlayback, "scenes", steadily)
+    viewer = serving(paused=True)
+    viewer.show(lambda: SavedPlayback(walk))
+    with opened(viewer) as page:
+        go_to(page, 1.93, 58)
+        call(viewer, "retrack", smoothing=0, preset="default")
+        page.get_by_label("Ghost").check()  # perhaps before the page has heard of that
+        until(lambda: viewer.session.run.is_over and page.wait_for_timeout(1200) is None)
+        shows(page, "Frame 58")
+        assert page.get_by_label("Go to (s)").input_value() == "1.933"
+
+
+@in_both
+def test_the_arrows_step_after_any_control_is_used(opened, walk):
+    with opened(serving(walk, paused=True)) as page:
+        go_to(page, 0.03, 1)
+        method = page.get_by_label("Method", exact=True)
+        uses = [page.get_by_label(name).click for name in ("Ghost", "Horizon", "3D view. Arrow")]
+        for index, use in enumerate([lambda: None, *uses, method.focus], 2):
+            use()
+            page.keyboard.press("ArrowRight")
+            shows(page, f"Frame {index}")
+        assert method.input_value() == "learned"
+        page.keyboard.press("Shift+Tab")
+        before = float(page.get_by_label("Horizon").input_value())
+        page.keyboard.press("ArrowRight")
+        assert float(page.get_by_label("Horizon").input_value()) > before
+
+
+def test_plots_mark_what_is_inferred_and_the_key_has_what_is_drawn(opened, walk, monkeypatch):
+    scenes = SavedPlayback.scenes
+
+    def with_a_hidden_hand(*arguments):
+        for scene in scenes(*arguments):
+            seen = np.arange(20) != joints("right_hand")[0]
+            yield scene.replace(bodies=[replace(body, seen=seen) for body in scene.bodies])
+
+    monkeypatch.setattr(SavedPlayback, "scenes", with_a_hidden_hand)
+    with opened(serving(walk, paused=True)) as page:
+        go_to(page, 1.5, 45)
+        shows(page, re.compile("Errors show once the camera sees person 0's right hand"))
+        shows(page, "of person 0")
+        plot = page.get_by_role("img", name="Joint plot, up")
+        seen, inferred = (plot.locator(f".tracked.{kind}") for kind in ("seen", "inferred"))
+        assert (seen.get_attribute("d"), inferred.get_attribute("d") > "") == ("", True)
+        _, value, high, low, *_ = plot.locator("text").all_text_contents()
+        assert float(low) <= float(re.fullmatch(r"inferred (\S+) m", value)[1]) <= float(high)
+
+        dots = [dot.get_attribute("fill") for dot in page.locator("#key-right circle").all()]
+        assert "rgb({} {} {} / 1)".format(*HAND) in dots
+        for switch, words in ("Ghost", "Ghost, in"), ("Uncertainty", "90% sure"):
+            assert words not in page.locator("#key").inner_text()
+            page.get_by_label(switch).check()
+            assert words in page.locator("#key").inner_text()
+
+
+def test_a_first_run_says_that_it_is_compiling(opened, walk, monkeypatch):
+    may_go_on, scene = threading.Event(), Predictions.scene
+
+    def compiling(*arguments):
+        with trigger_event("numba:compile", {"dispatcher": SimpleNamespace(py_func=compiling)}):
+            assert may_go_on.wait(PATIENCE)
+        monkeypatch.setattr(Predictions, "scene", scene)
+        return scene(*arguments)
+
+    monkeypatch.setattr(Predictions, "scene", compiling)
+    with opened(serving(walk)) as page:
+        shows(page, re.compile("^Compiling"))
+        shows(page, "(loading)")
+        shows(page, "Waiting for the first frame.")
+        may_go_on.set()
+        page.get_by_text("Compiling").wait_for(state="hidden")
+
+
+def test_a_download_can_be_cancelled_or_left_running_and_the_next_starts_fresh(
+    opened, walk, monkeypatch
+):
+    may_go_on = hold_back(monkeypatch, 10, SavedPlayback)
+    shutil.copy(walk, walk.with_stem("other"))
+    with opened(serving(folder=walk.parent, paused=True)) as page:
+        press(page, "walk.csv saved tracks")
+        press(page, "Download")
+        page.get_by_label("Who", exact=True).select_option("0")
+        page.get_by_label("From (s)").fill("1")
+        for button in ("Save", "Cancel"):
+            press(page, button)
+        shows(page, "Cancelled.")
+        for button in ("Save", "Close", "Open", "other.csv saved tracks", "Download"):
+            press(page, button)
+        fields = [page.get_by_label(name, exact=True) for name in ("Who", "From (s)")]
+        assert [field.input_value() for field in fields] == ["", ""]
+        with page.expect_download() as started:
+            may_go_on.set()
+        shows(page, "Saved walk.csv.")
+        assert bonecast.read_tracks(started.value.path())[0].frames.tolist() == [*range(30, 61)]
+
+
+def test_a_zones_bounds_apply_once_both_are_right(opened):
+    viewer = serving(DEMO, reading={"end": 0.2}, paused=True)
+    with opened(viewer) as page:
+        page.locator("summary", has_text="Zones").click()
+        press(page, "Add a zone")
+        before = until(lambda: page.wait_for_timeout(1) or viewer.session.zone_log.zones)
+        least, greatest = (page.get_by_label(f"{end} x") for end in ("Least", "Greatest"))
+        for text, fault in ("0.1-", "is not a number"), ("2", "the first x the smaller"):
+            least.fill(text)
+            least.press("Tab")
+            page.locator("fieldset").get_by_text(fault).wait_for()
+            assert page.get_by_role("button", name="Save zones").is_disabled()
+        assert viewer.session.zone_log.zones == before
+        greatest.fill("3,5")
+        with page.expect_response("**/zones?*"):
+            greatest.press("Enter")
+        assert (viewer.session.zone_log.zones[0].x, page.get_by_role("alert").count()) == (
+            (2, 3.5),
+            0,
+        )
+        page.get_by_label("Name").fill("")
+        page.keyboard.press("Enter")
+        page.locator("fieldset").get_by_text("a zone is called").wait_for()
+
+
+@in_both
+def test_a_reload_keeps_the_page_as_it_was_and_back_stays_in_it(opened, walk, monkeypatch):
+    MockCamera(monkeypatch).is_plugged = False
+    with opened(serving(folder=walk.parents[1])) as page:
+        press(page, f"{walk.parent.name} folder")
+        press(page, "walk.csv saved tracks")
+        shows(page, re.compile("Frame [1-9]"))
+        for button in ("Open", "Go back"):
+            press(page, button)
+        shows(page, re.compile(r"\d+ fps"))
+        go_to(page, 1.5, 45)
+        page.get_by_label("Method", exact=True).select_option("ewma")
+        page.get_by_label("Decay").fill("7")
+        page.get_by_role("combobox", name="Person").select_option("8")
+        page.get_by_label("Ghost").check()
+        page.locator("#stage").press("ArrowUp")
+        shows(page, "of person 8")
+        picture, plots = canvas(page), page.locator("#plotted").inner_html()
+
+        page.reload()
+        shows(page, "Frame 45")
+        assert page.get_by_label("Decay").input_value() == "7"
+        page.evaluate("history.back()")
+        shows(page, "saved tracks")
+        page.evaluate("history.forward()")
+        until(lambda: page.locator("#plotted").inner_html() == plots)
+        until(lambda: np.array_equal(canvas(page), picture))
+
+
+def test_a_phone_opens_zones_and_a_rig_and_sees_a_refusal_far_down_the_list(
+    opened, write_clip, tmp_path, monkeypatch
+):
+    MockCamera(monkeypatch).is_plugged = False
+    cameras = [RigCamera(str(write_clip({0: 2000}, name=name)), time_offset=0) for name in "ab"]
+    write_rig(tmp_path / "rig.json", [np.eye(4)] * 2, cameras)
+    (tmp_path / "stage.toml").write_text("[zones.stage]\nx = [-1, 1]")
+    for n in range(30):
+        (tmp_path / f"take{n:02}.mkv").write_text("nothing")
+    viewer = serving(folder=tmp_path)
+    with opened(viewer, 390, 700) as page:
+        press(page, "take29.mkv recording")
+        shows(page, re.compile("take29.mkv.*;"))
+        assert page.evaluate("scrollY") > 700 > page.locator("#alert").bounding_box()["y"] >= 0
+        press(page, "stage.toml saved zones")
+        shows(page, re.compile("The zones of stage.toml apply"))
+        press(page, "rig.json rig of cameras")
+        shows(page, "and cameras")
+        assert (page.evaluate("scrollY"), viewer._watched[0].name) == (0, "stage")
+
+
+@in_both
+def test_the_file_that_a_browser_is_given_leads_to_the_page(browser, walk, monkeypatch):
+    with serving(walk, paused=True) as viewer, browser.new_page() as page:
+        monkeypatch.setenv("DISPLAY", ":0")
+        monkeypatch.setattr("webbrowser.open", lambda url: page.goto(url, wait_until="commit") or 1)
+        _browse(viewer.server)
+        shows(page, "Frame 0")
 
 
 def test_the_start_page_opens_recordings_and_says_when_nobody_is_there(
@@ -359,8 +593,13 @@ def test_the_demo_shows_each_layer_tracks_again_and_downloads(opened, monkeypatc
         page.locator("summary", has_text="Tracking").click()
         shows(page, "skeletons")
         page.get_by_label("Smoothing").fill("0")
-        until(lambda: viewer.session.settings.smoothing == 0 and page.wait_for_timeout(1) is None)
         until(lambda: not np.array_equal(canvas(page), before))
+        assert page.get_by_label("Preset").locator("option").all_inner_texts() == [*PRESETS]
+        page.get_by_label("Preset").select_option("fast")
+        until(lambda: viewer.session.settings.preset == "fast" and page.wait_for_timeout(1) is None)
+        page.locator("#note").wait_for(state="hidden")
+        shows(page, "Frame 3")
+        assert viewer.session.settings.smoothing == 0
 
         press(page, "Download")
         page.get_by_label("Who", exact=True).select_option("1")
@@ -375,8 +614,14 @@ def test_the_demo_shows_each_layer_tracks_again_and_downloads(opened, monkeypatc
         assert np.array_equal(
             Image.open(download(page, "stage").path()).convert("RGB"), canvas(page)
         )
+        assert Image.open(download(page, "picture").path()).size == (640, 480)
+        press(page, "Close")
+        press(page, "Swap views")
+        press(page, "Download")
+        assert Image.open(download(page, "stage").path()).width == 640
 
 
+@in_both
 def test_a_camera_is_recorded_unplugged_and_returns(opened, monkeypatch, tmp_path):
     camera = MockCamera(monkeypatch)
     with opened(serving(folder=tmp_path), 600, 500) as page:
@@ -412,7 +657,7 @@ def test_a_camera_that_is_not_waited_for_says_why_it_stopped_and_is_tried_again(
         shows(page, re.compile("Stopped: the realsense camera was unplugged"))
         shows(page, "(paused)")
         page.get_by_role("slider", name="Time").press("Home")
-        until(lambda: page.get_by_label("Go to (s)").input_value() == "0.00")
+        until(lambda: page.get_by_label("Go to (s)").input_value() == "0.000")
         camera.is_plugged = True
         press(page, "Try again")
         shows(page, re.compile("live, up to 2 people"))

@@ -1,7 +1,9 @@
 """What the start page offers, and what it keeps back."""
 
+import numpy as np
 import pytest
 
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.system.errors import BonecastError
 from bonecast.viewer.library import Library, connected_cameras
 from tests.helpers.viewer_pages import MockCamera
@@ -51,6 +53,32 @@ def test_nothing_else_is_listed_or_found(library, tmp_path, name):
 def test_a_clip_whose_frames_lie_outside_is_not_found(library):
     with pytest.raises(BonecastError, match="under the folder"):
         library.find("takes/borrowed")
+
+
+def test_zones_are_offered_and_rigs_whose_files_all_lie_under_the_folder(library):
+    root = library.root / "takes"
+    for name, text in {
+        "a.toml": "[zones.a]",
+        "b.toml": "x = 1",
+        "c.toml": "[",
+        "d.json": "{}",
+    }.items():
+        (root / name).write_text(text)
+    cameras = {
+        "near": RigCamera(str(root / "one"), {"camera": "d435"}),
+        "far": RigCamera(str(root / "../../outside")),
+        "linked": RigCamera(str(root / "borrowed")),
+        "lens": RigCamera("realsense:1", {"camera": str(root / "../../outside/camera.json")}),
+    }
+    for name, camera in cameras.items():
+        write_rig(root / f"{name}.json", [np.eye(4)], [camera])
+    files = {item["name"]: item["kind"] for item in library.listing("takes")["items"]}
+    del files["one"], files["borrowed"]
+    assert files == {"a.toml": "zones"} | {f"{name}.json": "rig" for name in cameras}
+    assert library.find("takes/near.json") == root / "near.json"
+    for name in ("far", "linked", "lens"):
+        with pytest.raises(BonecastError, match="under the folder"):
+            library.find(f"takes/{name}.json")
 
 
 def test_only_a_camera_that_gives_frames_is_connected(monkeypatch):

@@ -1,5 +1,7 @@
 """Predictions and plots at any frame."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ from bonecast.viewer.predictions import Method, Predictions
 from bonecast.viewer.store import SceneStore
 from tests.helpers.mounted import seen_by
 from tests.helpers.viewer_pages import body_at
-from tests.helpers.walkers import STANDING, exercising
+from tests.helpers.walkers import STANDING, exercising, joints
 
 LEVEL = Floor(0.9)
 
@@ -77,6 +79,19 @@ def test_errors_compare_each_prediction_with_what_came_and_skip_an_absence():
     figures = plots(Predictions(store), 59, LEVEL, Display(angle="left_knee"))
     assert figures["errors"]["still"] == pytest.approx(0.3, abs=1e-3)
     assert figures["errors"]["ewma"] < 0.05
-    assert figures["measured"][2][-1] == pytest.approx(2.93)
+    assert figures["places"][2][-1] == pytest.approx(2.93)
     assert figures["angle"][-1] == pytest.approx(3, abs=1)
     assert plots(Predictions(store), 59, LEVEL, Display(person=1)) is None
+
+
+def test_a_joint_that_is_inferred_is_marked_and_judges_no_prediction():
+    store, make = SceneStore(), EntryMaker(is_stills=False)
+    for n in range(60):
+        seen = (np.arange(20) != joints("left_knee")[0]) | (n < 20)
+        bodies = [body_at(exercising(n / 30), id=5), body_at(exercising(n / 30), id=2, seen=seen)]
+        store.add(make(Scene(bodies=bodies, time=n / 30, index=n, floor=LEVEL)))
+    display = Display(joint="left_knee", angle="left_knee")
+    figures = plots(Predictions(store), 59, LEVEL, display)
+    assert figures["isSeen"] == figures["isAngleSeen"] == [True] * 20 + [False] * 40
+    assert (figures["person"], figures["judged"][1] < 20 / 30 - 0.3) == (2, True)
+    assert "errors" not in plots(Predictions(store), 59, LEVEL, replace(display, ahead=1))

@@ -64,6 +64,7 @@ def render(
     from bonecast.viewer.entries import EntryMaker
 
     check_film(output)
+    sources, rig = shared.with_rig_apart(sources, rig)
     if width is None and output.suffix.lower() == ".png":
         width = _TILE_WIDTH * (1 if rig is None else 2)
     look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
@@ -77,7 +78,8 @@ def render(
             if not playback.is_stills:
                 bodies = [replace(body, motion=crowd.motion(scene, body)) for body in scene.bodies]
                 scene = scene.replace(bodies=bodies)
-            yield entry.seconds, partial(playback.picture, scene, look, entry.colours)
+            seconds = open_source.start + entry.seconds
+            yield seconds, partial(playback.picture, scene, look, entry.colours)
             done += 1
             report("Rendering", done, playback.count)
         if not (done or playback.has_depth):

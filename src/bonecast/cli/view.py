@@ -33,7 +33,8 @@ Playable = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="SOURCE",
-        help=f"A recording or a camera, as for 'bonecast track', or skeletons in {FORMATS}.",
+        help=f"A recording or a camera, as for 'bonecast track', a rig's file, or skeletons in "
+        f"{FORMATS}.",
     ),
 ]
 Ahead = Annotated[
@@ -80,12 +81,13 @@ def view(
     from bonecast.viewer.app import Viewer
     from bonecast.viewer.frames import Display
 
+    sources, rig = with_rig_apart(sources, rig)
     settings = tracker_options.live_settings(is_rig=rig is not None)
     flags, is_given = flags_of(context.find_root().command), bool(sources or rig)
     # Source options describe the source that is given, or else whichever the page chooses.
     of_chosen = OpenSource() if is_given else open_source
     with Viewer(
-        partial(open_chosen, open_source=of_chosen),
+        partial(open_chosen, open_source=of_chosen, model=settings.model),
         partial(open_playback, [str(DEMO)], None, OpenSource(), Settings()),
         host=host,
         port=port,
@@ -121,6 +123,17 @@ def demo(
     view(context=context, sources=[str(DEMO)], host=host, port=port, browser=browser)
 
 
+def with_rig_apart(
+    sources: list[str] | None, rig: Path | None
+) -> tuple[list[str] | None, Path | None]:
+    """The sources and the rig, whose file may be given as the only source."""
+    from bonecast.sources.rig.file import is_rig_file
+
+    if rig is None and sources and len(sources) == 1 and is_rig_file(path := Path(sources[0])):
+        return None, path
+    return sources, rig
+
+
 def refuse_depth_options(tracks: str, open_source: OpenSource, settings: "Settings") -> None:
     """Skeletons in a file are taken as they are, so these options would be ignored."""
     from bonecast.pipeline import Settings
@@ -146,15 +159,16 @@ def open_playback(
     return TrackedPlayback(recording, asdict(open_source))
 
 
-def open_chosen(source: str, open_source: OpenSource) -> "Playback":
+def open_chosen(source: str, open_source: OpenSource, model: Path | None = None) -> "Playback":
     """What the page has chosen: a whole path, or a camera, which is waited for if unplugged."""
     from bonecast.export.saved import holds_skeletons
     from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 
-    if holds_skeletons(path := Path(source)):
-        return SavedPlayback(path)
-    open_source = replace(open_source, reconnect=not path.is_absolute())
-    return TrackedPlayback(open_source(source), asdict(open_source))
+    sources, rig = with_rig_apart([source], None)
+    if sources and holds_skeletons(Path(source)):
+        return SavedPlayback(Path(source))
+    open_source = replace(open_source, reconnect=not Path(source).is_absolute())
+    return TrackedPlayback(open_source.one_or_rig(sources, rig, model), asdict(open_source))
 
 
 def _browse(server: "PrivateServer") -> None:

@@ -17,7 +17,7 @@ from bonecast.system.errors import BonecastError
 from bonecast.system.files import claimed, draft_of
 
 Shot = tuple[float, Callable[[], Image.Image]]
-"""Seconds from the start, and a function that draws the picture if it is needed."""
+"""Seconds, which a sheet shows and a film counts from its first, and what draws the picture."""
 
 _SUFFIXES = (".mp4", ".gif", ".png")
 _COLUMNS, _TILES, _GAP = 4, 12, 4
@@ -53,7 +53,8 @@ def write_film(path: Path, shots: Iterable[Shot], *, until_interrupted: bool = F
             if kind == "png":
                 contact_sheet(chain([first], rest)).save(draft, "png")
             else:
-                _encode(draft, kind, first[1](), chain([first], rest))
+                timed = ((time - first[0], draw) for time, draw in chain([first], rest))
+                _encode(draft, kind, first[1](), timed)
         except av.FFmpegError as error:
             raise BonecastError(
                 f"cannot write {path} ({error.strerror}); free space, or give a smaller `width`"

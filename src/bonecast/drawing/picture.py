@@ -1,7 +1,8 @@
 """Skeletons and their prediction lines over the camera's view."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Integral
 
@@ -13,7 +14,7 @@ from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PEOPLE, Colour, Perso
 from bonecast.scene.body import UNTIMED, Body
 from bonecast.scene.camera import MAX_SIDE, Camera
 from bonecast.scene.floor import Floor
-from bonecast.scene.motion import checked_horizon
+from bonecast.scene.motion import RADIUS_90, checked_horizon, matrix_power
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import BONES, JOINTS
 from bonecast.system.errors import BonecastError
@@ -28,13 +29,25 @@ _FINE = 2  # lines are drawn so many times larger and then reduced, to smooth th
 _PATH_POINTS = 6
 _ARROW_HEAD = 7  # pixels
 _NEAREST = 0.1  # metres
-_SEEN, _INFERRED, _GHOST = 255, 115, 80  # opacities
-_HEAD = JOINTS.index("head")
+_LEAST_LETTERS = 13  # pixels
+_SEEN, _INFERRED, _GHOST, _REGION, _PLATE = 255, 115, 80, 40, 200  # opacities
+_HEAD, *_HANDS = map(JOINTS.index, ("head", "left_hand", "right_hand"))
+_BRIGHT = (238, 241, 247)
+_CIRCLE = np.array([(math.cos(turn), math.sin(turn)) for turn in np.linspace(0, math.tau, 32)])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Look:
-    """What to draw. See `draw`. `upright` turns a sideways camera's view, by the scene's floor."""
+    """What to draw. See `draw` for the other attributes.
+
+    Attributes:
+        upright: Turn a sideways camera's view, by the scene's floor.
+        uncertainty: Shade each joint's 90% region at the horizon.
+        hands: Ring an open hand, and put a square on a closed one.
+        notes: For some people, words to write after their id.
+        lettering: The least size of letters, as a share of the longer side, for a picture that
+            will be shown smaller than it is.
+    """
 
     layer: str = "depth"
     part: str = PART
@@ -43,6 +56,10 @@ class Look:
     mirror: bool = False
     width: int | None = None
     upright: bool = False
+    uncertainty: bool = False
+    hands: bool = False
+    notes: Mapping[int, str] = field(default_factory=dict)
+    lettering: float = 0.0
 
     def __post_init__(self) -> None:
         check_layer(self.layer, self.part)
@@ -113,7 +130,7 @@ def picture(
     if not bodies or look.layer == "mask":
         return image
     image = image.resize((_FINE * size[0], _FINE * size[1]), Image.Resampling.NEAREST)
-    pen = _Pen(image, camera, turns, look.mirror)
+    pen = _Pen(image, camera, turns, look)
     for body in sorted(bodies, key=lambda body: -np.nan_to_num(body.positions[:, 2]).mean()):
         _draw_body(pen, body, look, PEOPLE[colours[body.id]])
     return image.reduce(_FINE)
@@ -148,7 +165,7 @@ def _mosaic(scene: Scene, look: Look, colours: dict[int, int]) -> Image.Image:
     count = len(scene.views)
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     width = max((look.width or _LONG_SIDE * min(columns, 2)) // columns, _LEAST_WIDTH)
-    height, own = width * 3 // 4, replace(look, width=width)
+    height, own = width * 3 // 4, replace(look, width=width, lettering=look.lettering * columns)
     image = Image.new("RGB", (columns * width, -(-count // columns) * height), NIGHT)
     for n, view in enumerate(scene.views):
         tile = Image.new("RGB", (width, height), NIGHT)
@@ -167,6 +184,11 @@ def _draw_body(pen: "_Pen", body: Body, look: Look, colour: Colour) -> None:
     joints = pen.place(body.positions)
     predicts = look.ahead and body.motion is not UNTIMED
     ways = pen.place(paths(body, look.ahead)) if predicts else None
+    if predicts and look.uncertainty and body.motion:
+        forecast = body.forecast(look.ahead)
+        regions = zip(forecast.positions, forecast.covariances, JOINT_COLOURS.tolist(), strict=True)
+        for point, covariance, own in regions:
+            pen.region(point, covariance, (*own, _REGION))
     if ways is not None and look.ghost:
         for bone in BONES:
             pen.line(ways[-1, bone], 3, (*colour, _GHOST))
@@ -181,17 +203,23 @@ def _draw_body(pen: "_Pen", body: Body, look: Look, colour: Colour) -> None:
             pen.arrow(ways[:, joint], (*own, 235))
         radius = 6.5 if joint == _HEAD else 3.8
         pen.dot(joints[joint], radius, (*own, _SEEN if body.seen[joint] else _INFERRED))
-    pen.label(joints[_HEAD], str(body.id), colour)
+    if look.hands:
+        for hand, chance in zip(joints[_HANDS], body.hands_closed, strict=True):
+            pen.hand(hand, chance)
+    note = look.notes.get(body.id)
+    pen.label(joints[_HEAD], f"{body.id}: {note}" if note else str(body.id), colour)
 
 
 class _Pen:
     """Draws at places that may be NaN, in sizes that are meant for a picture 640 pixels long."""
 
-    def __init__(self, image: Image.Image, camera: Camera, turns: int, mirror: bool) -> None:
+    def __init__(self, image: Image.Image, camera: Camera, turns: int, look: Look) -> None:
         self._draw, self._camera = ImageDraw.Draw(image, "RGBA"), camera
-        self._turns, self._mirror = turns, mirror
+        self._turns, self._mirror = turns, look.mirror
         self._size = np.array(image.size)
         self._unit = _FINE * (max(image.size) / _FINE / _LONG_SIDE) ** 0.7
+        letters = 15 * self._unit, _FINE * _LEAST_LETTERS, look.lettering * max(image.size)
+        self._letters = round(max(letters))
 
     def place(self, points: np.ndarray) -> np.ndarray:
         """Pixels, or NaN for points behind the camera or far out of its view."""
@@ -226,13 +254,34 @@ class _Pen:
             reach = radius * self._unit
             self._draw.ellipse([*(place - reach), *(place + reach)], colour)
 
+    def hand(self, place: np.ndarray, closed: float) -> None:
+        """A square if it is likely closed, a ring if it is likely open, and nothing for NaN."""
+        if np.isfinite([*place, closed]).all():
+            reach = (6 if closed > 0.5 else 10) * self._unit
+            box = [*(place - reach), *(place + reach)]
+            if closed > 0.5:
+                self._draw.rectangle(box, _BRIGHT)
+            else:
+                self._draw.ellipse(box, outline=_BRIGHT, width=round(2 * self._unit))
+
+    def region(self, point: np.ndarray, covariance: np.ndarray, colour: tuple[int, ...]) -> None:
+        """The outline of a normal distribution's 90% region, filled."""
+        centre, step = self.place(point), 1e-3
+        slopes = (self.place(point + step * np.eye(3)) - centre) / step  # (3, 2), pixels a metre
+        if np.isfinite(spread := slopes.T @ covariance @ slopes).all():
+            outline = centre + RADIUS_90 * _CIRCLE @ matrix_power(spread, 0.5)
+            self._draw.polygon(outline.ravel().tolist(), colour)
+
     def label(self, place: np.ndarray, text: str, colour: tuple[int, ...]) -> None:
-        """Write above a place."""
+        """Write on a dark plate above a place, or as near that as the picture's edges allow."""
         if np.isfinite(place).all():
-            font, above = _font(round(15 * self._unit)), place - (0, 20 * self._unit)
-            self._draw.text(
-                tuple(above), text, colour, font, "ms", stroke_width=_FINE, stroke_fill=NIGHT
-            )
+            font = _font(self._letters)
+            half = np.array([font.getlength(text) + 0.5 * self._letters, 1.1 * self._letters]) / 2
+            middle = place - (0, 11 * self._unit + half[1])
+            middle = np.maximum(np.minimum(middle, self._size - half), half)
+            plate = [*(middle - half), *(middle + half)]
+            self._draw.rounded_rectangle(plate, self._letters // 4, (*NIGHT, _PLATE))
+            self._draw.text(tuple(middle), text, colour, font, "mm", stroke_width=1)
 
 
 @lru_cache(maxsize=8)

@@ -9,8 +9,9 @@ from pathlib import Path
 from time import sleep
 from typing import Any, Self
 
+from bonecast.detection.presets import PRESETS
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
-from bonecast.events import Zone, zones_as_toml
+from bonecast.events import Zone, Zones, read_zones, zones_as_toml
 from bonecast.export.formats import WRITTEN
 from bonecast.export.selection import Selection
 from bonecast.forecast.filters import FILTERS, check_option
@@ -22,21 +23,22 @@ from bonecast.scene.skeleton import BONES, JOINTS, PARTS
 from bonecast.sources.live.driver import CAMERAS
 from bonecast.system.errors import BonecastError
 from bonecast.viewer import plots
-from bonecast.viewer.downloads import Download
+from bonecast.viewer.downloads import Download, in_dialog_words, save_picture
 from bonecast.viewer.frames import Display, frame_parts
 from bonecast.viewer.library import Library, connected_cameras
 from bonecast.viewer.playback import Playback, TrackedPlayback
 from bonecast.viewer.server import Attachment, Parts, PrivateServer
-from bonecast.viewer.session import Session
+from bonecast.viewer.session import Compiling, Session
 from bonecast.viewer.zones import plain_zone, zone_from
 
 Opener = Callable[[], Playback]
 
 _CALLS = (
-    *("constants", "state", "frame", "plots", "smooth", "zones", "zones_file", "download"),
-    *("folder", "cameras", "open", "retry", "record"),
+    *("constants", "state", "frame", "plots", "retrack", "zones", "zones_file"),
+    *("download", "picture", "folder", "cameras", "open", "retry", "record"),
 )
 _SILENCE = 1.5  # seconds without a frame, after which a camera counts as missing
+_ROUNDING = 0.005  # seconds, of the times that the page shows
 
 _log = logging.getLogger("bonecast")
 
@@ -83,6 +85,7 @@ class Viewer:
         self._lock, self._probing = threading.Lock(), threading.Lock()
         self._asked = self._opened = self._runs = 0
         self.server = PrivateServer(host, port)
+        self._compiling = Compiling()
         self._library = Library(folder) if self.server.is_local else None
         self._has_cameras = share_cameras or self.server.is_local
 
@@ -95,6 +98,7 @@ class Viewer:
 
     def __exit__(self, *failure: object) -> None:
         self.server.stop()
+        self._compiling.close()
         for session in filter(None, {self.session, *self._downloading}):
             session.close()
 
@@ -154,6 +158,7 @@ class Viewer:
             "formats": {one.name: f"{one.endings[0]}: {one.use}" for one in WRITTEN},
             "personColours": PEOPLE,
             "jointColours": JOINT_COLOURS.tolist(),
+            "presets": list(PRESETS),
             "maxSmoothing": MAX_SMOOTHING,
             "display": vars(self._display),
             "paused": self._paused,
@@ -161,19 +166,18 @@ class Viewer:
             "hasCameras": self._has_cameras,
         }
 
-    def _state(self) -> dict[str, Any] | None:
-        """The open source, and how far it is tracked. `source` and `run` count changes."""
+    def _state(self) -> dict[str, Any]:
+        """The open source, and how far it is tracked. `source` and `run` count changes, from 0."""
         with self._lock:
             session, source, runs = self.session, self._opened, self._runs
+        state = {"source": source, "run": runs, "isCompiling": self._compiling.is_on}
         if session is None:
-            return None
+            return state
         playback, run, store = session.playback, session.run, session.store
         is_over, count = run.is_over, store.count
         start = store.entry(store.first).seconds if count else 0.0
         end = max(store.last_seconds, 0 if is_over else playback.duration or 0)
-        return {
-            "source": source,
-            "run": runs,
+        return state | {
             "name": playback.name,
             "isLive": playback.live and not is_over,
             "isStills": playback.is_stills,
@@ -189,9 +193,10 @@ class Viewer:
             "most": store.most,
             "people": store.timeline.people(),
             "stays": store.timeline.stays(start, end),
-            "events": session.events(start, end),
+            "events": session.events(start, end, is_joined=True),
             "zones": list(map(plain_zone, session.zone_log.zones)),
             "smoothing": session.settings.smoothing,
+            "preset": session.settings.preset,
             "stages": run.stages,
             "recorder": session.recorder.state,
         }
@@ -203,15 +208,18 @@ class Viewer:
         position: int | None = None,
         after: int = -1,
     ) -> Parts:
-        """The stored frame nearest a time or position, or else the newest `after` a position."""
+        """The stored frame at a time or position, or else the newest `after` a position."""
         session = self._present()
         store = session.store
-        if position is None:
-            position = session.hold_newest(after) if seconds is None else store.locate(seconds)
+        is_early = session.is_before(seconds, position)  # first, since tracking goes on meanwhile
+        if seconds is not None:
+            position = store.locate(store.snap(seconds, _ROUNDING))
+        elif position is None:
+            position = session.hold_newest(after)
         if position is None or not store.count:
             return Parts(None, [])
         position = min(max(position, store.first), store.count - 1)
-        return frame_parts(session, position, Display(**display))
+        return frame_parts(session, position, Display(**display), is_early=is_early)
 
     def _plots(self, display: dict[str, Any], position: int) -> dict[str, Any] | None:
         session = self._present()
@@ -222,12 +230,12 @@ class Viewer:
         ground = session.floor_of(entry) or entry.ground
         return plots.plots(session.predictions, position, ground, Display(**display))
 
-    def _smooth(self, seconds: float) -> None:
+    def _retrack(self, smoothing: float, preset: str) -> None:
         """Track a recording again from its start, or a camera from now on."""
-        check_option("the smoothing", seconds, 0, MAX_SMOOTHING)
+        check_option("the smoothing", smoothing, 0, MAX_SMOOTHING)
         with self._lock:
             session, reopen = self._present(), self._reopen
-            settings = replace(self._settings, smoothing=seconds)
+            settings = replace(self._settings, smoothing=smoothing, preset=preset)
             if session.playback.live:
                 self._settings = settings
                 session.retrack(settings)
@@ -236,10 +244,7 @@ class Viewer:
 
     def _zones(self, zones: list[dict[str, Any]]) -> None:
         """Replace the zones, for this source and later ones."""
-        watched = list(map(zone_from, zones))
-        with self._lock:
-            self._present().watch_zones(watched)
-            self._watched = watched
+        self._watch(list(map(zone_from, zones)))
 
     def _zones_file(self) -> str:
         return zones_as_toml(self._watched)
@@ -252,19 +257,25 @@ class Viewer:
         start: float = 0.0,
         end: float | None = None,
     ) -> Attachment:
-        selection = Selection(people=None if person is None else [person], start=start, end=end)
-
         def make(folder: Path, check: Callable[[], None]) -> Path:
             with self._lock:
                 self._downloading.append(session := self._present())
             try:
+                people = None if person is None else [person]
+                selection = Selection(people=people, start=start, end=end)
                 return Download(session, selection, Display(**display), check).make(kind, folder)
+            except BonecastError as error:
+                raise in_dialog_words(error) from None
             finally:
                 with self._lock:
                     self._downloading.remove(session)
                 self._let_go(session)
 
         return Attachment(make)
+
+    def _picture(self, display: dict[str, Any], position: int) -> Attachment:
+        save = partial(save_picture, self._present(), position, Display(**display))
+        return Attachment(lambda folder, _: save(folder))
 
     def _folder(self, path: str) -> dict[str, Any]:
         return self._files().listing(path)
@@ -278,6 +289,9 @@ class Viewer:
     def _open(self, kind: str, name: str = "") -> None:
         if kind == "demo":
             self.show(self._open_demo)
+        elif kind == "zones":  # beside the present ones, but in place of any of the same name
+            zones = [*self._watched, *read_zones(self._files().find(name))]
+            self._watch(list({zone.name: zone for zone in zones}.values()))
         elif kind != "camera":
             self.show(partial(self._open_source, str(self._files().find(name))))
         elif not (self._has_cameras and name in CAMERAS):
@@ -298,6 +312,13 @@ class Viewer:
             session.recorder.start(folder, playback.recording)
         else:
             raise BonecastError("only a camera can be recorded; open one first")
+
+    def _watch(self, zones: list[Zone]) -> None:
+        watched = Zones(zones).zones  # checked together
+        with self._lock:
+            self._watched = watched
+            if self.session:
+                self.session.watch_zones(watched)
 
     def _let_go(self, session: Session) -> None:
         """Close a session that is no longer shown. A recording runs on for its downloads."""

@@ -1,6 +1,7 @@
-"""The files that the page offers: tracks in any format, the report, and films."""
+"""The files that the page offers: tracks in any format, the report, films and pictures."""
 
 import math
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -16,13 +17,35 @@ from bonecast.export.selection import Selection
 from bonecast.pipeline import Destinations, convert, write_scenes
 from bonecast.scene.scene import Scene
 from bonecast.system.errors import BonecastError
-from bonecast.viewer.frames import Display
+from bonecast.viewer.frames import Display, camera_view
 from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 from bonecast.viewer.session import Session
 
 _FILMS = {"mp4": ".mp4", "gif": ".gif", "sheet": ".png"}
 _ENDINGS: dict[str, str] = dict(EXTENSIONS.items(), report=".report.html", **_FILMS)
 _SMALL = 400  # pixels, of a GIF and of each tile of a sheet
+_ROUNDING = 0.0005  # seconds, of the time that the page's box shows
+_FIELDS = {"`start`": '"From"', "`end`": '"Until"', "`people`": '"Who"'}
+
+
+def in_dialog_words(error: BonecastError) -> BonecastError:
+    """With the dialog's names for its fields, and without advice on options that it lacks."""
+    message = re.sub("|".join(_FIELDS), lambda name: _FIELDS[name[0]], str(error))
+    return BonecastError(re.sub(r";[^;]*`.*", "", message))
+
+
+def save_picture(session: Session, position: int, display: Display, folder: Path) -> Path:
+    """The camera's view of one frame, at its full size."""
+    if not session.store.first <= position < session.store.count:
+        raise BonecastError("that frame is not tracked yet; wait until it shows")
+    entry = session.with_depth(session.store.entry(position))
+    path = folder / f"{_stem(session)}-{entry.scene.index}.png"
+    camera_view(session, entry, replace(display, width=None, lettering=0)).save(path)
+    return path
+
+
+def _stem(session: Session) -> str:
+    return Path(session.playback.name).stem or "tracks"
 
 
 class Download:
@@ -36,15 +59,15 @@ class Download:
         self, session: Session, selection: Selection, display: Display, check: Callable[[], None]
     ) -> None:
         self._session, self._display, self._check = session, display, check
-        self._stem = Path(session.playback.name).stem or "tracks"
+        self._stem = _stem(session)
         store, end = session.store, math.inf if selection.end is None else selection.end
         if not session.playback.live:
-            session.wait(end, check)
+            session.wait(end + _ROUNDING, check)
             if session.run.failure and store.last_seconds < end:
                 self._stem += "-incomplete"
-        elif dropped := store.read(store.first).seconds:
-            start = max(selection.start - dropped, 0)
-            selection = replace(selection, start=start, end=end - dropped)
+        dropped = store.read(store.first).seconds if store.count else 0.0  # of a camera's frames
+        start, end = (store.snap(time, _ROUNDING) - dropped for time in (selection.start, end))
+        selection = replace(selection, start=max(start, 0), end=selection.end and end)
         selection.check(self._scenes())
         self._selection = selection
 
@@ -55,8 +78,8 @@ class Download:
         (folder := scratch / "files").mkdir()
         path = folder / f"{self._stem}{_ENDINGS[kind]}"
         if kind in _FILMS:
-            display = replace(self._display, width=None if kind == "mp4" else _SMALL)
-            write_film(path, self._shots(display))
+            width = None if kind == "mp4" else _SMALL
+            write_film(path, self._shots(replace(self._display, width=width, lettering=0)))
         elif kind == "report":
             self._write_report(path, scratch)
         else:
@@ -95,22 +118,15 @@ class Download:
         write_report(report_on(saved, title=playback.name, selection=self._selection), path)
 
     def _shots(self, display: Display) -> Iterator[Shot]:
-        session, people = self._session, self._selection.people
-        playback, store = session.playback, session.store
-        reader = playback.depth_reader()
+        session, store = self._session, self._session.store
+        reader = session.playback.depth_reader()
 
         def draw(position: int) -> Image:
             entry = store.entry(position)
             entry = session.with_depth(entry, reader) if reader else entry
-            scene = session.predictions.scene(entry, display.method_named())
-            floor = session.floor_of(entry) or (None if scene.views else entry.ground)
-            bodies = [body for body in scene.bodies if not people or body.id in people]
-            return playback.picture(
-                scene.replace(bodies=bodies, floor=floor), display.look, entry.colours
-            )
+            return camera_view(session, entry, display, self._selection.people)
 
-        oldest, first = store.entry(store.first), None
+        oldest = store.entry(store.first)
         for scene in self._selection(self._scenes()):
-            first = first or scene
-            position = store.locate(oldest.seconds + scene.time - oldest.scene.time)
-            yield scene.time - first.time, partial(draw, position)
+            seconds = oldest.seconds + scene.time - oldest.scene.time
+            yield seconds, partial(draw, store.locate(seconds))

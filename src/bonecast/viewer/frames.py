@@ -1,10 +1,12 @@
 """One frame, as a page has chosen to show it. Places are in world space."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from bonecast.drawing.backdrops import PART
 from bonecast.drawing.picture import AHEAD, Look, paths
@@ -29,7 +31,7 @@ class Display:
 
     Attributes:
         decays: For each method that has one, its decay.
-        person: Whom to plot. By default the nearest.
+        person: Whom to plot. By default the lowest id in view, which changes least.
     """
 
     ahead: float = AHEAD
@@ -43,6 +45,7 @@ class Display:
     points: bool = True
     uncertainty: bool = False
     person: int | None = None
+    lettering: float = 0.0
     joint: str = "right_hand"
     angle: str = "right_elbow"
 
@@ -60,19 +63,26 @@ class Display:
             mirror=self.mirror,
             width=self.width,
             upright=True,
+            uncertainty=self.uncertainty and self.method == "learned",
+            hands=True,
+            lettering=self.lettering,
         )
 
 
-def frame_parts(session: Session, position: int, display: Display) -> Parts:
-    """The frame's facts, its `POINT`s, and the camera's view as a JPEG."""
+def frame_parts(session: Session, position: int, display: Display, *, is_early: bool) -> Parts:
+    """The frame's facts, its `POINT`s, and the camera's view as a JPEG.
+
+    Args:
+        is_early: It stands in for a later frame, which is not tracked yet.
+    """
     store, playback, zone_log = session.store, session.playback, session.zone_log
     entry = session.with_depth(store.entry(position))
     scene = session.predictions.scene(entry, display.method_named())
     floor = session.floor_of(entry)
     ground, seconds = floor or entry.ground, entry.seconds
-    zone_log.wait(position)
     facts = {
         "position": position,
+        "isEarly": is_early,
         "index": scene.index,
         "seconds": seconds,
         "next": None if position + 1 == store.count else store.entry(position + 1).seconds,
@@ -80,20 +90,36 @@ def frame_parts(session: Session, position: int, display: Display) -> Parts:
         "pitch": ground.pitch,
         "cameras": _cameras(playback, entry, ground),
         "bodies": [_body(body, entry, ground, display) for body in scene.bodies],
-        "events": session.events(seconds - _RECENT, seconds),
+        "events": _recent_events(session, entry),
         "occupied": zone_log.timeline.occupied_zones(seconds),
     }
     points = b""
     if display.points:
         points = cloud(scene, ground, entry.colours, has_floor=floor is not None).tobytes()
-    jpeg, scene = BytesIO(), scene.replace(floor=floor if scene.views else ground)
-    playback.picture(scene, display.look, entry.colours).save(jpeg, "jpeg", quality=90)
+    camera_view(session, entry, display).save(jpeg := BytesIO(), "jpeg", quality=90)
     return Parts(facts, [points, jpeg.getvalue()])
+
+
+def camera_view(
+    session: Session, entry: Entry, display: Display, people: Sequence[int] | None = None
+) -> Image:
+    """With each person's latest event. By default it has everybody."""
+    scene = session.predictions.scene(entry, display.method_named())
+    floor = session.floor_of(entry) or (None if scene.views else entry.ground)
+    bodies = [body for body in scene.bodies if not people or body.id in people]
+    notes = {event["person"]: event["words"] for event in _recent_events(session, entry)}
+    look = replace(display.look, notes=notes)
+    return session.playback.picture(scene.replace(bodies=bodies, floor=floor), look, entry.colours)
 
 
 def plain(numbers: np.ndarray, digits: int = 4) -> Any:
     """Lists of rounded floats for JSON, with None for what is missing."""
     return np.where(np.isfinite(numbers), np.round(numbers, digits), np.array(None)).tolist()
+
+
+def _recent_events(session: Session, entry: Entry) -> list[dict[str, Any]]:
+    session.zone_log.wait(entry.position)
+    return session.events(entry.seconds - _RECENT, entry.seconds, is_joined=False)
 
 
 def _body(body: Body, entry: Entry, ground: Floor, display: Display) -> dict[str, Any]:
@@ -107,7 +133,7 @@ def _body(body: Body, entry: Entry, ground: Floor, display: Display) -> dict[str
     }
     if display.ahead and body.motion:
         facts["paths"] = plain(ground.to_world(paths(body, display.ahead)).swapaxes(0, 1))
-        if display.uncertainty and display.method == "learned":
+        if display.look.uncertainty:
             covariances = body.forecast(display.ahead).covariances
             turned = ground.rotation @ covariances @ ground.rotation.T
             facts["regions"] = plain(RADIUS_90**2 * turned, 6)

@@ -1,4 +1,4 @@
-"""What the start page offers: recordings under one folder, and the cameras that are plugged in."""
+"""What the start page offers: recordings, rigs and zones under one folder, and the cameras."""
 
 import os
 from contextlib import suppress
@@ -11,7 +11,9 @@ from bonecast.sources import open_depth
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.live import driver
+from bonecast.sources.rig.file import is_rig_file, read_rig
 from bonecast.system.errors import BonecastError
+from bonecast.system.files import read_toml
 
 _DEPTH = (".mkv", ".bag", ".db3", ".mcap", ".oni", ".npy", ".npz", ".h5", ".hdf5")
 # Most files of the two other kinds that hold tracks hold something else.
@@ -39,22 +41,28 @@ class Library:
             is_clip |= child.suffix.lower() in IMAGE_SUFFIXES
             path = str(PurePosixPath(folder, child.name))
             with suppress(OSError):  # such as a folder that may not be read
-                if (kind := _kind_of(child)) and self._resolve(path):
+                if self._resolve(path) and (kind := _kind_of(child)):
                     items.append({"name": child.name, "path": path, "kind": kind})
         more = max(len(items) - _MOST_LISTED, 0)
         return {"items": items[:_MOST_LISTED], "more": more, "isClip": is_clip}
 
     def find(self, name: str) -> Path:
-        """The recording that the page has chosen."""
+        """The file or folder that the page has chosen."""
         path = self._resolve(name)
-        if path is None or _kind_of(path) is None:
+        if path is None or (kind := _kind_of(path)) is None:
             raise _not_offered(name)
-        # A reader goes through a folder and those in it, and looks beside a file.
-        folder = path if path.is_dir() else path.parent
-        read = chain(path.glob("*"), path.glob("*/*"), [folder / CAMERA_FILE])
-        if any(file.is_symlink() and not self._holds(file) for file in read):
+        if not all(map(self._holds_whole, _files_of_rig(path) if kind == "rig" else [path])):
             raise _not_offered(name)
         return path
+
+    def _holds_whole(self, path: Path) -> bool:
+        """A reader goes through a folder and those in it, and looks beside a file."""
+        plain = Path(os.path.normpath(path))
+        if not (plain.is_relative_to(self.root) and self._holds(path)):
+            return False
+        folder = path if path.is_dir() else path.parent
+        read = chain(path.glob("*"), path.glob("*/*"), [folder / CAMERA_FILE])
+        return all(self._holds(file) for file in read if file.is_symlink())
 
     def _resolve(self, name: str) -> Path | None:
         with suppress(OSError, ValueError):
@@ -84,7 +92,20 @@ def _kind_of(path: Path) -> str | None:
     if path.is_dir():
         return "clip" if any((path / name).exists() for name in _CLIP_FILES) else "folder"
     suffix = path.suffix.lower() if path.is_file() else ""
+    if suffix == ".toml":
+        with suppress(BonecastError):
+            return "zones" if "zones" in read_toml(path) else None
+    if is_rig_file(path):
+        return "rig"
     return "recording" if suffix in _DEPTH else "tracks" if suffix in _TRACKS else None
+
+
+def _files_of_rig(path: Path) -> list[Path]:
+    """The recordings and the intrinsics that it names."""
+    _, cameras = read_rig(path)
+    names = [camera.source for camera in cameras if not camera.is_live]
+    names += [camera.options.get("camera") for camera in cameras]
+    return [path.parent / name for name in names if isinstance(name, str)]
 
 
 def _not_offered(name: str) -> BonecastError:

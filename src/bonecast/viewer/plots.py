@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bonecast.forecast.predictor import METHODS
-from bonecast.kinematics.angles import angles_of
+from bonecast.kinematics.angles import angles_of, region_confidence, region_of
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import SAME_TIME, checked_horizon
 from bonecast.scene.skeleton import JOINTS, REST_POSE
@@ -28,7 +28,8 @@ def plots(
     """Up to the frame at `position`. None if the person is in fewer than two of those frames.
 
     Times are those of the entries. `predicted[n]` is for `times[n] + ahead`. `errors` are in
-    metres, over the predictions made from `judged[0]` to `judged[1]`.
+    metres, over the predictions made from `judged[0]` to `judged[1]` for a joint that was then
+    seen. An angle counts as seen where its whole limb is.
     """
     if display.joint not in JOINTS or display.angle not in ANGLES:
         raise BonecastError("no such joint or angle can be plotted; choose one from the lists")
@@ -37,30 +38,33 @@ def plots(
     if person is None:
         if not now.scene.bodies:
             return None
-        person = now.scene.bodies[0].id
+        person = min(body.id for body in now.scene.bodies)
     first = max(store.locate(now.seconds - SPAN), position - _MOST_FRAMES)
     recent = map(store.entry, range(first, position + 1))
-    seen = [(entry, body) for entry in recent if (body := entry.body(person))]
-    if len(seen) < 2:
+    found = [(entry, body) for entry in recent if (body := entry.body(person))]
+    if len(found) < 2:
         return None
-    times = np.array([entry.seconds for entry, _ in seen])
-    poses = ground.to_world([body.positions for _, body in seen])
+    times = np.array([entry.seconds for entry, _ in found])
+    poses = ground.to_world([body.positions for _, body in found])
+    seen = np.array([body.seen for _, body in found])
     predicted = {}
     for name in METHODS:
         method = display.method_named(name)
-        motions = (predictions.motion(entry.position, person, method) for entry, _ in seen)
+        motions = (predictions.motion(entry.position, person, method) for entry, _ in found)
         predicted[name] = ground.to_world([motion.predict(ahead)[joint] for motion in motions])
-    truth = _later(times, poses[:, joint], ahead)
+    truth = _later(times, np.where(seen[:, [joint]], poses[:, joint], np.nan), ahead)
     misses = np.linalg.norm(np.array([*predicted.values()]) - truth, axis=-1)
     is_judged = np.isfinite(misses).all(axis=0)
     facts = {
         "person": person,
-        "colour": seen[-1][0].colours[person],
+        "colour": found[-1][0].colours[person],
         "now": now.seconds,
         "times": plain(times),
-        "measured": plain((poses[:, joint] * _AWAY).T),
+        "places": plain((poses[:, joint] * _AWAY).T),
+        "isSeen": seen[:, joint].tolist(),
         "predicted": plain((predicted[display.method] * _AWAY).T),
         "angle": plain(angles_of(poses, "world")[display.angle], 2),
+        "isAngleSeen": region_confidence(seen)[region_of(display.angle)].tolist(),
     }
     if is_judged.any():
         facts["judged"] = plain(times[is_judged][[0, -1]])

@@ -12,6 +12,8 @@ from statistics import fmean
 from time import monotonic, perf_counter, sleep
 from typing import Any
 
+from numba.core.event import Listener, register, unregister
+
 from bonecast.detection.forest.trees import Forest
 from bonecast.events import Zone
 from bonecast.forecast.tells.live import Tells
@@ -29,6 +31,7 @@ from bonecast.viewer.zones import ZoneLog
 _LIVE_FRAMES = 18_000  # that are kept of a camera: ten minutes at 30 a second
 _HELD = 4  # of a camera's scenes, whose depth is held so that a paused page can draw them again
 _POLL, _LONGEST_WAIT = 0.005, 0.5  # seconds
+_BETWEEN_KERNELS = 1.0  # seconds of a pause in compiling that is not yet its end
 _TIMED_FRAMES = 30
 _PATIENCE = 5.0  # seconds to wait for the thread's end, since a camera's driver can block
 
@@ -66,6 +69,15 @@ class Session:
             check()
             sleep(_POLL)
 
+    def is_before(self, seconds: float | None, position: int | None) -> bool:
+        """Whether tracking has yet to reach this time, or else this position."""
+        if self.run.is_over or self.playback.live:
+            return False
+        count = self.store.count
+        if seconds is None:
+            return (position or 0) >= count
+        return not count or self.store.entry(count - 1).seconds < seconds
+
     def hold_newest(self, after: int) -> int | None:
         """The position of a camera's latest entry, whose depth `with_depth` can then give.
 
@@ -93,16 +105,17 @@ class Session:
                 return reader.with_depth(entry, self._forest)
             return replace(entry, scene=self._held.get(entry.position, entry.scene))
 
-    def events(self, start: float, end: float) -> list[dict[str, Any]]:
+    def events(self, start: float, end: float, *, is_joined: bool) -> list[dict[str, Any]]:
         """As in `Timeline.events`. The present zones' replace any saved ones of the same names."""
         log = self.zone_log
         names = {zone.name for zone in log.zones}
         own = [
             event
-            for event in self.store.timeline.events(start, end)
+            for event in self.store.timeline.events(start, end, is_joined=is_joined)
             if not (event["name"].startswith("zone_") and event["detail"] in names)
         ]
-        return sorted(own + log.timeline.events(start, end), key=itemgetter("seconds"))
+        zoned = log.timeline.events(start, end, is_joined=is_joined)
+        return sorted(own + zoned, key=itemgetter("seconds"))
 
     def floor_of(self, entry: Entry) -> Floor | None:
         """The frames of a video before its floor shows get that floor too."""
@@ -126,6 +139,27 @@ class Session:
         self.store.add(entry)
         self._newest = entry
         self.recorder.add(scene)
+
+
+class Compiling(Listener):
+    """Knows whether kernels are being compiled, from its making until `close`."""
+
+    def __init__(self) -> None:
+        self._depth, self._until = 0, 0.0
+        register("numba:compile", self)
+
+    @property
+    def is_on(self) -> bool:
+        return self._depth > 0 or monotonic() < self._until
+
+    def close(self) -> None:
+        unregister("numba:compile", self)
+
+    def on_start(self, compilation: Any) -> None:
+        self._depth += 1
+
+    def on_end(self, compilation: Any) -> None:
+        self._depth, self._until = max(self._depth - 1, 0), monotonic() + _BETWEEN_KERNELS
 
 
 class Run:

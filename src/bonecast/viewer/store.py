@@ -98,6 +98,15 @@ class SceneStore:
         )
         return max(rows[0][0] if rows else 0, self.first)
 
+    def snap(self, seconds: float, within: float) -> float:
+        """The nearest entry's own time, if a time is no farther from it than rounding takes it."""
+        rows = self._query(
+            "SELECT seconds FROM entries WHERE seconds BETWEEN ?1 - ?2 AND ?1 + ?2 "
+            "ORDER BY abs(seconds - ?1) LIMIT 1",
+            *(seconds, within * 1.01),
+        )
+        return rows[0][0] if rows else seconds
+
     def read(self, position: int) -> Entry:
         ((seconds, text, blob),) = self._query(
             "SELECT seconds, facts, bodies FROM entries WHERE position = ?", position
@@ -194,15 +203,16 @@ class Timeline:
         )
         return list(map(dict, rows))
 
-    def events(self, start: float, end: float) -> list[dict[str, Any]]:
-        """In order. Of those too close to be drawn apart, the first and their `count`."""
+    def events(self, start: float, end: float, *, is_joined: bool) -> list[dict[str, Any]]:
+        """In order. `is_joined` gives the first of those too close to draw, with their `count`."""
+        width = (end - start) / _BINS or 1
         rows = self._query(
             "SELECT min(seconds) AS seconds, person, colour, name, detail, count(*) AS count "
-            "FROM events WHERE seconds BETWEEN ? AND ? GROUP BY colour, round(seconds / ?) "
-            "ORDER BY 1",
-            *(start, end, (end - start) / _BINS or 1),
+            "FROM events WHERE seconds BETWEEN ? AND ? "
+            "GROUP BY colour, CASE WHEN ? THEN round(seconds / ?) ELSE rowid END ORDER BY 1",
+            *(start, end, is_joined, width),
         )
-        return list(map(dict, rows))
+        return [dict(row, words=_in_words(row["name"], row["detail"])) for row in rows]
 
     def occupied_zones(self, seconds: float) -> list[str]:
         rows = self._query(
@@ -218,6 +228,10 @@ class Timeline:
             return self._query("SELECT last_insert_rowid()")[0][0]
         self._query("UPDATE stays SET last = ? WHERE rowid = ?", seconds, row)
         return row
+
+
+def _in_words(name: str, detail: str) -> str:
+    return name.replace("_", " ") + (f" ({detail})" if detail else "")
 
 
 class _Database:

@@ -108,6 +108,13 @@ class RigCamera:
         return is_among(Path(self.source), [Path(other.source)])
 
 
+def is_rig_file(path: Path) -> bool:
+    """Whether it calls itself one, however wrong the rest of it is."""
+    if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        return False
+    return f'"{FORMAT}"'.encode() in path.read_bytes()
+
+
 def read_rig(path: Path) -> tuple[list[np.ndarray | None], list[RigCamera]]:
     """Each camera's pose, if it has one, and the rest. Paths count from the file's folder."""
     if not path.is_file():

@@ -3,13 +3,14 @@
 /** The viewer cannot be reached. Any other error is its reason for refusing. */
 export class Unreachable extends Error {}
 
-async function post(name, body, read) {
-  const request = { method: "POST", body: JSON.stringify(body) };
+async function post(name, body, read, signal) {
+  const request = { method: "POST", body: JSON.stringify(body), signal };
   let response, content;
   try {
     response = await fetch(`api/${name}${location.search}`, request);
     content = await (response.ok ? read(response) : response.text());
   } catch {
+    signal?.throwIfAborted();
     throw new Unreachable("The viewer has stopped. Start it again, and open its new address.");
   }
   if (response.status === 403) throw new Unreachable(content); // by a viewer that is a new one
@@ -31,12 +32,14 @@ export async function callForParts(name, body) {
   return [JSON.parse(new TextDecoder().decode(parts[0])), ...parts.slice(1)];
 }
 
-/** For an `Attachment`: its content and its name. */
-export const callForFile = (name, body) =>
-  post(name, body, async (response) => {
+/** For an `Attachment`: its content and its name. The `signal` can cancel it. */
+export function callForFile(name, body, signal) {
+  const read = async (response) => {
     const encoded = response.headers.get("Content-Disposition").split("''")[1];
     return [await response.blob(), decodeURIComponent(encoded)];
-  });
+  };
+  return post(name, body, read, signal);
+}
 
 /** A function that runs `work` once at a time, and once more if it was asked meanwhile. */
 export function coalesced(work, onError) {

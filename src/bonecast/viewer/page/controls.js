@@ -6,6 +6,7 @@ import { byId, offer, reveal, spaced, write } from "./dom.js";
 const SWITCHES = ["ghost", "mirror", "points", "uncertainty"];
 const CHOICES = ["method", "layer", "part", "joint", "angle"];
 const WIDEST_PICTURE = 640; // pixels
+const LETTERS = 17; // pixels on the screen, of words in the camera's view
 const LAYER_KEYS = {
   depth: "What the camera sees. Nearer is brighter.",
   parts: "Each colour is the body part that a pixel most likely shows.",
@@ -15,7 +16,7 @@ const LAYER_KEYS = {
 
 export class Controls {
   /** Each method keeps its own. */
-  #decays = { ...constants.decays };
+  decays = { ...constants.decays };
 
   constructor(onChange) {
     const named = (names) => names.map((name) => [name, spaced(name)]);
@@ -33,7 +34,7 @@ export class Controls {
     Object.assign(byId("ahead"), { max: Math.max(display.ahead, 1), step, value: display.ahead });
     for (const name of [...SWITCHES, ...CHOICES, "ahead", "decay", "person", "tells", "rig"]) {
       byId(name).oninput = () => {
-        if (name === "decay") this.#decays[byId("method").value] = byId("decay").valueAsNumber;
+        if (name === "decay") this.decays[byId("method").value] = byId("decay").valueAsNumber;
         this.#explain();
         onChange();
       };
@@ -42,31 +43,35 @@ export class Controls {
   }
 
   get display() {
-    const width = Math.round(byId("picture").clientWidth * devicePixelRatio);
+    const shown = byId("picture").clientWidth;
+    const width = Math.round(shown * devicePixelRatio);
     return {
       ...Object.fromEntries(SWITCHES.map((name) => [name, byId(name).checked])),
       ...Object.fromEntries(CHOICES.map((name) => [name, byId(name).value])),
       ahead: byId("ahead").valueAsNumber,
-      decays: this.#decays,
+      decays: this.decays,
       person: byId("person").value ? Number(byId("person").value) : null,
       width: width >= 64 && width < WIDEST_PICTURE ? width : null,
+      lettering: shown ? LETTERS / shown : 0,
     };
   }
 
   showSource({ people, hasDepth }) {
     reveal(".depth", hasDepth);
-    offer(byId("person"), [["", "Nearest"], ...people.map((person) => [person, person])]);
+    offer(byId("person"), [["", "Automatic"], ...people.map((person) => [person, person])]);
     reveal("#part-row", hasDepth && byId("layer").value === "probability");
   }
 
   #explain() {
-    const { ahead, method, layer } = this.display;
+    const { ahead, method, layer, ghost, uncertainty } = this.display;
     for (const each of document.querySelectorAll(".ahead")) each.textContent = `${ahead} s`;
-    const decay = this.#decays[method];
+    const decay = this.decays[method];
     reveal(".decay", decay);
     if (decay) byId("decay").value = decay;
     write("decay-value", `${decay}/s`);
     byId("uncertainty").disabled = method !== "learned";
+    reveal("#key-ghost", ghost && ahead);
+    reveal("#key-uncertainty", uncertainty && ahead && method === "learned");
     reveal("#part-row", layer === "probability");
     write("layer-key", LAYER_KEYS[layer]);
   }

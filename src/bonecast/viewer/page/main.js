@@ -2,8 +2,9 @@
 
 import { Unreachable, call, coalesced, constants, rest } from "./api.js";
 import { Controls } from "./controls.js";
-import { byId, reveal, write } from "./dom.js";
+import { byId, offer, reveal, write } from "./dom.js";
 import { listenForDownloads } from "./download.js";
+import { recall, remember, restoreControls } from "./memory.js";
 import { Player } from "./player.js";
 import { plotsOf } from "./plots.js";
 import * as readouts from "./readouts.js";
@@ -13,25 +14,41 @@ import { Transport } from "./transport.js";
 import { Zones } from "./zones.js";
 
 const [BUSY_POLL, IDLE_POLL] = [0.25, 1]; // seconds
+const COMPILING =
+  "Compiling for this processor. It can take a minute, and later runs start at once.";
 
-let isChoosing = false;
-let opening = null; // the name of a source that has been asked for
+let state = null; // the viewer's
+let kept = recall(); // from before a reload, until there is a source to apply it to
+let isChoosing = null;
+let wasPlaying = false; // before the start page was shown
+let news = null; // what has been asked for, or has just been done
+let retracks = 0; // that are under way
+let isSliding = false; // the smoothing
 let refusal = null; // the last call's error, until the user does something else
 let outage = null; // an `Unreachable`, while that lasts
 
 const controls = new Controls(() => player.refresh());
 const player = new Player(() => controls.display, showPlayer, report);
-const zones = new Zones(
-  () => stage,
-  (list) => change("zones", { zones: list }),
-  report,
-);
+const zones = new Zones(() => stage, sendZones, report);
 const stage = new Stage(byId("stage"), { follow: byId("follow"), rig: byId("rig") }, zones);
 const transport = new Transport(player);
-const startPage = new StartPage(open, report);
+const startPage = new StartPage(open, (folder) => visit({ folder }), report);
 const updatePlots = plotsOf(player, report);
 const updateState = coalesced(async () => showState(await call("state")), report);
-listenForDownloads(player);
+listenForDownloads(player, stage);
+readouts.showKey();
+offer(
+  byId("preset"),
+  constants.presets.map((name) => [name, name]),
+);
+remember(() => ({
+  decays: controls.decays,
+  isSwapped: byId("large").contains(byId("picture")),
+  source: player.source?.source,
+  seconds: player.seconds,
+  isPlaying: isChoosing ? wasPlaying : player.isPlaying,
+  view: stage.view,
+}));
 
 function report(error) {
   if (error instanceof Unreachable) outage = error;
@@ -47,46 +64,92 @@ function showNotices() {
   reveal("#alert", alert);
   write("alert-text", alert ?? "");
   reveal("#retry", failure && alert === failure);
-  const note = opening ? `Opening ${opening}...` : source && !outage && readouts.noteOn(source);
+  const notes = [news, state?.isCompiling && COMPILING, source && readouts.noteOn(player)];
+  const note = outage ? "" : notes.filter(Boolean).join(" ");
   reveal("#note", note);
-  write("note", note || "");
+  write("note", note);
+  for (const part of document.querySelectorAll("main, header nav")) part.inert = Boolean(outage);
 }
 
-function choose(isOn) {
-  const { source } = player;
-  if (isOn && !isChoosing) startPage.refresh();
-  isChoosing = isOn;
-  reveal("#start", isOn);
-  reveal("#watch, #save", !isOn);
-  reveal("#choose, #summary", source);
-  reveal("#record", !isOn && source.isLive && constants.hasFiles);
-  write("choose", isOn ? "Go back" : "Open");
+/** Goes to a `{folder}` of the start page, or for null to the source, so that Back returns. */
+function visit(place) {
+  if (place?.folder !== history.state?.folder) history.pushState(place, "");
+  showPlace();
+}
+
+function showPlace() {
+  const [{ source }, was] = [player, isChoosing];
+  if (!source && !history.state) history.replaceState({ folder: "" }, "");
+  isChoosing = Boolean(history.state);
+  reveal("#start", isChoosing);
+  reveal("#watch, #save", !isChoosing);
+  write("choose", isChoosing ? "Go back" : "Open");
+  if (isChoosing) startPage.show(history.state.folder, !was);
+  if (source && isChoosing !== Boolean(was)) {
+    if (isChoosing) wasPlaying = player.isPlaying;
+    player.play(!isChoosing && wasPlaying);
+    player.refresh();
+  }
+  refusal = null;
+  byId("download").close();
+  scrollTo(0, 0);
+  showHeader();
+}
+
+function showHeader() {
+  reveal("#choose, #summary", player.source);
+  reveal("#record", !isChoosing && player.source.isLive && constants.hasFiles);
   showNotices();
 }
 
-function showState(source) {
-  if (outage) return location.reload(); // the connection is back
-  if (!source) return choose(true);
-  const isNew = source.source !== player.source?.source;
-  if (isNew) {
-    refusal = null;
-    stage.clear();
-    byId("picture").width = 0;
-    reveal("#watch", true);
-  }
+function showState(latest) {
+  const isFirst = !state;
+  [state, outage] = [latest, null];
+  const isNew = state.source && state.source !== player.source?.source;
+  if (state.source) showSource(state, isNew);
+  if (isNew) wasPlaying = player.isPlaying;
+  if (isFirst) showPlace();
+  else if (isNew) visit(null);
+  else showHeader();
+}
+
+function showSource(source, isNew) {
+  const isKept = kept?.source === source.source;
   controls.showSource(source);
+  if (isNew) {
+    stage.clear(isKept ? kept.view : null);
+    byId("picture").width = 0;
+    byId("person").value = "";
+  }
   player.follow(source, constants.paused);
+  if (kept) restore(isKept);
   transport.showSource(source);
   readouts.showSource(source);
   if (zones.showSource(source)) player.refresh();
-  if (document.activeElement !== byId("smoothing")) showSmoothing(source.smoothing);
-  choose(isChoosing && !isNew);
+  if (!retracks) byId("preset").value = source.preset;
+  if (!retracks && !isSliding) showSmoothing(source.smoothing);
   transport.showPlayer(true);
-  if (byId("plotted").hidden) updatePlots();
+  if (isNew || !byId("no-plot").hidden) updatePlots();
+}
+
+/** Takes up the controls from before a reload, and the playhead if the source is the same. */
+function restore(isSameSource) {
+  Object.assign(controls.decays, kept.decays);
+  restoreControls(kept);
+  if (kept.isSwapped) swap();
+  if (isSameSource) {
+    if (!player.source.isLive) player.seek(kept.seconds);
+    player.play(kept.isPlaying);
+  } else {
+    byId("person").value = "";
+    byId("follow").checked = true;
+  }
+  kept = null;
 }
 
 function showPlayer(fresh) {
   transport.showPlayer(!outage);
+  showNotices();
   if (!fresh) return;
   const { frame, isPlaying } = player;
   stage.show(frame, fresh.points, controls.display, isPlaying);
@@ -111,31 +174,52 @@ async function change(name, body) {
   await updateState();
 }
 
-async function open(kind, name) {
-  opening = name;
-  await change("open", { kind, name });
-  opening = null;
-  choose(Boolean(refusal) || !player.source);
+async function sendZones(list) {
+  const error = await call("zones", { zones: list }).catch((error) => error);
+  await updateState();
+  return error;
 }
 
-byId("choose").onclick = () => {
-  refusal = null;
-  player.play(isChoosing && player.source.isLive);
-  choose(!isChoosing);
-};
-byId("retry").onclick = () => change("retry");
-byId("record").onclick = () => change("record", { on: !player.source.recorder.isOn });
-byId("smoothing").oninput = (event) => showSmoothing(event.target.valueAsNumber);
-byId("smoothing").onchange = (event) => change("smooth", { seconds: event.target.valueAsNumber });
-byId("swap").onclick = () => {
+async function retrack() {
+  const settings = { smoothing: byId("smoothing").valueAsNumber, preset: byId("preset").value };
+  isSliding = false;
+  retracks++;
+  news = "Tracking again...";
+  await change("retrack", settings);
+  if (!--retracks) news = null;
+  await updateState();
+}
+
+async function open(kind, name) {
+  news = `Opening ${name}...`;
+  await change("open", { kind, name });
+  const areWaiting = kind === "zones" && !refusal && !player.source;
+  news = areWaiting ? `The zones of ${name} apply to what you open next.` : null;
+  if (refusal || !player.source) return showNotices();
+  if (kind === "zones") byId("zones").open = true;
+  visit(null);
+}
+
+function swap() {
   const [large, small] = [byId("large"), byId("small")];
   const wasLarge = large.firstElementChild;
   large.append(small.firstElementChild);
   small.append(wasLarge);
   player.refresh();
+}
+
+addEventListener("popstate", showPlace);
+byId("choose").onclick = () => visit(isChoosing ? null : { folder: startPage.folder });
+byId("retry").onclick = () => change("retry");
+byId("record").onclick = () => change("record", { on: !player.source.recorder.isOn });
+byId("smoothing").oninput = (event) => {
+  isSliding = true;
+  showSmoothing(event.target.valueAsNumber);
 };
+byId("smoothing").onchange = byId("preset").onchange = retrack;
+byId("swap").onclick = swap;
 
 for (;;) {
   await updateState();
-  await rest(player.source?.isOver === false && !outage ? BUSY_POLL : IDLE_POLL);
+  await rest((news || player.source?.isOver === false) && !outage ? BUSY_POLL : IDLE_POLL);
 }

@@ -6,8 +6,8 @@ export const BRIGHT = "#eef1f7";
 const ARROW_HEAD = 9; // pixels
 
 export class Pen {
-  constructor(context) {
-    this.context = context;
+  constructor(context, width) {
+    Object.assign(this, { context, width });
     Object.assign(context, { lineCap: "round", lineJoin: "round", textAlign: "center" });
   }
 
@@ -70,10 +70,10 @@ export class Pen {
   /** Words so many pixels above a place, kept inside the canvas. */
   label(place, above, text, colour, size = 13) {
     if (!place) return;
-    const { context } = this;
+    const { context, width } = this;
     context.font = `600 ${size}px system-ui, sans-serif`;
     Object.assign(context, { lineWidth: 4, strokeStyle: NIGHT, fillStyle: colour });
-    const [half, width] = [context.measureText(text).width / 2 + 4, context.canvas.clientWidth];
+    const half = context.measureText(text).width / 2 + 4;
     if (place.x < 0 || place.x > width) return;
     const x = Math.min(Math.max(place.x, half), width - half);
     context.setLineDash([]);

@@ -2,7 +2,6 @@
 
 import { callForParts, coalesced } from "./api.js";
 
-const SLACK = 1e-4; // seconds
 const RATE_FRAMES = 20;
 
 export class Player {
@@ -135,8 +134,8 @@ export class Player {
     const picture = frame && (await createImageBitmap(new Blob([jpeg])));
     const isLate = "after" in query && this.frame && !this.isPlaying;
     if (source.source !== this.source.source || isLate) return;
-    const isShort = !frame || (frame.next === null && frame.seconds + SLACK < query.seconds);
-    this.isWaiting = isShort && !source.isOver && !source.isLive;
+    this.isWaiting = frame ? frame.isEarly : !source.isOver && !source.isLive;
+    if (this.isWaiting) this.#target ??= this.seconds; // it may be tracked again from the start
     if (source.isLive || (!this.isWaiting && this.#target === query.seconds)) this.#target = null;
     if (this.#steps && !this.isWaiting) this.refresh();
     if (!frame) return this.onChange();

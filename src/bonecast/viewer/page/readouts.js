@@ -1,7 +1,7 @@
 // What is known of the source, in words, and the small bar charts.
 
 import { constants } from "./api.js";
-import { bar, byId, counted, css, reveal, spaced, write } from "./dom.js";
+import { bar, byId, counted, css, reveal, svgElement, write } from "./dom.js";
 
 export function showSource(source) {
   document.title = `${source.name} - Bonecast`;
@@ -18,7 +18,17 @@ export function showSource(source) {
   byId("record").classList.toggle("recording", isOn);
 }
 
-export const describe = ({ name, detail }) => `${spaced(name)}${detail ? ` (${detail})` : ""}`;
+/** In the key, each side gets its arm's colours above its leg's. */
+export function showKey() {
+  for (const side of ["left", "right"]) {
+    const colours = constants.jointColours.filter((_, n) => constants.joints[n].startsWith(side));
+    const dot = (colour, n) => {
+      const [cx, cy] = [3.5 + 7 * (n % 4), n < 4 ? 3.5 : 10.5];
+      return svgElement("circle", { cx, cy, r: 3.2, fill: css(colour) });
+    };
+    byId(`key-${side}`).append(...colours.map(dot));
+  }
+}
 
 export function showFrame({ bodies, cameras }) {
   reveal("#rig-row", cameras.length > 1);
@@ -38,8 +48,13 @@ export function showFrame({ bodies, cameras }) {
 }
 
 /** What the user should know just now, if anything. */
-export function noteOn({ name, isMissing, isOver, isLive, count, most, failure, recorder }) {
+export function noteOn({ source, seconds, isWaiting, isPlaying }) {
+  const { name, isMissing, isOver, isLive, count, most, failure, recorder, tracked } = source;
   const notes = [];
+  if (isWaiting && seconds - tracked > (isPlaying ? 1 : 0)) {
+    notes.push(`Waiting for ${seconds.toFixed(2)} s.`);
+    notes.push(`Tracking has reached ${tracked.toFixed(1)} s.`);
+  }
   if (isMissing)
     notes.push(`Waiting for the ${name} camera, which sends no frames. Check its cable.`);
   if (isOver && !failure && !count) {

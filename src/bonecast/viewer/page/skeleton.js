@@ -4,7 +4,6 @@ import { constants } from "./api.js";
 import { clamp, css } from "./dom.js";
 import { dot } from "./orbit.js";
 import { BRIGHT, NIGHT } from "./pen.js";
-import { describe } from "./readouts.js";
 
 const { bones, jointColours, personColours } = constants;
 const [HEAD, ...HANDS] = ["head", "left_hand", "right_hand"].map((name) =>
@@ -43,7 +42,7 @@ export function drawSkeleton(pen, orbit, body, events, display) {
     else if (chance !== null) pen.ring(hand, 2.2 * radius, BRIGHT);
   });
   const event = events.findLast(({ person }) => person === body.id);
-  const words = event ? `${body.id}: ${describe(event)}` : body.id;
+  const words = event ? `${body.id}: ${event.words}` : body.id;
   pen.label(joints[HEAD], pixels(HEAD_RADIUS, joints[HEAD], 4) + 8, words, css(colour), 16);
   return ways
     .map((way, n) => ({ tip: tips[n], length: pen.arrow(way, css(jointColours[n])) }))

@@ -1,6 +1,7 @@
 // The 3D view: the floor, the points, the cameras and the people.
 
 import { Cloud } from "./cloud.js";
+import { element } from "./dom.js";
 import { listenForDrags } from "./drags.js";
 import { Orbit } from "./orbit.js";
 import { BRIGHT, NIGHT, Pen } from "./pen.js";
@@ -11,6 +12,7 @@ const [SQUARE, GRID_REACH] = [0.5, 6]; // metres
 const [CAMERA, TROUBLE] = ["#a9b7d4", "#ff8f85"];
 const NEAREST_CAMERA = 2; // metres from the eye, within which one would cover the people
 const LABELLED_ARROW = 30; // the least pixels
+const LEAST_PICTURE = 640; // pixels across
 
 export class Stage {
   orbit = new Orbit();
@@ -20,6 +22,7 @@ export class Stage {
   #shownAt = 0;
   #animation = 0;
   #isHeld = false;
+  #firstView = null;
 
   /** While `follow` is ticked the view keeps everybody in it, and with `rig` its cameras too. */
   constructor(canvas, { follow, rig }, zones) {
@@ -44,9 +47,10 @@ export class Stage {
     });
   }
 
-  /** Forget the last source. */
-  clear() {
+  /** Forget the last source. The next is seen from any `view` that is given. */
+  clear(view) {
     this.#frame = null;
+    this.#firstView = view;
     this.follow.checked = true;
     this.redraw();
   }
@@ -60,14 +64,32 @@ export class Stage {
     this.#cloud.points = points;
     this.orbit.isMirrored = display.mirror;
     if (isFirst) this.orbit.standBeside(frame.pitch);
+    if (isFirst) Object.assign(this.orbit, this.#firstView);
     if (hasNewFloor && this.follow.checked) this.orbit.frame(this.#cloud.sample());
     this.#reframe(isPlaying && !hasNewFloor ? (now - this.#shownAt) / 1000 : Infinity);
     this.#shownAt = now;
   }
 
+  get view() {
+    const { target, distance, yaw, pitch } = this.orbit;
+    return this.#frame && { target, distance, yaw, pitch };
+  }
+
+  /** A PNG of what it shows, drawn larger if the view is a small one. */
+  picture() {
+    const scale = Math.max(LEAST_PICTURE / this.orbit.width, 1);
+    const enlarged = ({ width, height }) => ({
+      width: Math.round(scale * width),
+      height: Math.round(scale * height),
+    });
+    const canvas = element("canvas", enlarged(this.canvas));
+    this.#draw(canvas, Object.assign(new Orbit(), this.orbit, enlarged(this.orbit)));
+    return new Promise((give) => canvas.toBlob(give));
+  }
+
   redraw() {
     cancelAnimationFrame(this.#animation);
-    this.#animation = requestAnimationFrame(() => this.#draw());
+    this.#animation = requestAnimationFrame(() => this.#draw(this.canvas, this.orbit));
   }
 
   get #framesRig() {
@@ -94,7 +116,8 @@ export class Stage {
 
   #resize() {
     const { canvas, orbit } = this;
-    [orbit.width, orbit.height] = [canvas.clientWidth || 1, canvas.clientHeight || 1];
+    if (!canvas.clientWidth || !canvas.clientHeight) return;
+    [orbit.width, orbit.height] = [canvas.clientWidth, canvas.clientHeight];
     canvas.width = Math.round(orbit.width * devicePixelRatio);
     canvas.height = Math.round(orbit.height * devicePixelRatio);
     this.#reframe();
@@ -115,17 +138,17 @@ export class Stage {
     this.redraw();
   }
 
-  #draw() {
-    const [{ canvas, orbit }, frame] = [this, this.#frame];
+  #draw(canvas, orbit) {
+    const frame = this.#frame;
     const context = canvas.getContext("2d", { alpha: false });
     context.setTransform(canvas.width / orbit.width, 0, 0, canvas.height / orbit.height, 0, 0);
     context.fillStyle = NIGHT;
     context.fillRect(0, 0, orbit.width, orbit.height);
     if (!frame) return;
-    const pen = new Pen(context);
-    if (frame.hasFloor) this.#drawFloor(pen);
+    const pen = new Pen(context, orbit.width);
+    if (frame.hasFloor) this.#drawFloor(pen, orbit);
     this.#cloud.draw(context, orbit);
-    this.#drawCameras(pen);
+    this.#drawCameras(pen, orbit);
     for (const zone of frame.hasFloor ? this.zones.list : []) {
       drawZone(pen, orbit, zone, frame.occupied.includes(zone.name), this.zones.areEditable);
     }
@@ -139,8 +162,7 @@ export class Stage {
     }
   }
 
-  #drawFloor(pen) {
-    const { orbit } = this;
+  #drawFloor(pen, orbit) {
     const [x, , z] = orbit.target.map(Math.round);
     const [left, right, far, near] = [
       x - GRID_REACH,
@@ -155,9 +177,9 @@ export class Stage {
     }
   }
 
-  #drawCameras(pen) {
+  #drawCameras(pen, orbit) {
     for (const { name, trouble, pyramid } of this.#frame.cameras) {
-      const [apex, ...corners] = pyramid.map((point) => this.orbit.project(point));
+      const [apex, ...corners] = pyramid.map((point) => orbit.project(point));
       if (!apex || (apex.depth < NEAREST_CAMERA && !this.#framesRig)) continue;
       const colour = trouble ? TROUBLE : CAMERA;
       pen.line([...corners, corners[0]], 1.2, colour);

@@ -1,4 +1,4 @@
-// The start page: the demo, the connected cameras, and the recordings under one folder.
+// The start page: the demo, the connected cameras, and what lies under one folder.
 
 import { call, constants } from "./api.js";
 import { byId, element, reveal, write } from "./dom.js";
@@ -8,6 +8,8 @@ const KINDS = {
   clip: "depth clip",
   recording: "recording",
   tracks: "saved tracks",
+  rig: "rig of cameras",
+  zones: "saved zones",
 };
 
 const choice = (name, kind, onclick) =>
@@ -18,20 +20,21 @@ const choice = (name, kind, onclick) =>
   );
 
 export class StartPage {
-  #folder = "";
+  /** The one that was shown last. */
+  folder = "";
 
-  /** `open` takes a source's kind and name. */
-  constructor(open, onError) {
-    this.open = open;
-    this.onError = onError;
+  /** `open` takes a source's kind and name, and `visit` the path of a folder to show. */
+  constructor(open, visit, onError) {
+    Object.assign(this, { open, visit, onError });
     byId("demo").onclick = () => open("demo", "demo");
     byId("look-again").onclick = () => this.#listCameras();
     reveal("#cameras-section", constants.hasCameras);
   }
 
-  refresh() {
-    if (constants.hasCameras) this.#listCameras();
-    if (constants.hasFiles) this.#list(this.#folder);
+  /** Cameras are sought only on arriving, since that starts each. */
+  show(folder, isArriving) {
+    if (constants.hasCameras && isArriving) this.#listCameras();
+    if (constants.hasFiles) this.#list(folder);
     else write("files-note", "None are offered, since other machines can reach this viewer.");
   }
 
@@ -52,19 +55,19 @@ export class StartPage {
   async #list(path) {
     const listing = await call("folder", { path }).catch(this.onError);
     if (!listing) return;
-    this.#folder = path;
+    this.folder = path;
     const parts = path ? path.split("/") : [];
     const crumbs = ["Starting folder", ...parts].map((name, n) =>
-      element("button", { onclick: () => this.#list(parts.slice(0, n).join("/")) }, name),
+      element("button", { onclick: () => this.visit(parts.slice(0, n).join("/")) }, name),
     );
     byId("crumbs").replaceChildren(...(path ? crumbs : []));
     const choices = listing.items.map((item) =>
       choice(item.name, KINDS[item.kind], () =>
-        item.kind === "folder" ? this.#list(item.path) : this.open("file", item.path),
+        item.kind === "folder" ? this.visit(item.path) : this.open(item.kind, item.path),
       ),
     );
     if (listing.isClip)
-      choices.unshift(choice("This folder", "as a clip", () => this.open("file", path)));
+      choices.unshift(choice("This folder", "as a clip", () => this.open("clip", path)));
     byId("files").replaceChildren(...choices);
     const note = listing.more ? `${listing.more} more are not listed.` : "";
     const rule = "Only what is under the folder where the viewer was started is offered.";

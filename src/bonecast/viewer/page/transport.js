@@ -2,26 +2,37 @@
 
 import { constants } from "./api.js";
 import { byId, clamp, css, element, reveal, write } from "./dom.js";
-import { describe } from "./readouts.js";
 
 const ROOMY_LANES = 6;
+const [MOUSE_REACH, FINGER_REACH] = [8, 16]; // pixels from an event within which it is taken
+const LEGEND = "Bars: who is in view. Diamonds: events";
 
 const inSeconds = (seconds) => `${seconds.toFixed(2)} s`;
 
+const titleOf = ({ person, seconds, words, count }) =>
+  `Person ${person}, ${inSeconds(seconds)}: ${words}${count > 1 ? `, and ${count - 1} more` : ""}`;
+
 export class Transport {
   #drawn = "";
+  #isTabbed = false; // whether the focus got where it is by the keyboard
 
   constructor(player) {
     this.player = player;
     byId("play").onclick = () => player.play(!player.isPlaying);
     byId("back").onclick = () => player.step(-1);
     byId("forward").onclick = () => player.step(1);
-    byId("speed").onchange = (event) => (player.speed = Number(event.target.value));
+    byId("speed").oninput = (event) => (player.speed = Number(event.target.value));
     byId("time").oninput = (event) => player.seek(event.target.valueAsNumber);
     byId("seconds").onfocus = () => player.play(false);
-    byId("seconds").onchange = (event) => player.seek(event.target.valueAsNumber || 0);
-    byId("lanes").onpointerdown = byId("lanes").onpointermove = (event) => this.#scrub(event);
-    document.addEventListener("keydown", (event) => this.#press(event));
+    byId("seconds").onchange = ({ target }) => target.value && player.seek(target.valueAsNumber);
+    byId("seconds").onkeydown = ({ key, target }) => {
+      if (key === "Enter") target.blur(); // so that the arrows step
+    };
+    byId("seconds").onblur = () => player.onChange();
+    byId("lanes").onpointerdown = byId("lanes").onpointermove = (event) => this.#point(event);
+    byId("lanes").onpointerleave = () => this.#single(null);
+    document.addEventListener("pointerdown", () => (this.#isTabbed = false));
+    document.addEventListener("keydown", (event) => this.#press(event), { capture: true });
   }
 
   /** For each change of the viewer's state. */
@@ -44,16 +55,20 @@ export class Transport {
   showPlayer(isReachable) {
     const { frame, source, seconds, isPlaying, isWaiting, rates, canPlay } = this.player;
     write("play", isPlaying ? "Pause" : "Play");
-    for (const id of ["play", "back", "forward"]) byId(id).disabled = !canPlay || !isReachable;
+    for (const id of ["play", "back", "forward"]) byId(id).disabled = !canPlay;
     byId("time").value = seconds;
     byId("time").ariaValueText = `${inSeconds(seconds)}, frame ${frame?.index ?? 0}`;
-    if (document.activeElement !== byId("seconds")) byId("seconds").value = seconds.toFixed(2);
+    if (document.activeElement !== byId("seconds")) byId("seconds").value = seconds.toFixed(3);
     byId("playhead").style.setProperty("--now", clamp(this.#share(seconds), 0, 1));
     write("index", frame ? `Frame ${frame.index}` : "");
     let rate = rates ? `${rates[0].toFixed(0)} fps, ${rates[1].toFixed(0)} shown` : "playing";
     if (!isPlaying) rate = "paused";
+    if (!frame && source.count) rate = "loading";
     if (isWaiting || source.isMissing) rate = "waiting";
     write("rate", `(${isReachable ? rate : "stopped"})`);
+    const latest = frame?.events.filter((event) => event.seconds === frame.events.at(-1).seconds);
+    write("events", latest?.map(titleOf).join(". ") || LEGEND);
+    byId("events").classList.toggle("named", Boolean(latest?.length));
     byId("people").replaceChildren(
       ...(frame?.bodies ?? [])
         .toSorted((a, b) => a.id - b.id)
@@ -89,42 +104,69 @@ export class Transport {
         return element("div", { className: "stay", role: "listitem", title, style }, person);
       }),
       ...events.map((event) => {
-        const { seconds, person, count } = event;
+        const { seconds, person } = event;
         const colour = event.colour ?? stays.findLast((stay) => stay.person === person)?.colour;
-        const more = count > 1 ? `, and ${count - 1} more` : "";
-        const title = `Person ${person}, ${inSeconds(seconds)}: ${describe(event)}${more}`;
+        const title = titleOf(event);
         const style = {
           "--row": Math.max(rows.indexOf(colour), 0),
           left: `${100 * this.#share(seconds)}%`,
         };
-        return element("div", { className: "event", role: "listitem", title, style });
+        return element("div", { className: "event", role: "listitem", title, style, seconds });
       }),
     );
   }
 
-  #scrub(event) {
+  /** A press on an event goes to its frame. Anywhere else it starts a drag through time. */
+  #point(event) {
     const { start, end, isLive } = this.player.source;
-    if (event.buttons !== 1 || isLive) return;
     const lanes = event.currentTarget;
-    if (event.type === "pointerdown") lanes.setPointerCapture(event.pointerId);
+    const nearest = lanes.hasPointerCapture(event.pointerId) ? null : this.#eventAt(event);
+    this.#single(nearest);
+    if (event.buttons !== 1 || isLive) return;
+    if (event.type === "pointerdown") {
+      if (nearest) return this.player.seek(nearest.seconds);
+      lanes.setPointerCapture(event.pointerId);
+    }
     if (!lanes.hasPointerCapture(event.pointerId)) return;
     const { left, width } = lanes.getBoundingClientRect();
     this.player.seek(start + (end - start) * clamp((event.clientX - left) / width, 0, 1));
   }
 
+  /** Diamonds can overlap, so it is the one whose middle is nearest, and not the topmost. */
+  #eventAt({ clientX, clientY, pointerType }) {
+    let [nearest, least] = [null, pointerType === "touch" ? FINGER_REACH : MOUSE_REACH];
+    for (const diamond of byId("lanes").querySelectorAll(".event")) {
+      const { x, y, width, height } = diamond.getBoundingClientRect();
+      const distance = Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+      if (distance < least) [nearest, least] = [diamond, distance];
+    }
+    return nearest;
+  }
+
+  #single(diamond) {
+    byId("lanes").querySelector(".nearest")?.classList.remove("nearest");
+    diamond?.classList.add("nearest");
+  }
+
+  /** Left and right step, except in text, and on a slider or the 3D view that Tab has reached. */
   #press(event) {
     const { player } = this;
     const { target, key } = event;
-    const isOnTime = target.id === "time";
-    const isTaken = event.defaultPrevented || target.closest("input, select, dialog");
+    this.#isTabbed ||= key === "Tab";
     const isChord = event.ctrlKey || event.metaKey || event.altKey;
-    if (byId("watch").hidden || isChord || (isTaken && !isOnTime)) return;
+    const isTyping = target.closest("[type=text], [type=number], dialog");
+    if (byId("watch").hidden || byId("watch").inert || isChord || isTyping) return;
+    const isOnTime = target.id === "time";
+    const isMoving = target.id === "stage" && event.shiftKey;
+    const hasArrows = this.#isTabbed && target.matches("#stage, [type=range]") && !isOnTime;
     const way = { ArrowLeft: -1, ArrowRight: 1, ...(isOnTime && { ArrowDown: -1, ArrowUp: 1 }) }[
       key
     ];
-    if (key === " " && !target.closest("button, summary")) player.play(!player.isPlaying);
-    else if (way && !player.source.isLive) player.step(way);
+    if (key === " " && !target.matches("button, summary, select, [type=checkbox]")) {
+      player.play(!player.isPlaying);
+    } else if (way && !player.source.isLive && !hasArrows && !isMoving) player.step(way);
     else return;
     event.preventDefault();
+    event.stopPropagation();
   }
 }
