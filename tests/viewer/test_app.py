@@ -171,6 +171,8 @@ def test_zones_add_events_with_no_new_tracking_and_are_saved_for_track(command, 
 def test_a_rig_shows_each_cameras_place_points_and_picture(tmp_path):
     shifted = np.eye(4) + np.outer((0.02, 0, 0, 0), (0, 0, 0, 1))
     twin = shutil.copytree(DEMO, tmp_path / "twin")
+    first = min((twin / "depth").iterdir())
+    Image.fromarray(np.array(Image.open(first)) + 1).save(first)  # a rig refuses an exact copy
     cameras = [RigCamera(str(DEMO), time_offset=0), RigCamera(str(twin), time_offset=0.07)]
     write_rig(tmp_path / "rig.json", [np.eye(4), shifted], cameras)
     with serving(tmp_path / "rig.json", reading={"end": 0.2}) as viewer:
