@@ -14,6 +14,7 @@ from PIL import Image
 import bonecast
 from bonecast.cli.view import DEMO
 from bonecast.drawing import LAYERS, draw
+from bonecast.drawing.backdrops import brightness
 from bonecast.drawing.films import contact_sheet, write_film
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE, PersonColours
 from bonecast.drawing.picture import Look, picture
@@ -165,6 +166,20 @@ def test_a_long_film_holds_few_frames_at_once(tmp_path, name):
 def test_a_sheet_spreads_its_tiles_from_the_first_frame_to_the_last():
     sheet = np.array(contact_sheet((n / 30, plain(n // 4)) for n in range(1000)))
     assert sheet[8::53, 8::69, 0].ravel() == pytest.approx(np.linspace(0, 249, 12), abs=5)
+
+
+def test_brightness_follows_its_definition():
+    depth = demo_frame(0)[0].millimetres.astype(float)
+    wide, noise = np.pad(depth, 3, mode="edge"), depth * 0.07e-3
+
+    def slope(after, before):
+        raw = (after - before) * (after * before > 0) / (np.maximum(depth, 1) * 6 / 285)
+        return (raw - raw.clip(-noise, noise)).clip(-6, 6)
+
+    across, down = slope(wide[3:-3, 6:], wide[3:-3, :-6]), slope(wide[6:, 3:-3], wide[:-6, 3:-3])
+    facing = (0.85 - 0.3 * across - 0.4 * down) / np.sqrt(1 + across**2 + down**2)
+    wanted = (10 + 270 * 2 ** (depth / -2600) * (0.55 + 0.45 * facing)).clip(0, 255) * (depth > 0)
+    np.testing.assert_allclose(brightness(demo_frame(0)[0].millimetres, 285), wanted, atol=1.01)
 
 
 def test_a_finished_film_is_kept_if_a_player_holds_the_old_one(tmp_path, monkeypatch):

@@ -1,8 +1,12 @@
 """What lies behind the skeletons: the depth, or what each pixel shows."""
 
+from typing import Any
+
 import numpy as np
+from PIL import Image
 
 from bonecast.drawing.palette import HEAT, PART_COLOURS, PEOPLE, SLATE
+from bonecast.jit import inline, kernel
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import BACKGROUND, PARTS
@@ -15,6 +19,7 @@ PART = "left_hand"
 _HALVING = 2.6  # metres over which brightness halves
 _RELIEF = 0.012  # radians to each side, over which a surface's slope is taken
 _NOISE = 0.07  # for each metre of distance, the slope that a sensor's noise gives a flat wall
+_FADING = np.exp2(np.arange(2**16, dtype=np.float32) / (-1000 * _HALVING))  # by millimetres
 
 
 def check_layer(layer: str, part: str) -> None:
@@ -25,14 +30,30 @@ def check_layer(layer: str, part: str) -> None:
 
 
 def backdrop(
+    scene: Scene,
+    frame: DepthFrame,
+    layer: str,
+    part: str,
+    colours: dict[int, int],
+    turns: int,
+    size: tuple[int, int],
+) -> Image.Image:
+    """One of `LAYERS` in RGB, after quarter `turns` clockwise. `colours` are `PersonColours`'."""
+    pixels = _pixels(scene, frame, layer, part, colours)
+    image = Image.fromarray(np.rot90(pixels, -turns)).resize(size, Image.Resampling.BILINEAR)
+    if layer == "depth":  # coloured only now, since one channel is quicker to resize
+        image.putpalette(SLATE.tobytes())
+    return image.convert("RGB")
+
+
+def _pixels(
     scene: Scene, frame: DepthFrame, layer: str, part: str, colours: dict[int, int]
 ) -> np.ndarray:
-    """One of `LAYERS` as `(height, width, 3)` bytes. `colours` is from `PersonColours`."""
     if layer == "mask":
-        return np.dstack([scene.mask] * 3)
+        return scene.mask
     light = brightness(frame.millimetres, frame.camera.fx)
     if layer == "depth":
-        return SLATE.take(light, axis=0)
+        return light
     image = SLATE.take(light // 2, axis=0)
     if layer == "parts":
         where = scene.parts != BACKGROUND
@@ -49,18 +70,39 @@ def backdrop(
 
 def brightness(millimetres: np.ndarray, focal: float) -> np.ndarray:
     """Bytes that fall with distance, as if lit from the upper left. 0 where there is no reading."""
-    depth = millimetres.astype(np.float32)
     reach = max(round(_RELIEF * focal), 1)
-    wide = np.pad(depth, reach, mode="edge")
-    span = np.maximum(depth, 1) * np.float32(2 * reach / focal)
-    noise = depth * np.float32(_NOISE / 1000)
+    wide = np.pad(np.ascontiguousarray(millimetres, np.uint16), reach, mode="edge")
+    return _shade(wide, reach, np.float32(2 * reach / focal), _FADING)
 
-    def slope(after: np.ndarray, before: np.ndarray) -> np.ndarray:
-        raw = (after - before) * ((after > 0) & (before > 0)) / span
-        return (raw - raw.clip(-noise, noise)).clip(-6, 6)
 
-    across = slope(wide[reach:-reach, 2 * reach :], wide[reach:-reach, : -2 * reach])
-    down = slope(wide[2 * reach :, reach:-reach], wide[: -2 * reach, reach:-reach])
-    facing = (0.85 - 0.3 * across - 0.4 * down) / np.sqrt(1 + across * across + down * down)
-    light = np.exp2(depth / (-1000 * _HALVING)) * (0.55 + 0.45 * facing)
-    return ((10 + 270 * light).clip(0, 255) * (depth > 0)).astype(np.uint8)
+@kernel
+def _shade(wide: np.ndarray, reach: int, angle: np.float32, fading: np.ndarray) -> np.ndarray:
+    """`wide` has a border of `reach` pixels. Slopes are taken over twice that, which is `angle`."""
+    one = np.float32(1)
+    result = np.empty((wide.shape[0] - 2 * reach, wide.shape[1] - 2 * reach), np.uint8)
+    shade = np.empty(result.shape[1], np.float32)
+    for y in range(len(result)):
+        left, middle, right = wide[y + reach], wide[y + reach, reach:], wide[y + reach, 2 * reach :]
+        above, below = wide[y, reach:], wide[y + 2 * reach, reach:]
+        for x in range(len(shade)):
+            depth = np.float32(middle[x])
+            scale, noise = one / (max(depth, one) * angle), depth * np.float32(_NOISE / 1000)
+            across = _slope(np.float32(right[x]), np.float32(left[x]), scale, noise)
+            down = _slope(np.float32(below[x]), np.float32(above[x]), scale, noise)
+            facing = np.float32(0.85) - np.float32(0.3) * across - np.float32(0.4) * down
+            shade[x] = facing / np.sqrt(one + across * across + down * down)
+        for x in range(len(shade)):
+            light = 10 + 270 * fading[middle[x]] * (0.55 + 0.45 * shade[x])
+            result[y, x] = min(light, 255.0) if middle[x] else 0
+    return result
+
+
+@inline
+def _slope(after: np.float32, before: np.float32, scale: np.float32, noise: np.float32) -> Any:
+    raw = (after - before) * scale if min(after, before) > 0 else np.float32(0)
+    return _within(raw - _within(raw, noise), np.float32(6))
+
+
+@inline
+def _within(value: Any, limit: Any) -> Any:
+    return min(max(value, -limit), limit)

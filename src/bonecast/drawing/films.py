@@ -109,10 +109,11 @@ def _encode(path: Path, kind: str, sample: Image.Image, shots: Iterable[Shot]) -
         stream.time_base = codec.time_base = tick
         if not is_gif:
             codec.options = {"crf": "20", "preset": "veryfast", "bf": "0"}
+            codec.thread_type = "FRAME"  # so that frames are encoded while the next is drawn
         due = 0
         for time, draw in shots:
             if (ticks := round(time / tick)) >= due:
-                frame = convert(draw().resize(size))
+                frame = convert(image if (image := draw()).size == size else image.resize(size))
                 frame.pts, frame.time_base, due = ticks, tick, ticks + least
                 film.mux(stream.encode(frame))
         film.mux(stream.encode())

@@ -1,12 +1,14 @@
 """Skeletons and their prediction lines over the camera's view."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from bonecast.drawing.backdrops import PART, backdrop, check_layer
@@ -14,7 +16,7 @@ from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PEOPLE, Colour, Perso
 from bonecast.scene.body import UNTIMED, Body
 from bonecast.scene.camera import MAX_SIDE, Camera
 from bonecast.scene.floor import Floor
-from bonecast.scene.motion import RADIUS_90, checked_horizon, matrix_power
+from bonecast.scene.motion import RADIUS_90, Forecast, checked_horizon, matrix_power
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import BONES, JOINTS
 from bonecast.system.errors import BonecastError
@@ -34,6 +36,9 @@ _SEEN, _INFERRED, _GHOST, _REGION, _PLATE = 255, 115, 80, 40, 200  # opacities
 _HEAD, *_HANDS = map(JOINTS.index, ("head", "left_hand", "right_hand"))
 _BRIGHT = (238, 241, 247)
 _CIRCLE = np.array([(math.cos(turn), math.sin(turn)) for turn in np.linspace(0, math.tau, 32)])
+_BONES = np.array(BONES)
+_RADII = np.where(np.arange(len(JOINTS)) == _HEAD, 6.5, 3.8)
+_MARGIN = 11  # beyond the joints, that dots and rings reach. Like those, for a picture 640 long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,18 +127,15 @@ def picture(
     if scene.frame is None:
         image = Image.new("RGB", size, NIGHT)
     else:
-        pixels = backdrop(scene, scene.frame, look.layer, look.part, colours)
-        image = Image.fromarray(pixels).rotate(-90 * turns, expand=True)
-        image = image.resize(size, Image.Resampling.BILINEAR)
+        image = backdrop(scene, scene.frame, look.layer, look.part, colours, turns, size)
     if look.mirror:
         image = ImageOps.mirror(image)
     if not bodies or look.layer == "mask":
         return image
-    image = image.resize((_FINE * size[0], _FINE * size[1]), Image.Resampling.NEAREST)
-    pen = _Pen(image, camera, turns, look)
+    lens = _Lens(camera, size, turns, look.mirror)
     for body in sorted(bodies, key=lambda body: -np.nan_to_num(body.positions[:, 2]).mean()):
-        _draw_body(pen, body, look, PEOPLE[colours[body.id]])
-    return image.reduce(_FINE)
+        _draw_body(image, lens, body, look, PEOPLE[colours[body.id]])
+    return image
 
 
 def upright_turns(floor: Floor) -> int:
@@ -180,79 +182,102 @@ def _mosaic(scene: Scene, look: Look, colours: dict[int, int]) -> Image.Image:
     return image
 
 
-def _draw_body(pen: "_Pen", body: Body, look: Look, colour: Colour) -> None:
-    joints = pen.place(body.positions)
+def _draw_body(image: Image.Image, lens: "_Lens", body: Body, look: Look, colour: Colour) -> None:
     predicts = look.ahead and body.motion is not UNTIMED
-    ways = pen.place(paths(body, look.ahead)) if predicts else None
+    ways = lens.place(paths(body, look.ahead) if predicts else body.positions[None])
+    regions = np.empty((0, len(_CIRCLE), 2))
     if predicts and look.uncertainty and body.motion:
-        forecast = body.forecast(look.ahead)
-        regions = zip(forecast.positions, forecast.covariances, JOINT_COLOURS.tolist(), strict=True)
-        for point, covariance, own in regions:
-            pen.region(point, covariance, (*own, _REGION))
-    if ways is not None and look.ghost:
-        for bone in BONES:
-            pen.line(ways[-1, bone], 3, (*colour, _GHOST))
-    for bone in BONES:
-        if body.seen[list(bone)].all():
-            pen.line(joints[list(bone)], 6, (*NIGHT, 130))
-    for bone in BONES:
-        opacity = _SEEN if body.seen[list(bone)].all() else _INFERRED
-        pen.line(joints[list(bone)], 3.5, (*colour, opacity))
-    for joint, own in enumerate(JOINT_COLOURS.tolist()):
-        if ways is not None:
-            pen.arrow(ways[:, joint], (*own, 235))
-        radius = 6.5 if joint == _HEAD else 3.8
-        pen.dot(joints[joint], radius, (*own, _SEEN if body.seen[joint] else _INFERRED))
+        regions = lens.outlines(body.forecast(look.ahead))
+    places = np.concatenate([ways.reshape(-1, 2), regions.reshape(-1, 2)])
+    if not len(placed := places[np.isfinite(places).all(axis=1)]):
+        return
+    # Only the part of the image that the body can touch is enlarged.
+    unit = (max(image.size) / _LONG_SIDE) ** 0.7
+    low = np.maximum(placed.min(axis=0) - _MARGIN * unit - 2, 0).astype(int)
+    high = np.minimum(placed.max(axis=0) + _MARGIN * unit + 2, image.size).astype(int)
+    if (low < high).all():
+        fine = image.resize(tuple(_FINE * (high - low)), Image.Resampling.NEAREST, (*low, *high))
+        pen = _Pen(fine, _FINE * unit)
+        if len(regions):
+            pen.polygons(_FINE * (regions - low), np.insert(JOINT_COLOURS, 3, _REGION, axis=1))
+        _draw_skeleton(pen, _FINE * (ways - low), body, look, colour)
+        image.paste(fine.reduce(_FINE), tuple(low))
+    if np.isfinite(head := ways[0, _HEAD]).all():
+        note, least = look.notes.get(body.id), look.lettering * max(image.size)
+        text = f"{body.id}: {note}" if note else str(body.id)
+        label = _label(text, colour, round(_FINE * max(15 * unit, _LEAST_LETTERS, least)))
+        corner = head - (label.width / 2, 11 * unit + label.height)
+        corner = np.maximum(np.minimum(corner, np.subtract(image.size, label.size)), 0)
+        image.paste(label, tuple(corner.round().astype(int).tolist()), label)
+
+
+def _draw_skeleton(pen: "_Pen", ways: np.ndarray, body: Body, look: Look, colour: Colour) -> None:
+    """`ways` is `(points, 20, 2)`: the joints' pixels, and then any that they are predicted at."""
+    bones, is_seen = ways[0, _BONES], body.seen[_BONES].all(axis=1)
+    if len(ways) > 1 and look.ghost:
+        pen.lines(ways[-1, _BONES], 3, (*colour, _GHOST))
+    pen.lines(bones[is_seen], 6, (*NIGHT, 130))
+    pen.lines(bones[~is_seen], 3.5, (*colour, _INFERRED))
+    pen.lines(bones[is_seen], 3.5, (*colour, _SEEN))
+    if len(ways) > 1:
+        pen.arrows(ways.swapaxes(0, 1), np.insert(JOINT_COLOURS, 3, 235, axis=1))
+    pen.dots(ways[0], _RADII, np.c_[JOINT_COLOURS, np.where(body.seen, _SEEN, _INFERRED)])
     if look.hands:
-        for hand, chance in zip(joints[_HANDS], body.hands_closed, strict=True):
+        for hand, chance in zip(ways[0, _HANDS], body.hands_closed, strict=True):
             pen.hand(hand, chance)
-    note = look.notes.get(body.id)
-    pen.label(joints[_HEAD], f"{body.id}: {note}" if note else str(body.id), colour)
 
 
-class _Pen:
-    """Draws at places that may be NaN, in sizes that are meant for a picture 640 pixels long."""
+class _Lens(NamedTuple):
+    """From the camera's axes to a picture of some `size`, which may be turned and mirrored."""
 
-    def __init__(self, image: Image.Image, camera: Camera, turns: int, look: Look) -> None:
-        self._draw, self._camera = ImageDraw.Draw(image, "RGBA"), camera
-        self._turns, self._mirror = turns, look.mirror
-        self._size = np.array(image.size)
-        self._unit = _FINE * (max(image.size) / _FINE / _LONG_SIDE) ** 0.7
-        letters = 15 * self._unit, _FINE * _LEAST_LETTERS, look.lettering * max(image.size)
-        self._letters = round(max(letters))
+    camera: Camera
+    size: tuple[int, int]
+    turns: int
+    mirror: bool
 
     def place(self, points: np.ndarray) -> np.ndarray:
         """Pixels, or NaN for points behind the camera or far out of its view."""
-        camera = self._camera
+        camera = self.camera
         pixels = camera.project(np.where(points[..., 2:] > _NEAREST, points, np.nan))
         shares = (pixels + 0.5) / (camera.width, camera.height)
-        for _ in range(self._turns):
+        for _ in range(self.turns):
             shares = np.stack([1 - shares[..., 1], shares[..., 0]], axis=-1)
-        if self._mirror:
+        if self.mirror:
             shares[..., 0] = 1 - shares[..., 0]
-        return np.where(np.abs(shares) < 4, shares * self._size, np.nan)
+        return np.where(np.abs(shares) < 4, shares * self.size, np.nan)
 
-    def line(self, places: np.ndarray, width: float, colour: tuple[int, ...]) -> None:
-        if np.isfinite(places).all():
-            self._draw.line(places.ravel().tolist(), colour, max(round(width * self._unit), 1))
+    def outlines(self, forecast: Forecast) -> np.ndarray:
+        """`(20, points, 2)`: pixels around each joint's 90% region, or NaN."""
+        centres, step = self.place(forecast.positions)[:, None], 1e-3
+        slopes = (self.place(forecast.positions[:, None] + step * np.eye(3)) - centres) / step
+        spreads = slopes.swapaxes(1, 2) @ forecast.covariances @ slopes
+        known = np.isfinite(spreads).all(axis=(1, 2))
+        spreads[known] = matrix_power(spreads[known], 0.5)
+        return centres + RADIUS_90 * _CIRCLE @ spreads
 
-    def arrow(self, places: np.ndarray, colour: tuple[int, ...]) -> None:
-        """A line far thinner than a bone, with a head, unless it is too short for one."""
-        way, head = places[-1] - places[-3], _ARROW_HEAD * self._unit
-        if np.hypot(*(places[-1] - places[0])) > head and (length := np.hypot(*way)) > 0:
-            x, y = way * head / length
-            corners = places[-1] + [
-                (0, 0),
-                (-x - y / 2.5, -y + x / 2.5),
-                (y / 2.5 - x, -y - x / 2.5),
-            ]
-            self.line(places, 1.2, colour)
-            self._draw.polygon(corners.ravel().tolist(), colour)
 
-    def dot(self, place: np.ndarray, radius: float, colour: tuple[int, ...]) -> None:
-        if np.isfinite(place).all():
-            reach = radius * self._unit
-            self._draw.ellipse([*(place - reach), *(place + reach)], colour)
+class _Pen:
+    """Draws many shapes at once, less those with a NaN. Sizes count in `unit` pixels."""
+
+    def __init__(self, image: Image.Image, unit: float) -> None:
+        self._draw, self._unit = ImageDraw.Draw(image, "RGBA"), unit
+
+    def lines(self, lines: np.ndarray, width: float, colours: ArrayLike) -> None:
+        for points, colour in _drawable(lines, colours):
+            self._draw.line(points, colour, max(round(width * self._unit), 1))
+
+    def arrows(self, lines: np.ndarray, colours: np.ndarray) -> None:
+        """Lines far thinner than a bone, with heads, except those that are too short for one."""
+        places, head = lines @ (1, 1j), _ARROW_HEAD * self._unit
+        tips, ways = places[:, -1:], places[:, -1:] - places[:, -3:-2]
+        shown = (np.abs(places[:, -1] - places[:, 0]) > head) & (np.abs(ways[:, 0]) > 0)
+        corners = tips[shown] - head * np.sign(ways[shown]) * (0, 1 + 0.4j, 1 - 0.4j)
+        self.lines(lines[shown], 1.2, colours[shown])
+        self.polygons(np.dstack([corners.real, corners.imag]), colours[shown])
+
+    def polygons(self, outlines: np.ndarray, colours: np.ndarray) -> None:
+        for points, colour in _drawable(outlines, colours):
+            self._draw.polygon(points, colour)
 
     def hand(self, place: np.ndarray, closed: float) -> None:
         """A square if it is likely closed, a ring if it is likely open, and nothing for NaN."""
@@ -264,24 +289,30 @@ class _Pen:
             else:
                 self._draw.ellipse(box, outline=_BRIGHT, width=round(2 * self._unit))
 
-    def region(self, point: np.ndarray, covariance: np.ndarray, colour: tuple[int, ...]) -> None:
-        """The outline of a normal distribution's 90% region, filled."""
-        centre, step = self.place(point), 1e-3
-        slopes = (self.place(point + step * np.eye(3)) - centre) / step  # (3, 2), pixels a metre
-        if np.isfinite(spread := slopes.T @ covariance @ slopes).all():
-            outline = centre + RADIUS_90 * _CIRCLE @ matrix_power(spread, 0.5)
-            self._draw.polygon(outline.ravel().tolist(), colour)
+    def dots(self, places: np.ndarray, radii: np.ndarray, colours: np.ndarray) -> None:
+        reach = radii[:, None] * self._unit
+        for box, colour in _drawable(np.stack([places - reach, places + reach], 1), colours):
+            self._draw.ellipse(box, colour)
 
-    def label(self, place: np.ndarray, text: str, colour: tuple[int, ...]) -> None:
-        """Write on a dark plate above a place, or as near that as the picture's edges allow."""
-        if np.isfinite(place).all():
-            font = _font(self._letters)
-            half = np.array([font.getlength(text) + 0.5 * self._letters, 1.1 * self._letters]) / 2
-            middle = place - (0, 11 * self._unit + half[1])
-            middle = np.maximum(np.minimum(middle, self._size - half), half)
-            plate = [*(middle - half), *(middle + half)]
-            self._draw.rounded_rectangle(plate, self._letters // 4, (*NIGHT, _PLATE))
-            self._draw.text(tuple(middle), text, colour, font, "mm", stroke_width=1)
+
+def _drawable(shapes: np.ndarray, colours: ArrayLike) -> Iterator[tuple[list, tuple[int, ...]]]:
+    """The flat points and the colour of each of `(n, points, 2)` that has no NaN."""
+    whole = np.isfinite(shapes).all(axis=(1, 2))
+    points = shapes[whole].reshape(-1, 2 * shapes.shape[1]).tolist()
+    return zip(
+        points, map(tuple, np.broadcast_to(colours, (len(whole), 4))[whole].tolist()), strict=True
+    )
+
+
+@lru_cache(maxsize=64)
+def _label(text: str, colour: Colour, size: int) -> Image.Image:
+    """Text on a dark plate, drawn in letters of this `size` and then reduced by `_FINE`."""
+    font = _font(size)
+    label = Image.new("RGBA", (round(font.getlength(text) + 0.5 * size), round(1.1 * size)))
+    pen, (width, height) = ImageDraw.Draw(label), label.size
+    pen.rounded_rectangle((0, 0, width - 1, height - 1), size // 4, (*NIGHT, _PLATE))
+    pen.text((width / 2, height / 2), text, colour, font, "mm", stroke_width=1)
+    return label.reduce(_FINE)
 
 
 @lru_cache(maxsize=8)
