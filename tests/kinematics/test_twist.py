@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from bonecast.geometry import rotations as q
 from bonecast.geometry.rotations import rotate, unit
 from bonecast.kinematics import orientations
 from bonecast.kinematics.twist import TwistFilter
-from bonecast.scene.skeleton import REST_DIRECTIONS, bone_vectors
+from bonecast.scene.skeleton import PARENTS, REST_DIRECTIONS, bone_vectors
 from tests.helpers.movements import degrees_turned, squat
-from tests.helpers.poses import AT, Y, matrix, pose
+from tests.helpers.poses import AT, Y, matrix, pose, random_pose
 
 
 def filtered(poses, doubted=()):
@@ -47,3 +48,40 @@ def test_only_a_doubted_joint_s_leap_is_slowed():
     turns = filtered(poses, doubted=[0])
     assert degrees_turned(turns)[:, wrist].max() < 30
     assert degrees_turned(np.array([turns[-1], orientations(poses[-1])]))[0, wrist] < 1
+
+
+def plain_step(wanted, last, is_held, step):
+    """The filter for one frame, by its definition."""
+
+    def aimed(bone, start, like):
+        ends = (rotate(turn, REST_DIRECTIONS[bone]) for turn in (start, like))
+        return q.multiply(q.between(*ends), start)
+
+    def towards(start, end, share, degrees):
+        turn = q.multiply(end, q.inverse(start))
+        turn *= np.sign(turn[0])
+        angle = min(share * 2 * np.arccos(min(turn[0], 1)), np.radians(degrees))
+        return q.multiply(q.about(unit(turn[1:]), np.array([angle])), start)
+
+    turns = wanted.copy()
+    for name, bone in AT.items():
+        parent, kind = turns[PARENTS[bone]], name.rpartition("_")[2]
+        start = q.multiply(q.multiply(parent, q.inverse(last[PARENTS[bone]])), last[bone])
+        if kind in ("hand", "foot", "head"):
+            turns[bone] = towards(start, aimed(bone, parent, wanted[bone]), 1, 750 * step)
+        elif kind in ("elbow", "knee", "wrist", "ankle"):
+            swung = towards(
+                start, aimed(bone, start, wanted[bone]), 1, 750 * step if is_held else 180
+            )
+            is_upper = kind in ("elbow", "knee")
+            twist, share = (wanted[bone], 1 - np.exp(-step / 0.05)) if is_upper else (parent, 1)
+            turns[bone] = towards(swung, aimed(bone, twist, swung), share, 450 * step)
+    return turns
+
+
+def test_the_kernel_follows_the_definition():
+    for seed in range(10):
+        poses = [random_pose(seed), random_pose(seed + 100)]
+        last, found = filtered(poses, doubted=[1] * (seed % 2))
+        wanted = plain_step(orientations(poses[1]), last, seed % 2, 1 / 30)
+        np.testing.assert_allclose(np.abs(np.vecdot(found, wanted)), 1, atol=1e-9)

@@ -4,7 +4,6 @@ import numpy as np
 
 from bonecast.geometry import rotations as q
 from bonecast.kinematics.planting import FootPlanter
-from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.anatomy import bone_lengths
 from bonecast.scene.body import Body
 from bonecast.scene.skeleton import (
@@ -40,6 +39,8 @@ class Animation:
     """
 
     def __init__(self, *, plant_feet: bool = False) -> None:
+        from bonecast.kinematics.twist import TwistFilter  # with Numba, which readers can spare
+
         self._planter = FootPlanter() if plant_feet else None
         self._twist = TwistFilter()
         self._turns = np.tile(q.IDENTITY, (JOINT_COUNT, 1))

@@ -1,21 +1,36 @@
 """Keep a live body's bones from spinning, from the frames so far."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bonecast.geometry import rotations as q
+from bonecast.jit import inline, kernel
 from bonecast.scene.body import Body
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, PARENTS, REST_DIRECTIONS, both
 
-# Each group of bones, after those that it hangs from.
-_UPPER, _LOWER = both("elbow") + both("knee"), both("wrist") + both("ankle")
-_ENDS = [*both("hand"), *both("foot"), JOINTS.index("head")]
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
+
+# Each group of bones, after those that it hangs from: upper limbs, lower limbs, and the ends.
+_BONES = np.array(
+    [
+        *both("elbow"),
+        *both("knee"),
+        *both("wrist"),
+        *both("ankle"),
+        *both("hand"),
+        *both("foot"),
+        JOINTS.index("head"),
+    ]
+)
+_FIRST_LOWER, _FIRST_END = 4, 8
+_PARENTS = np.array(PARENTS)
 
 _MAX_STEP = 0.35  # seconds between frames, after which it starts again
 _TWIST_TIME = 0.05  # seconds that a limb's twist takes to follow what its bend shows
-_TWIST_SPEED, _SWING_SPEED = np.radians([450, 750])  # a second, at most
+_TWIST_SPEED, _SWING_SPEED = math.radians(450), math.radians(750)  # a second, at most
 _DOUBTED = 0.7  # the confidence below which a limb's swing is limited. Higher delays real ones too
 
 
@@ -36,48 +51,91 @@ class TwistFilter:
         """The body with steady `bone_orientations`. One with fitted ones comes back as it is."""
         if body.fitted_orientations is not None:
             return body
-        wanted, last, step = body.bone_orientations, self._turns, time - self._time
+        wanted, step = np.ascontiguousarray(body.bone_orientations, float), time - self._time
         turns, is_unsure = wanted.copy(), body.confidence < _DOUBTED
         if 0 < step <= _MAX_STEP:
-
-            def carried(bones: list[int]) -> np.ndarray:
-                """The bones' last rotations, turned as their parents have since."""
-                parents = [PARENTS[bone] for bone in bones]
-                moved = q.multiply(turns[parents], q.inverse(last[parents]))
-                return _or(q.multiply(moved, last[bones]), wanted[bones])
-
-            def limb(bones: list[int], twist: np.ndarray, share: float) -> np.ndarray:
-                """The bones swung to their joints, then twisted a `share` of the way to `twist`."""
-                start = carried(bones)
-                goal = _aimed(bones, start, wanted[bones])
-                is_held = (is_unsure | self._is_unsure)[bones, None]
-                swung = _towards(start, goal, 1, np.where(is_held, _SWING_SPEED * step, np.pi))
-                is_unsure[bones] |= np.abs(np.vecdot(swung, goal)) < 1 - 1e-9
-                return _towards(swung, _aimed(bones, twist, swung), share, _TWIST_SPEED * step)
-
-            turns[_UPPER] = limb(_UPPER, wanted[_UPPER], -np.expm1(-step / _TWIST_TIME))
-            turns[_LOWER] = limb(_LOWER, turns[_UPPER], 1)
-            ends = _aimed(_ENDS, turns[[PARENTS[bone] for bone in _ENDS]], wanted[_ENDS])
-            turns[_ENDS] = _towards(carried(_ENDS), ends, 1, _SWING_SPEED * step)
-            turns = _or(turns, wanted)
-            turns *= np.where(q.dot(turns, last) < 0, -1, 1)
+            _carry_on(turns, is_unsure, wanted, self._turns, self._is_unsure, float(step))
+            turns *= np.where(q.dot(turns, self._turns) < 0, -1, 1)
         self._turns, self._is_unsure, self._time = turns, is_unsure, time
         return replace(body, fitted_orientations=turns.copy())
 
 
-def _aimed(bones: list[int], start: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """The rotations `start`, swung by as little as makes the bones point as `like` does."""
-    rest = REST_DIRECTIONS[bones]
-    return q.multiply(q.between(q.rotate(start, rest), q.rotate(like, rest)), start)
+@kernel
+def _carry_on(
+    turns: np.ndarray,
+    is_unsure: np.ndarray,
+    wanted: np.ndarray,
+    last: np.ndarray,
+    was_unsure: np.ndarray,
+    step: float,
+) -> None:
+    """Change `turns`, which start as `wanted`, and `is_unsure`. Rotations are `(20, 4)`."""
+    for place in range(len(_BONES)):
+        bone = _BONES[place]
+        rest = REST_DIRECTIONS[bone, 0], REST_DIRECTIONS[bone, 1], REST_DIRECTIONS[bone, 2]
+        own, parent = _row(wanted, bone), _row(turns, _PARENTS[bone])
+        # The bone's last rotation, turned as its parent has since.
+        start = _product(_product(parent, _inverse(_row(last, _PARENTS[bone]))), _row(last, bone))
+        start = own if math.isnan(start[0]) else start
+        if place >= _FIRST_END:
+            turn = _towards(start, _aimed(rest, parent, own), 1.0, _SWING_SPEED * step)
+        else:  # swung to its joint, and then twisted
+            goal, is_held = _aimed(rest, start, own), is_unsure[bone] or was_unsure[bone]
+            swung = _towards(start, goal, 1.0, _SWING_SPEED * step if is_held else math.pi)
+            if abs(_product(swung, _inverse(goal))[0]) < 1 - 1e-9:
+                is_unsure[bone] = True
+            twist, share = parent, 1.0
+            if place < _FIRST_LOWER:
+                twist, share = own, -math.expm1(-step / _TWIST_TIME)
+            turn = _towards(swung, _aimed(rest, twist, swung), share, _TWIST_SPEED * step)
+        if not math.isnan(turn[0]):
+            turns[bone, 0], turns[bone, 1], turns[bone, 2], turns[bone, 3] = turn
 
 
-def _or(turns: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(turns), others, turns)
+@inline
+def _aimed(rest: Vector, start: Quaternion, like: Quaternion) -> Quaternion:
+    """`start`, swung by as little as makes the direction `rest` point as it does under `like`."""
+    x, y, z = rest
+    w, i, j, k = _product(_inverse(start), like)
+    # What is left of that rotation without its twist about `rest` is the swing.
+    along = i * x + j * y + k * z
+    if w * w + along * along < 1e-12:  # half a turn, about any axis
+        return like
+    return _product(like, _unit((w, -along * x, -along * y, -along * z)))
 
 
-def _towards(start: np.ndarray, end: np.ndarray, share: float, most: ArrayLike) -> np.ndarray:
+@inline
+def _towards(start: Quaternion, end: Quaternion, share: float, most: float) -> Quaternion:
     """`start`, turned a `share` of the short way to `end`, but by at `most` so many radians."""
-    turn = q.multiply(end, q.inverse(start))
-    turn *= np.where(turn[:, :1] < 0, -1, 1)
-    angle = 2 * np.arctan2(np.linalg.norm(turn[:, 1:], axis=1, keepdims=True), turn[:, :1])
-    return q.unit(q.multiply(q.about(q.unit(turn[:, 1:]), np.minimum(share * angle, most)), start))
+    w, x, y, z = _product(end, _inverse(start))
+    sine = math.sqrt(x * x + y * y + z * z + 1e-30)
+    half = min(share * math.atan2(sine, abs(w)), most / 2)
+    scale = math.copysign(math.sin(half), w) / sine
+    return _unit(_product((math.cos(half), scale * x, scale * y, scale * z), start))
+
+
+@inline
+def _product(a: Quaternion, b: Quaternion) -> Quaternion:
+    return (
+        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
+        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
+        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
+        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
+    )
+
+
+@inline
+def _inverse(turn: Quaternion) -> Quaternion:
+    return turn[0], -turn[1], -turn[2], -turn[3]
+
+
+@inline
+def _unit(turn: Quaternion) -> Quaternion:
+    w, x, y, z = turn
+    size = math.sqrt(w * w + x * x + y * y + z * z)
+    return w / size, x / size, y / size, z / size
+
+
+@inline
+def _row(turns: np.ndarray, bone: int) -> Quaternion:
+    return turns[bone, 0], turns[bone, 1], turns[bone, 2], turns[bone, 3]
