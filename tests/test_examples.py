@@ -36,6 +36,17 @@ def test_an_example_runs(example, monkeypatch, tmp_path, capsys):
     assert re.search(PRINTS[example.name[:2]], capsys.readouterr().out)
 
 
+def test_converting_markers_does_not_wait_for_numba(tmp_path):
+    program = (
+        "import atexit, sys; from bonecast.cli import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    tracks = Path(__file__).parent / "released" / "tracks.csv"
+    command = [sys.executable, "-c", program, "convert", str(tracks), "-o", str(tmp_path / "a.mot")]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "bonecast.export.formats.mot" in modules and "numba" not in modules
+
+
 def test_tracking_to_csv_imports_no_other_format(tmp_path):
     program = (
         "import atexit, sys; from bonecast.cli import main; "

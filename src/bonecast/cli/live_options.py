@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from bonecast.cli.option_groups import option, option_group
-from bonecast.forecast.tells.model import SURE
+from bonecast.forecast.tells import SURE
 
 ZonesFile = Annotated[
     Path | None, option("FILE", "A TOML file of named zones, which add events. It may be --config.")

@@ -19,7 +19,7 @@ from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
-from bonecast.forecast.tells.model import SURE
+from bonecast.forecast.tells import SURE
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:

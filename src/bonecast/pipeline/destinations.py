@@ -14,7 +14,7 @@ from bonecast.export.outputs import Outputs
 from bonecast.export.per_person import is_later_persons, later_persons_files
 from bonecast.export.writer import Destination, Writer
 from bonecast.floor.grounding import Grounding
-from bonecast.forecast.tells.model import SURE
+from bonecast.forecast.tells import SURE
 from bonecast.pipeline.playing import looped
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene, checked_space

@@ -203,6 +203,22 @@ def read_groups(
             yield Rows(table, lines, cells)
 
 
+def column_runs(path: Path, column: str) -> Iterator[Row]:
+    """A row of this column alone for each run of lines that agree in it. It checks nothing else."""
+    with text_errors(path), path.open(encoding="utf-8-sig", newline="") as file:
+        header_line, delimiter, header = _find_header(path, file, [column])
+        at, last = header.index(column), ""
+        for line, text in enumerate(file, start=header_line + 1):
+            is_quoted = '"' in text
+            cells = (
+                next(csv.reader([text], delimiter=delimiter))
+                if is_quoted
+                else text.split(delimiter, at + 1)
+            )
+            if at < len(cells) and cells[at] != last and (cell := (last := cells[at]).strip()):
+                yield Row(path, line, {column: cell}, set())
+
+
 def _find_header(
     path: Path, lines: Iterable[str], required: Sequence[str]
 ) -> tuple[int, str, list[str]]:

@@ -18,7 +18,7 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of, mounting_of
 from bonecast.scene.scene import SPACES, Scene, Space
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
-from bonecast.scene.table import FARTHEST, Row, Rows, read_groups, read_rows
+from bonecast.scene.table import FARTHEST, Row, Rows, column_runs, read_groups, read_rows
 from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 
@@ -141,7 +141,7 @@ def open_csv(path: Path, hints: Hints, *, any_order: bool = False) -> Contents:
 
 def is_csv_in_order(path: Path) -> bool:
     """Whether the rows follow their frames, up to any fault, which reading them then reports."""
-    indices = (rows[0].whole("frame") for rows in read_groups(path, ["frame"]))
+    indices = (row.whole("frame") for row in column_runs(path, "frame"))
     with suppress(BonecastError):
         return all(earlier <= later for earlier, later in pairwise(indices))
     return True

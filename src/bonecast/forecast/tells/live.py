@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from bonecast.forecast.crowd import Crowd
 from bonecast.forecast.history import History
 from bonecast.forecast.predictor import Predictor, SkeletonInput
-from bonecast.forecast.tells.model import SURE, Caller, TellModel, read_cues, softmax
+from bonecast.forecast.tells import SURE
+from bonecast.forecast.tells.model import Caller, TellModel, read_cues, softmax
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import Leveller

@@ -125,8 +125,6 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
-SURE = 0.7
-"""The chance from which an outcome is called. Higher makes fewer false calls, and calls later."""
 _LASTING = 0.03
 """Seconds for which it must be sure. Higher ignores more glitches, and calls later."""
 _REST = 0.5

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bonecast.forecast.tells import SURE
 from bonecast.forecast.tells.events import Stream
-from bonecast.forecast.tells.model import SURE, Caller, TellModel, logistic, mirrored, softmax
+from bonecast.forecast.tells.model import Caller, TellModel, logistic, mirrored, softmax
 
 IN_TIME = 1.0
 """A call is for an event if it comes at most so many seconds before it."""
