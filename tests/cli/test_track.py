@@ -26,6 +26,9 @@ def calls(monkeypatch, random_body):
         def __init__(self, **options):
             calls.append(options)
 
+        def warm_up(self):
+            pass
+
         def reset(self):
             calls.append("reset")
 

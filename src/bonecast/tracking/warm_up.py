@@ -22,6 +22,7 @@ from bonecast.detection.model import SHIPPED, Model
 from bonecast.detection.polishing import polish
 from bonecast.detection.refinement import SKELETON
 from bonecast.forecast.predictor import Predictor
+from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
 from bonecast.sources import open_depth
@@ -46,6 +47,9 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     _remember(scene.bodies[0].positions)
     _read_hands_and_head(frames[-1], scene)
     list(smooth_offline(scenes))
+    twist = TwistFilter()
+    for time in (0.0, 0.03):
+        twist.update(scene.bodies[0], time)
     model = Model.load(SHIPPED)
     _follow(frames[-1], scene, model)
     _polish(frames[-1], model)
