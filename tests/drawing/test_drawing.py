@@ -98,7 +98,8 @@ def test_people_in_view_never_share_a_colour_and_keep_their_own():
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_turned_picture_turns_the_skeletons_with_the_depth(scene, turns, monkeypatch):
-    monkeypatch.setattr("bonecast.drawing.picture._Pen.label", lambda *_: None)  # ids stay upright
+    blank = Image.new("RGBA", (1, 1))
+    monkeypatch.setattr("bonecast.drawing.picture._label", lambda *_: blank)  # ids stay upright
     straight = np.rot90(np.array(draw(scene), int), -turns)
     rolled = scene.replace(floor=bonecast.Floor(1, 0, (0, 90, 180, -90)[turns]))
     turned = np.array(picture(rolled, scene.frame.camera, Look(upright=True)), int)
