@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bonecast.export.formats import open_writer
 
 if TYPE_CHECKING:
+    from bonecast.export.dataset import to_xarray
     from bonecast.export.formats.csv import CsvWriter
     from bonecast.export.outputs import Outputs
     from bonecast.export.saved import SavedTracks, read_tracks
@@ -23,10 +24,12 @@ __all__ = [
     "Writer",
     "open_writer",
     "read_tracks",
+    "to_xarray",
 ]
 
 # Imported on first use, since the command's help reads the table of formats.
 _HOMES = {
+    "export.dataset": ["to_xarray"],
     "export.formats.csv": ["CsvWriter"],
     "export.outputs": ["Outputs"],
     "export.saved": ["SavedTracks", "read_tracks"],
