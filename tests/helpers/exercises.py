@@ -1,4 +1,4 @@
-"""Squats and walks with known figures, in world space, built without the code under test."""
+"""Movements with known figures, in world space, built without the code under test."""
 
 import numpy as np
 
@@ -53,6 +53,47 @@ def walk(left=0.6, right=0.6, step_time=0.55, seconds=5, fps=30):
             )
         poses.append(pose)
     return np.array(poses)
+
+
+def eased(count):
+    """So many shares that rise from 0 to 1, with a quarter of top speed at 8% and 92% of them."""
+    return np.sin(np.pi / 2 * np.arange(count) / count) ** 2
+
+
+def seated(depth):
+    """From standing at 0 to upright on a chair at 1, with a forward lean on the way."""
+    thigh = matrix(X, -90 * depth)
+    turns = {"chest": matrix(X, 30 * np.sin(np.pi * depth))}
+    for side in ("left", "right"):
+        turns |= {f"{side}_knee": thigh, f"{side}_ankle": thigh.T}
+    pose = standing(**turns)
+    pose -= pose[AT["left_ankle"]] - REST_POSE[AT["left_ankle"]]
+    return pose
+
+
+def stand_up(frames=30):
+    """The hips rise as `eased` does."""
+    return np.array([seated(np.arccos(share) / (np.pi / 2)) for share in eased(frames)])
+
+
+def held(pose, frames=30):
+    return np.repeat([pose], frames, axis=0)
+
+
+def chair_stands(count, pause=6):
+    """A second in the chair at each end. Each takes a second up, one down, and two pauses."""
+    one = [stand_up(), held(standing(), pause), stand_up()[::-1], held(seated(1), pause)]
+    return np.concatenate([held(seated(1)), *one * count, held(seated(1))])
+
+
+def up_and_go():
+    """A second each to sit, rise, turn, turn again, sit down and sit, and two walks of 3 s."""
+    out = walk(seconds=3)
+    far = out[-1, AT["pelvis"]] * Z
+    about = matrix(Y, 180).T
+    turn = np.array([standing() @ matrix(Y, 180 * share).T for share in eased(30)])
+    rise = np.concatenate([held(seated(1)), stand_up()])
+    return np.concatenate([rise, out, turn + far, out @ about + far, turn @ about, rise[::-1]])
 
 
 def track_of(poses, heading=0, fps=30, person=0):

@@ -1,58 +1,116 @@
 """`bonecast report`."""
 
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bonecast.cli import output_options as out
 from bonecast.cli import reader_options as read
 from bonecast.cli.messages import say
+from bonecast.cli.progress import Progress
+from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions
+from bonecast.system.errors import BonecastError
+
+if TYPE_CHECKING:
+    from bonecast.report import Report
 
 
+@with_source_options
 def report(
-    tracks: read.Tracks,
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...", help=f"Depth recordings, or skeletons in {read.FORMATS}."
+        ),
+    ],
     files: Annotated[
         list[Path] | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="An .html page, or the same figures as .json. Repeat it for both.  "
-            "[default: NAME.report.html and NAME.report.json, beside the tracks]",
+            help="An .html page, the same figures as .json, or a .csv table of every input. The "
+            "page of two inputs compares them. Repeat it for several.  "
+            "[default: NAME.report.html and NAME.report.json, beside each input]",
         ),
     ] = None,
     title: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="The page's heading.  [default: the tracks' name]"),
+        typer.Option(metavar="TEXT", help="The page's heading.  [default: the input's name]"),
     ] = None,
     people: read.People = None,
-    start: read.Start = 0.0,
-    end: read.End = None,
-    smooth: read.Smooth = "off",
+    smooth: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SECONDS|offline|off",
+            help="Smooth as 'bonecast track --smooth offline' does, with no lag.  "
+            "[default: offline for depth, off for tracks]",
+        ),
+    ] = None,
     floor: out.FloorPlace = None,
     layout: read.LayoutName = None,
     fps: read.Fps = None,
     bvh_unit: read.BvhUnit = None,
+    *,
+    open_source: OpenSource,
 ) -> None:
-    """Report on saved tracks: joint angles, range of motion, repetitions and gait."""
-    from bonecast.export import SavedTracks
-    from bonecast.export.selection import Selection
-    from bonecast.report.saved import check_outputs, report_on, write_report
+    """Report on what people do: standard tests, transfers, gait, repetitions and joint angles."""
+    from bonecast.export import SavedTracks, Selection
+    from bonecast.report.saved import check_outputs, is_depth, report_on, write_reports
 
-    saved = SavedTracks(tracks, layout=layout, fps=fps, bvh_unit=bvh_unit)
-    files = files or [tracks.with_suffix(f".report.{kind}") for kind in ("html", "json")]
-    check_outputs(files, tracks)
-    made = report_on(
-        saved,
-        title=title,
-        selection=Selection(people=people, start=start, end=end),
-        floor=out.parse_floor(floor),
-        smoothing=TrackerOptions(smooth=smooth).settings().smoothing,
-    )
-    for path in files:
-        write_report(made, path)
-    count = len(made.figures["people"])
+    selection = Selection(people=people, start=open_source.start, end=open_source.end)
+    open_source = replace(open_source, start=0.0, end=None)
+    if open_source.given() and not any(map(is_depth, inputs)):
+        raise BonecastError(
+            f"{inputs[0]} holds tracks, not depth; leave out --camera, --rotate and the like"
+        )
+    smoothing = TrackerOptions(smooth=smooth).settings().smoothing if smooth else None
+    place, count = out.parse_floor(floor), 0
+    jobs = [(inputs, files)] if files else [([path], _beside(path)) for path in inputs]
+    written = [path for _, outputs in jobs for path in outputs]
+    if len({path.resolve() for path in written}) < len(written):
+        raise BonecastError("two of the outputs would have one name; give each input its own -o")
+    for sources, outputs in jobs:
+        check_outputs(outputs, len(sources), inputs)
+
+    def report_of(path: Path, name: str | None) -> "Report":
+        make = partial(report_on, title=name, selection=selection, floor=place, smoothing=smoothing)
+        if not is_depth(path):
+            return make(SavedTracks(path, layout=layout, fps=fps, bvh_unit=bvh_unit))
+        with closing(open_source(path)) as recording:
+            if owned := next(filter(recording.owns, written), None):
+                raise BonecastError(f"{owned} is part of the input; choose another output file")
+            return make(recording)
+
+    def reports(sources: list[Path]) -> Iterator["Report"]:
+        nonlocal count
+        for path in sources:
+            try:
+                made = report_of(path, title if len(sources) == 1 else str(path))
+            except BonecastError as error:
+                if len(inputs) == 1 or str(path) in str(error):
+                    raise
+                raise BonecastError(f"{path}: {error}") from error
+            count += len(made.figures["people"])
+            progress("Reporting", inputs.index(path) + 1, len(inputs))
+            yield made
+
+    with Progress(plain=len(inputs) == 1) as progress:
+        for sources, outputs in jobs:
+            write_reports(reports(sources), outputs, title=title)
     who = "1 person" if count == 1 else f"{count} people"
-    say(f"Reported on {who}{out.wrote([str(path) for path in files])}")
+    where = f" in {len(inputs)} recordings" if len(inputs) > 1 else ""
+    say(f"Reported on {who}{where}{out.wrote([str(path) for path in written])}")
+
+
+def _beside(path: Path) -> list[Path]:
+    if path.is_dir():
+        path = path.resolve() if path.name in ("", "..") else path
+        return [path.with_name(f"{path.name}.report.{kind}") for kind in ("html", "json")]
+    return [path.with_suffix(f".report.{kind}") for kind in ("html", "json")]

@@ -165,6 +165,11 @@ def measured_positions(body: Body) -> np.ndarray:
     return np.where(is_guess[:, None], np.nan, body.positions)
 
 
+def as_cell(text: str) -> str:
+    """Users' text for a CSV. The apostrophe keeps a spreadsheet from running it as a formula."""
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+
+
 def listed(names: Sequence[str]) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - 6} more" if len(names) > 6 else ""

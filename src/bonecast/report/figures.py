@@ -1,192 +1,167 @@
-"""One person's figures, as plain data for JSON. Degrees, metres and seconds; None is unknown."""
-
-from collections.abc import Sequence
-from typing import Any
+"""One person's figures, each measured over the activity that it belongs to."""
 
 import numpy as np
 
-from bonecast.floor.stance import Stance
-from bonecast.geometry.rotations import unit
-from bonecast.kinematics.angles import angles_of, region_confidence, region_of
-from bonecast.report.gait import Step, find_steps
-from bonecast.report.repetitions import find_repetitions
-from bonecast.report.signals import despiked, runs, without_pops
-from bonecast.scene.scene import Space
-from bonecast.scene.skeleton import SIDES, both
+from bonecast.report.activities import COUNTED, Activities, find_activities
+from bonecast.report.assessments import find_tests
+from bonecast.report.gait_figures import gait_figures
+from bonecast.report.plain import Figures, compared, mean_and_sd, rounded
+from bonecast.report.signals import spans
+from bonecast.report.subject import LEGS, Subject
+from bonecast.report.transfers import Transfer
 from bonecast.scene.track import Track
 
-Figures = dict[str, Any]
-
-LEAST_CONFIDENCE = 0.5
-"""Below it, a joint is more likely than not to be over 10 cm off, and its angles are left out."""
-# The angles whose repetitions are counted, and by how many degrees each must move.
-_COUNTED = {
-    f"{side}_{joint}": least
-    for joint, least in (("knee", 25), ("hip", 20), ("shoulder", 30), ("elbow", 30))
-    for side in SIDES
-} | {"trunk_lean": 20, "trunk_side_lean": 15, "trunk_rotation": 20}
-_FASTEST_TURN, _NOISY_TURN = 720.0, 45.0  # of the hips: degrees a second, and degrees a frame
 _LEAST_COMPARED = 10.0  # degrees of range, below which a symmetry index is mostly noise
+_LEAST_KNOWN = 0.5  # of the frames. An angle with fewer may well miss an end of its range
 
 
 def person_figures(track: Track, start: float) -> Figures:
     """Everything about one track, with times counted from `start`."""
-    times, (poses, floor) = track.times - start, _in_world(track)
-    confidence = np.nan_to_num(track.confidence, nan=1.0) * ~_flips(times, poses)[:, None]
-    trusted = {k: v >= LEAST_CONFIDENCE for k, v in region_confidence(confidence).items()}
-    angles = {
-        name: np.where(trusted["trunk"] & trusted[region_of(name)], angle, np.nan)
-        for name, angle in _angles(poses, "world" if floor else "camera").items()
+    subject = Subject(track, start)
+    times, doing = subject.times, find_activities(subject)
+    repetitions = _repetitions(subject, doing)
+    during, frames = _main_activity(subject, doing, has_repetitions=bool(repetitions))
+    ranges = {
+        name: _range_of_motion(subject, name, frames)
+        for name in subject.angles
+        if not name.endswith("plane")
     }
-    if floor:
-        for run in runs(times, heading := angles["pelvis_rotation"]):
-            heading[run] = np.unwrap(heading[run], period=360)
-    angles = {name: despiked(times, without_pops(times, angle)) for name, angle in angles.items()}
-    ranges = {name: _range_of_motion(angle) for name, angle in angles.items()}
-    steps = find_steps(times, _without_lost_ankles(poses, confidence)) if floor else []
     return {
         "person": int(track.person),
         "frames": len(times),
-        "start": _rounded(times[0], 3),
-        "end": _rounded(times[-1], 3),
-        "floor": floor,
+        "start": rounded(times[0]),
+        "end": rounded(times[-1]),
+        "floor": subject.floor,
+        "view": _view(subject),
+        "activities": _activities(subject, doing),
+        "tests": find_tests(subject, doing),
+        "transfers": [_transfer(subject, one) for one in doing.transfers],
+        "turns": [
+            {key: rounded(value, 2) for key, value in turn._asdict().items()}
+            for turn in doing.turns
+        ],
+        "range_of_motion_during": during,
         "range_of_motion": ranges,
         "left_against_right": _left_against_right(ranges),
-        "repetitions": _repetitions(times, angles, steps),
-        "gait": _gait(steps) if steps else None,
-        "times": _rounded(times, 3),
-        "angles": {name: _rounded(angle, 1) for name, angle in angles.items()},
+        "repetitions": repetitions,
+        "gait": gait_figures(subject, doing.steps),
+        "times": rounded(times),
+        "angles": {name: rounded(angle, 1) for name, angle in subject.angles.items()},
     }
 
 
-def _in_world(track: Track) -> tuple[np.ndarray, str | None]:
-    """The positions, in world space if there is a floor, and whether it is known or estimated."""
-    if track.space == "world":
-        return track.positions, "known"
-    floor = next(filter(None, track.floors), None)
-    if floor:
-        poses = np.empty(track.positions.shape)
-        for n, own in enumerate(track.floors):
-            floor = own or floor
-            poses[n] = floor.to_world(track.positions[n])
-        return poses, "known"
-    stance = Stance()
-    for pose, seen in zip(track.positions, track.seen, strict=True):
-        stance.add(pose, seen)
-    floor = stance.floor()
-    return (floor.to_world(track.positions), "estimated") if floor else (track.positions, None)
+def _view(subject: Subject) -> Figures:
+    """How well the camera saw them."""
+    distances = subject.distances
+    known = distances[np.isfinite(distances)] if distances is not None else []
+    return {
+        "fps": rounded(1 / subject.interval, 1),
+        "distances": rounded(np.percentile(known, (5, 95)), 1) if len(known) else None,
+        "confidence": {k: rounded(np.median(v), 2) for k, v in subject.confidence.items()}
+        if subject.is_rated
+        else None,
+        "unresolved": [k for k, flags in subject.resolved.items() if flags.mean() < 0.5],
+    }
 
 
-def _angles(poses: np.ndarray, space: Space) -> dict[str, np.ndarray]:
-    """A thousand frames at a time, since the rotations behind them take much memory."""
-    parts = [angles_of(poses[n : n + 1000], space) for n in range(0, len(poses), 1000)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _flips(times: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """`(n,)`: true around the frames in which the tracker swaps the body's front and back."""
-    hips, shoulders = (
-        unit(np.subtract(*poses[:, both(name)].swapaxes(0, 1))) for name in ("hip", "shoulder")
+def _activities(subject: Subject, doing: Activities) -> list[Figures]:
+    """Each ends where the next starts, unless a gap lies between them."""
+    times = subject.times
+    ends = np.append(
+        np.where(np.diff(times) < 3 * subject.interval, times[1:], times[:-1]), times[-1]
     )
-    turns = np.degrees(np.arccos(np.vecdot(hips[1:], hips[:-1]).clip(-1, 1)))
-    is_flip = np.vecdot(hips, shoulders) < 0
-    is_flip[1:] |= turns > np.maximum(_FASTEST_TURN * np.diff(times), _NOISY_TURN)
-    return np.convolve(is_flip, np.ones(3), "same") > 0
+    return [
+        {"kind": kind, "start": rounded(times[frames.start]), "end": rounded(ends[frames.stop - 1])}
+        for kind, frames in doing.periods
+    ]
 
 
-def _without_lost_ankles(poses: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """From the side, one leg hides the other in every step, so only losing both is a gap."""
-    is_lost = confidence[:, both("ankle")].max(axis=1) < LEAST_CONFIDENCE
-    return np.where(is_lost[:, None, None], np.nan, poses)
+def _transfer(subject: Subject, one: Transfer) -> Figures:
+    frames = subject.between((one.onset - subject.interval, one.end + subject.interval))
+    lean = subject.angles.get("trunk_lean", np.full(len(frames), np.nan))[frames]
+    errors = {
+        "duration": subject.error("transfer_time", LEGS, frames),
+        "peak_speed": subject.error("transfer_speed", LEGS, frames),
+        "forward_lean": subject.error("trunk_lean", ["trunk"], frames),
+    }
+    return {
+        "kind": one.kind,
+        **{key: rounded(getattr(one, key)) for key in ("onset", "start", "end", "rise")},
+        "duration": rounded(one.end - one.start) if one.is_whole else None,
+        "peak_speed": rounded(one.peak_speed),
+        "forward_lean": rounded(-np.fmin.reduce(lean), 1),
+        "errors": {key: rounded(error) for key, error in errors.items()},
+    }
 
 
-def _range_of_motion(angle: np.ndarray) -> Figures | None:
-    known = angle[np.isfinite(angle)]
-    if len(known) < 3:
+def _main_activity(
+    subject: Subject, doing: Activities, has_repetitions: bool
+) -> tuple[str, np.ndarray]:
+    """What ranges of motion are measured over, and its frames. Walking in and turning never are."""
+    frames = {
+        "exercise": (doing.kinds == "exercise") & has_repetitions,
+        "transfer": doing.kinds == "transfer",
+        "walking": subject.between(*((step.start, step.end) for step in doing.steps)),
+    }
+    longest = max(frames, key=lambda kind: frames[kind].sum())
+    if frames[longest].any():
+        kind = "exercise" if frames["exercise"].sum() > frames[longest].sum() / 10 else longest
+        return kind, frames[kind]
+    at_rest = ~np.isin(doing.kinds, ("walking", "turning"))
+    return ("stationary", at_rest) if at_rest.sum() >= 3 else ("walking", ~at_rest)
+
+
+def _range_of_motion(subject: Subject, name: str, frames: np.ndarray) -> Figures | None:
+    angle = np.where(frames, subject.angles[name], np.nan)
+    known = np.isfinite(angle)
+    if known.sum() < max(3, _LEAST_KNOWN * frames.sum()):
         return None
-    low, high = _rounded(known.min(), 1), _rounded(known.max(), 1)
-    share = _rounded(len(known) / len(angle), 2)
-    return {"min": low, "max": high, "range": _rounded(high - low, 1), "share_of_frames": share}
+    if name == "pelvis_rotation":  # somebody may face another way each time
+        parts = [span for span in spans(frames) if known[span].any()]
+        facing = (np.nanmedian(angle[parts[0]]) + 180) % 360 - 180
+        for span in parts:
+            angle[span] += facing - np.nanmedian(angle[span])
+    low, high = rounded([np.nanmin(angle), np.nanmax(angle)], 1)
+    return {
+        "min": low,
+        "max": high,
+        "range": rounded(high - low, 1),
+        "share_of_frames": rounded(known.sum() / frames.sum(), 2),
+        "frames": int(known.sum()),
+        "error": rounded(subject.angle_error(name, frames), 1),
+    }
 
 
 def _left_against_right(ranges: dict[str, Figures | None]) -> Figures:
-    compared = {}
+    pairs = {}
     for name in (key.removeprefix("left_") for key in ranges if key.startswith("left_")):
         if (left := ranges[f"left_{name}"]) and (right := ranges[f"right_{name}"]):
-            sizes = left["range"], right["range"]
-            compared[name] = _compared(sizes, digits=1)
-            if max(sizes) < _LEAST_COMPARED:
-                compared[name]["symmetry_index"] = None
-    return compared
+            error = np.hypot(*np.array([left["error"], right["error"]], float))
+            pairs[name] = compared(left["range"], right["range"], error, 1, _LEAST_COMPARED)
+    return pairs
 
 
-def _compared(pair: Sequence[float], digits: int) -> Figures:
-    left, right = pair
-    mean = (left + right) / 2
-    return {
-        "left": _rounded(left, digits),
-        "right": _rounded(right, digits),
-        "difference": _rounded(left - right, digits),
-        "symmetry_index": _rounded(100 * (left - right) / mean, 1) if mean else None,
-    }
-
-
-def _repetitions(
-    times: np.ndarray, angles: dict[str, np.ndarray], steps: Sequence[Step]
-) -> list[Figures]:
-    """For each angle that has any, the most active first. Steps do not count."""
-    is_walking = np.zeros(len(times), bool)
-    for step in steps:  # a walk begins before its first strike, and ends after its last
-        span = step.start - 2 * step.duration, step.end + 2 * step.duration
-        is_walking[slice(*np.searchsorted(times, span))] = True
+def _repetitions(subject: Subject, doing: Activities) -> list[Figures]:
+    """For each angle that has any, the most active first."""
     counted = []
-    for name, least in _COUNTED.items():
-        if name not in angles:
-            continue
-        angle = np.where(is_walking, np.nan, angles[name])
-        found, is_under_way = find_repetitions(times, angle, least)
+    for name, (found, _, is_under_way) in doing.movements.items():
         if found:
             each = [
-                {key: _rounded(value, 3) for key, value in one._asdict().items()}
-                | {"duration": _rounded(one.duration, 3)}
-                | {"peak": _rounded(one.peak, 1), "range": _rounded(one.range, 1)}
+                {key: rounded(getattr(one, key)) for key in ("start", "turn", "end")}
+                | {"duration": rounded(one.duration) if one.is_whole else None}
+                | {"peak": rounded(one.peak, 1), "range": rounded(one.range, 1)}
                 for one in found
             ]
+            frames = subject.between(*((one.start, one.end) for one in found))
             counted.append(
                 {
                     "angle": name,
                     "count": len(found),
                     "ends_unfinished": is_under_way,
-                    "mean_duration": _rounded(np.mean([one.duration for one in found]), 2),
-                    "mean_range": _rounded(np.mean([one.range for one in found]), 1),
+                    "mean_duration": rounded(mean_and_sd([one["duration"] for one in each])[0], 2),
+                    "mean_range": rounded(np.mean([one.range for one in found]), 1),
+                    "error": rounded(subject.angle_error(name, frames), 1),
                     "each": each,
                 }
             )
-    return sorted(counted, key=lambda c: -c["count"] * c["mean_range"] / _COUNTED[c["angle"]])
-
-
-def _gait(steps: Sequence[Step]) -> Figures:
-    seconds = sum(step.duration for step in steps)
-    sides = [[step for step in steps if step.side == side] for side in SIDES]
-    lengths = [float(np.mean([step.length for step in own])) for own in sides]
-    durations = [float(np.mean([step.duration for step in own])) for own in sides]
-    return {
-        "speed": _rounded(sum(step.travel for step in steps) / seconds, 3),
-        "cadence": _rounded(60 * len(steps) / seconds, 1),
-        "step_length": _rounded(np.mean([step.length for step in steps]), 3),
-        "left_against_right": {
-            "step_length": _compared(lengths, digits=3),
-            "step_time": _compared(durations, digits=3),
-        },
-        "steps": [
-            {"side": step.side}
-            | {key: _rounded(getattr(step, key), 3) for key in ("start", "end", "length")}
-            for step in steps
-        ],
-    }
-
-
-def _rounded(numbers: Any, digits: int) -> Any:
-    """A float or a list of them, with None for what is missing."""
-    values = np.round(np.asarray(numbers, float), digits) + 0.0
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+    return sorted(counted, key=lambda c: -c["count"] * c["mean_range"] / COUNTED[c["angle"]])

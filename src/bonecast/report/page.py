@@ -1,222 +1,256 @@
-"""A report's figures as one HTML page."""
+"""A report's figures as one HTML page. Those of an earlier release lack some keys."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from html import escape
-from importlib.resources import files
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bonecast.report.figures import Figures
-from bonecast.report.plots import plot
+from bonecast.report.gait_figures import CYCLE
+from bonecast.report.markup import (
+    ANGLES,
+    LIMBS,
+    NO_NUMBER,
+    TRUNK,
+    below,
+    counted,
+    difference,
+    document,
+    how_seen,
+    name_of,
+    note,
+    number,
+    table,
+)
+from bonecast.report.measures import GAIT_UNITS, TRANSFER_UNITS, split_side, trial_measures
+from bonecast.report.plain import Figures
+from bonecast.report.plots import plot, sway_plot, timeline
 from bonecast.scene.skeleton import SIDES
 
-# Each angle's name on the page, and what its sign means.
-_LIMBS = {
-    "knee": ("Knee flexion", "0 is straight"),
-    "hip_flexion": ("Hip flexion", "+ forwards"),
-    "hip_abduction": ("Hip abduction", "+ outwards"),
-    "ankle": ("Ankle dorsiflexion", "+ toes up"),
-    "knee_valgus": ("Knee valgus", "+ knee inwards"),
-    "hip": ("Thigh elevation", "from the trunk, any way"),
-    "shoulder": ("Arm elevation", "from the trunk, any way"),
-    "shoulder_flexion": ("Shoulder flexion", "+ forwards"),
-    "shoulder_abduction": ("Shoulder abduction", "+ outwards"),
-    "elbow": ("Elbow flexion", "0 is straight"),
-}
-_TRUNK = {
-    "trunk_lean": ("Trunk lean", "+ backwards"),
-    "trunk_side_lean": ("Trunk side lean", "+ to the right"),
-    "trunk_rotation": ("Trunk rotation", "+ to the left of the hips"),
-    "pelvis_tilt": ("Pelvis tilt", "+ backwards"),
-    "pelvis_obliquity": ("Pelvis obliquity", "+ left side up"),
-    "pelvis_rotation": ("Pelvis rotation", "+ turned to the left"),
-}
-_FLOORS = {
-    "known": "",
-    "estimated": " No floor was seen, so the vertical is taken from how this person stands.",
-    None: " No floor is known, so there is no gait, and no angle to the vertical.",
-}
-_NOTES = (
-    "Angles come from estimated joint centres, and can be several degrees off; smaller "
-    "differences mean nothing. Frames in which a limb is hidden or unsure are left out. "
-    "The symmetry index is left minus right, as a percentage of their mean. "
-    "This is not a medical device."
-)
 _PLOTTED_PEOPLE = 20  # those with the most frames; the others get their tables only
+_KEY = " ".join(f'<span class="key {side}">{side}</span>' for side in SIDES)
+_METHODS = {
+    "five_times_sit_to_stand": "From the first movement until upright for the fifth time.",
+    "chair_stand_30s": "Stands that are over half done within 30 s of the first movement.",
+    "timed_up_and_go": "From the first movement until seated again. The standard distance is 3 m.",
+    "standing_sway": "Of the middle of the trunk, which is not a force plate's centre of pressure.",
+}
 
 
 def page(figures: Figures) -> str:
-    title, people = escape(figures["title"]), figures["people"]
+    people = figures["people"]
     plotted = {p["person"] for p in sorted(people, key=lambda p: -p["frames"])[:_PLOTTED_PEOPLE]}
     links = (f'<a href="#person-{p["person"]}">Person {p["person"]}</a>' for p in people)
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            '<meta http-equiv="Content-Security-Policy" '
-            "content=\"default-src 'none'; style-src 'unsafe-inline'\">",
-            f"<title>{title}</title>",
-            f"<style>\n{(files('bonecast.report') / 'page.css').read_text('utf-8')}</style>",
-            f"<h1>{title}</h1>",
-            f"<nav>{' '.join(links)}</nav>" if len(people) > 1 else "",
-            *(part for p in people for part in _person(p, p["person"] in plotted)),
-            f"<footer>{_NOTES} Made by Bonecast {escape(figures['bonecast'])}.</footer>\n</html>\n",
-        ]
+    parts = [f"<nav>{' '.join(links)}</nav>"] if len(people) > 1 else []
+    parts += (part for p in people for part in _person(p, p["person"] in plotted))
+    return document(figures["title"], figures["bonecast"], parts)
+
+
+def activities(person: Figures) -> str:
+    """The timeline, and the time that each kind of activity takes."""
+    seconds: dict[str, float] = {}
+    for one in person["activities"]:
+        seconds[one["kind"]] = seconds.get(one["kind"], 0) + one["end"] - one["start"]
+    keys = (
+        f'<span class="swatch {kind}">{kind} {time:.1f} s</span>' for kind, time in seconds.items()
     )
+    return f"<figure>{timeline(person['activities'])}<p>{' '.join(keys)}</p></figure>"
+
+
+def cycle_plot(label: str, curves: Mapping[str, Figures | None]) -> str:
+    """Each of a gait's curves that there is, by CSS class, with its standard deviation."""
+    means, spreads = (
+        {name: np.array(curve[key], float) for name, curve in curves.items() if curve}
+        for key in ("mean", "sd")
+    )
+    if not means:
+        return ""
+    error = max(curve["error"] or 0 for curve in curves.values() if curve)
+    drawing = plot(label, 100 * CYCLE, means, spreads=spreads, unit="%")
+    return _figure(label, f"±{error:.0f}°" if error else "", drawing)
 
 
 def _person(person: Figures, is_plotted: bool) -> Iterator[str]:
     times = np.array(person["times"])
     angles = {name: np.array(values, float) for name, values in person["angles"].items()}
     yield f'<section id="person-{person["person"]}">\n<h2>Person {person["person"]}</h2>'
-    yield (
-        f'<p class="quiet">{person["frames"]} frames, from {person["start"]:.1f} s to '
-        f"{person['end']:.1f} s.{_FLOORS[person['floor']]}</p>"
-    )
+    yield note(how_seen(person))
+    if "activities" in person:
+        yield activities(person)
+    for test in person.get("tests", ()):
+        yield from _test(test)
+    if person.get("transfers"):
+        yield from _transfers(person["transfers"])
     if person["gait"]:
         yield from _gait(person["gait"])
-    yield "<h3>Repetitions</h3>"
-    if not person["repetitions"]:
-        yield '<p class="quiet">No joint went out and came back, other than in walking.</p>'
-    for n, counted in enumerate(person["repetitions"]):
-        name = counted["angle"]
-        bands = [(one["start"], one["end"]) for one in counted["each"]]
+    if person["repetitions"]:
+        yield "<h3>Repetitions</h3>"
+    for found in person["repetitions"]:
+        name, bands = found["angle"], [(one["start"], one["end"]) for one in found["each"]]
         lines = {_side(name): angles[name]}
-        drawing = plot(_label(name), times, lines, bands=bands, width=1000) if is_plotted else ""
-        yield from _repetitions(counted, drawing, is_open=n == 0)
+        yield from _repetitions(found, plot(name_of(name), times, lines, bands=bands) * is_plotted)
     yield from _ranges(person)
     if is_plotted:
         yield from _plots(times, angles)
     yield "</section>"
 
 
-def _gait(gait: Figures) -> Iterator[str]:
-    tiles = {
-        "Speed": f"{gait['speed']:.2f} <small>m/s</small>",
-        "Cadence": f"{gait['cadence']:.0f} <small>steps/min</small>",
-        "Step length": f"{gait['step_length']:.2f} <small>m</small>",
-        "Steps measured": len(gait["steps"]),
-    }
-    yield '<h3>Walking</h3>\n<dl class="tiles">'
-    yield from (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in tiles.items())
-    yield "</dl>"
-    sides = gait["left_against_right"]
-    yield _table(
-        ["", "Left", "Right", "Left minus right", "Symmetry index"],
-        (
-            [
-                label,
-                *(f"{sides[key][k]:z.2f} {unit}" for k in (*SIDES, "difference")),
-                _percent(sides[key]["symmetry_index"]),
-            ]
-            for key, label, unit in (
-                ("step_length", "Step length", "m"),
-                ("step_time", "Step time", "s"),
-            )
-        ),
+def _tiles(tiles: Mapping[str, str]) -> str:
+    cells = (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in tiles.items())
+    return f'<dl class="tiles">{"".join(cells)}</dl>'
+
+
+def _test(test: Figures) -> Iterator[str]:
+    yield f'<div class="together"><h3>{name_of(test["test"])}</h3>'
+    yield note(f"{test['start']:.1f} s to {test['end']:.1f} s. {_METHODS[test['test']]}")
+    measures = trial_measures([test])
+    yield _tiles(
+        {name_of(m.measure): number(m.value, m.unit, m.error, m.measure) for m in measures}
     )
-    yield "<details><summary>Each step</summary>"
-    yield _table(
-        ["Step", "Foot", "From", "To", "Length"],
-        (
-            [n, step["side"], *_seconds(step, "start", "end"), f"{step['length']:.2f} m"]
-            for n, step in enumerate(gait["steps"], start=1)
-        ),
-    )
-    yield "</details>"
-
-
-def _repetitions(counted: Figures, drawing: str, is_open: bool) -> Iterator[str]:
-    more = ", and one more that is unfinished" if counted["ends_unfinished"] else ""
-    yield (
-        f"<details{' open' * is_open}><summary>{_label(counted['angle'])}: "
-        f'<b>{counted["count"]}</b>{more} <span class="quiet">· on average '
-        f"{counted['mean_duration']:.1f} s and {counted['mean_range']:.0f}°</span></summary>"
-    )
-    yield drawing
-    yield _table(
-        ["Repetition", "Start", "Turn", "End", "Duration", "Angle at the turn", "Range"],
-        (
-            [
-                n,
-                *_seconds(one, "start", "turn", "end", "duration"),
-                *_degrees(one, "peak", "range"),
-            ]
-            for n, one in enumerate(counted["each"], start=1)
-        ),
-    )
-    yield "</details>"
-
-
-def _ranges(person: Figures) -> Iterator[str]:
-    ranges, compared = person["range_of_motion"], person["left_against_right"]
-
-    def cells(name: str) -> list[str]:
-        if not (found := ranges.get(name)):
-            return ["not seen", ""]
-        share = found["share_of_frames"]
-        part = f' <span class="quiet">in {share:.0%} of frames</span>' if share < 0.8 else ""
-        low, high, size = _degrees(found, "min", "max", "range")
-        return [f"{low} to {high}{part}", f"<b>{size}</b>"]
-
-    def difference(name: str) -> list[str]:
-        if not (pair := compared.get(name)):
-            return ["", ""]
-        return [*_degrees(pair, "difference"), _percent(pair["symmetry_index"])]
-
-    yield "<h3>Range of motion, left against right</h3>"
-    yield _table(
-        ["", "Left", "Range", "Right", "Range", "Left minus right", "Symmetry index"],
-        (
-            [label, *cells(f"left_{name}"), *cells(f"right_{name}"), *difference(name)]
-            for name, (label, _) in _LIMBS.items()
-        ),
-    )
-    yield _table(
-        ["", "Lowest to highest", "Range"],
-        ([label, *cells(name)] for name, (label, _) in _TRUNK.items() if name in ranges),
-    )
-
-
-def _plots(times: np.ndarray, angles: dict[str, np.ndarray]) -> Iterator[str]:
-    key = " ".join(f'<span class="key {side}">{side}</span>' for side in SIDES)
-    yield f'<h3>Angles {key}</h3>\n<div class="plots">'
-    for name, (label, sign) in (_LIMBS | _TRUNK).items():
-        names = [f"{side}_{name}" for side in SIDES] if name in _LIMBS else [name]
-        lines = {_side(n): angles[n] for n in names if np.isfinite(angles.get(n, np.nan)).any()}
-        if lines:
-            yield (
-                f'<figure><figcaption>{label} <span class="quiet">{sign}</span></figcaption>'
-                f"{plot(label, times, lines)}</figure>"
-            )
+    if test["test"] == "standing_sway" and test["area"]:
+        yield sway_plot(np.array(test["path"]))
     yield "</div>"
 
 
+def _transfers(transfers: list[Figures]) -> Iterator[str]:
+    yield "<h3>Transfers</h3>"
+    yield note("Each lasts as long as the hips rise from the seat, or sink to it.")
+    yield table(
+        ["", "Start", *map(name_of, TRANSFER_UNITS)],
+        (
+            [
+                name_of(one["kind"]),
+                number(one["start"], "s"),
+                *(
+                    number(one[key], unit, one["errors"][key])
+                    for key, unit in TRANSFER_UNITS.items()
+                ),
+            ]
+            for one in transfers
+        ),
+    )
+
+
+def _gait(gait: Figures) -> Iterator[str]:
+    errors, steps = gait.get("errors", {}), gait["steps"]
+    yield f"<h3>Walking{' on a treadmill' * gait.get('on_treadmill', False)}</h3>"
+    yield note(
+        f"From {counted(len(steps), 'step')}, outside turns. A standard deviation (SD) takes three "
+        "steps a side, is steady only after some 30, and includes the camera's error."
+    )
+    tiled = [key for key in ("speed", "cadence", "step_length", "step_width") if key in gait]
+    yield _tiles({name_of(k): number(gait[k], GAIT_UNITS[k], errors.get(k)) for k in tiled})
+
+    def cell(key: str, pair: Figures, side: str) -> str:
+        unit, sd = GAIT_UNITS[key], pair.get(f"{side}_sd")
+        spread = "" if sd is None else f"SD {number(sd, unit, key=f'{key}_sd')}"
+        count = f"n = {count}" if (count := pair.get(f"{side}_count")) else ""
+        return number(pair[side], unit, errors.get(key)) + below(
+            ", ".join(filter(None, (spread, count)))
+        )
+
+    yield table(
+        ["", "Left", "Right", "Left minus right"],
+        (
+            [
+                name_of(key),
+                *(cell(key, pair, side) for side in SIDES),
+                _sides(pair, GAIT_UNITS[key]),
+            ]
+            for key, pair in gait["left_against_right"].items()
+        ),
+    )
+    cycle = gait.get("cycle", {})
+    names = dict.fromkeys(split_side(angle)[0] for angle in cycle)
+    drawings = [cycle_plot(name_of(n), {s: cycle[f"{s}_{n}"] for s in SIDES}) for n in names]
+    if any(drawings):
+        yield f'<div class="together"><h4>From strike to strike: the mean and its SD {_KEY}</h4>'
+        yield f'<div class="plots">{"".join(drawings)}</div></div>'
+    yield "<details open><summary>Each step</summary>"
+    yield table(
+        ["Foot", "Strike", "Time", "Length", "Width"],
+        (
+            [
+                step["side"].title(),
+                *(number(time, "s") for time in (step["end"], step["end"] - step["start"])),
+                *(number(step.get(key), "m") for key in ("length", "width")),
+            ]
+            for step in steps
+        ),
+    )
+    yield "</details>"
+
+
+def _repetitions(found: Figures, drawing: str) -> Iterator[str]:
+    more = ", and one more that is unfinished" if found["ends_unfinished"] else ""
+    yield (
+        f'<details open class="counted"><summary>{name_of(found["angle"])}: <b>{found["count"]}</b>'
+        f'{more} <span class="quiet">· on average {number(found["mean_duration"], "s")} and '
+        f"{number(found['mean_range'], 'deg', found.get('error'))}</span></summary>{drawing}"
+    )
+    yield table(
+        ["", "Start", "Turn", "Duration", "Peak", "Range"],
+        (
+            [
+                n,
+                *(number(one[key], "s") for key in ("start", "turn", "duration")),
+                *(number(one[key], "deg") for key in ("peak", "range")),
+            ]
+            for n, one in enumerate(found["each"], start=1)
+        ),
+    )
+    yield "</details>"
+
+
+def _sides(pair: Figures | None, unit: str) -> str:
+    if not pair:
+        return NO_NUMBER
+    index = "" if pair["symmetry_index"] is None else f"index {pair['symmetry_index']:z.0f}%"
+    return difference(pair["difference"], unit, pair.get("error")) + below(index)
+
+
+def _ranges(person: Figures) -> Iterator[str]:
+    ranges, pairs = person["range_of_motion"], person["left_against_right"]
+    if not any(ranges.values()):
+        return
+
+    def cell(name: str) -> str:
+        if not (found := ranges.get(name)):
+            return NO_NUMBER
+        share = found["share_of_frames"]
+        return (
+            number(found["range"], "deg", found.get("error"))
+            + below(f"{number(found['min'], 'deg')} to {number(found['max'], 'deg')}")
+            + below(f"in {share:.0%} of frames" * (share < 0.8))
+        )
+
+    during = person.get("range_of_motion_during")
+    heading = name_of(f"range_in_{during}" if during else "range_of_motion")
+    yield f'<div class="together"><h3>{heading}</h3>'
+    yield table(
+        ["", "Left", "Right", "Left minus right"],
+        (
+            [name_of(name), *(cell(f"{s}_{name}") for s in SIDES), _sides(pairs.get(name), "deg")]
+            for name in LIMBS
+        ),
+    )
+    yield "</div>"
+    yield _tiles({name_of(name): cell(name) for name in TRUNK if name in ranges})
+
+
+def _plots(times: np.ndarray, angles: dict[str, np.ndarray]) -> Iterator[str]:
+    drawings = []
+    for name, (label, sign) in ANGLES.items():
+        names = [name] if name in TRUNK else [f"{side}_{name}" for side in SIDES]
+        lines = {_side(n): angles[n] for n in names if np.isfinite(angles.get(n, np.nan)).any()}
+        if lines:
+            drawings.append(_figure(label, sign, plot(label, times, lines)))
+    if drawings:
+        yield f'<h3>Angles throughout {_KEY}</h3>\n<div class="plots">{"".join(drawings)}</div>'
+
+
+def _figure(label: str, remark: str, drawing: str) -> str:
+    caption = f'{label} <span class="quiet">{remark}</span>'
+    return f"<figure><figcaption>{caption}</figcaption>{drawing}</figure>"
+
+
 def _side(angle: str) -> str:
-    return "middle" if angle in _TRUNK else angle.partition("_")[0]
-
-
-def _label(angle: str) -> str:
-    side, _, name = angle.partition("_")
-    return _TRUNK[angle][0] if angle in _TRUNK else f"{side.title()} {_LIMBS[name][0].lower()}"
-
-
-def _degrees(figures: Figures, *keys: str) -> list[str]:
-    return [f"{figures[key]:z.0f}°" for key in keys]
-
-
-def _seconds(figures: Figures, *keys: str) -> list[str]:
-    return [f"{figures[key]:.2f} s" for key in keys]
-
-
-def _percent(value: float | None) -> str:
-    return "" if value is None else f"{value:z.0f}%"
-
-
-def _table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Cells are HTML, and the first of each row names it."""
-    lines = ["<tr>" + "".join(f'<th scope="col">{head}</th>' for head in heads) + "</tr>"]
-    for name, *cells in rows:
-        data = "".join(f"<td>{cell}</td>" for cell in cells)
-        lines.append(f'<tr><th scope="row">{name}</th>{data}</tr>')
-    return '<div class="table"><table>\n' + "\n".join(lines) + "\n</table></div>"
+    return split_side(angle)[1] or "middle"

@@ -8,8 +8,9 @@ from itertools import compress
 
 import numpy as np
 
-from bonecast.report.figures import Figures, person_figures
+from bonecast.report.figures import person_figures
 from bonecast.report.page import page
+from bonecast.report.plain import Figures
 from bonecast.scene.anatomy import check_skeletons
 from bonecast.scene.motion import SAME_TIME
 from bonecast.scene.track import Track
@@ -44,7 +45,7 @@ def make_report(
     title: str = "Movement report",
     time_origin: float | None = None,
 ) -> Report:
-    """Angles, range of motion, left against right, repetitions and gait, for each person.
+    """What each person does, with the tests, transfers, gait, repetitions and ranges in that.
 
     Tracks in the camera's axes go by their floors, or else by how the person stands.
 

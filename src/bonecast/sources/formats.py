@@ -11,8 +11,14 @@ from bonecast.system.errors import BonecastError
 
 _BAGS = (".bag", ".db3", ".mcap")
 _STACKS = (".npy", ".npz", ".h5", ".hdf5")
-_KNOWN = ", ".join(dict.fromkeys((".mkv", *_BAGS, ".oni", *IMAGE_SUFFIXES, *_STACKS)))
+_SUFFIXES = dict.fromkeys((".mkv", *_BAGS, ".oni", *IMAGE_SUFFIXES, *_STACKS))
+_KNOWN = ", ".join(_SUFFIXES)
 _ADVICE = f"give a folder of depth images, a file ({_KNOWN}) or a camera ({', '.join(CAMERAS)})"
+
+
+def may_hold_depth(path: Path) -> bool:
+    """By its name alone."""
+    return path.is_dir() or path.suffix.lower() in _SUFFIXES
 
 
 def open_reader(source: str | os.PathLike[str], topic: str | None, settings: Settings) -> Reader:

@@ -108,14 +108,14 @@ class Download:
                 write_scenes(destinations.play(lambda: selection(self._scenes()), about), outputs)
 
     def _write_report(self, path: Path, scratch: Path) -> None:
-        from bonecast.report.saved import report_on, write_report
+        from bonecast.report.saved import report_on, write_reports
 
         if isinstance(playback := self._session.playback, SavedPlayback):
             saved = playback.saved
         else:
             self._write_tracks(replace(self._selection, start=0), scratch / "tracks.jsonl", "jsonl")
             saved = SavedTracks(scratch / "tracks.jsonl")
-        write_report(report_on(saved, title=playback.name, selection=self._selection), path)
+        write_reports([report_on(saved, title=playback.name, selection=self._selection)], [path])
 
     def _shots(self, display: Display) -> Iterator[Shot]:
         session, store = self._session, self._session.store

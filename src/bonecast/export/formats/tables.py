@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bonecast.export.writer import Destination, TextWriter, WriteOptions, measured_positions
+from bonecast.export.writer import (
+    Destination,
+    TextWriter,
+    WriteOptions,
+    as_cell,
+    measured_positions,
+)
 from bonecast.kinematics.angles import angles_of, region_confidence
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.skeleton import REST_POSE
@@ -41,9 +47,6 @@ class AnglesCsvWriter(TextWriter):
             self._emit("".join(rows))
 
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
-
 class ChanceWriter(TextWriter):
     """Takes skeletons, and streams one row for each person and outcome, or only the calls."""
 
@@ -67,8 +70,7 @@ class ChanceWriter(TextWriter):
                 call = self._tells.call
                 chances = {} if call is None else {call: chances[call] * self._tells.coming}
             for outcome, chance in chances.items():
-                # The apostrophe keeps a spreadsheet from running the label as a formula.
-                label = "'" * outcome.startswith(_FORMULA_STARTS) + outcome
+                label = as_cell(outcome)
                 table.writerow([scene.index, f"{scene.time:.6f}", body.id, label, f"{chance:.4f}"])
         if rows := text.getvalue():
             self._emit(rows)

@@ -1,0 +1,129 @@
+"""A person's figures as one flat list, for a table of many recordings or visits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bonecast.report.plain import Figures, mean_and_sd, rounded
+from bonecast.scene.skeleton import SIDES
+
+GAIT_UNITS = {
+    **{"speed": "m/s", "cadence": "steps/min", "step_length": "m", "step_width": "m"},
+    **{"step_time": "s", "stride_length": "m", "stride_time": "s"},
+    **{"stance": "%", "swing": "%", "double_support": "%"},
+}
+TRANSFER_UNITS = {"duration": "s", "peak_speed": "m/s", "forward_lean": "deg"}
+_TEST_UNITS = {  # the others are seconds
+    **{"stands": "count", "distance": "m", "forward_rms": "m", "sideways_rms": "m"},
+    **{"mean_speed": "m/s", "area": "m2"},
+}
+
+
+class Measure(NamedTuple):
+    """One number, or None if it cannot be told.
+
+    Attributes:
+        group: A test, a kind of transfer, "gait", "repetitions", "time_spent", or a range of
+            motion with its activity, such as "range_in_exercise".
+        side: "left", "right" or "".
+        error: What two in three such numbers are within, or None if that is unknown.
+        n: How many trials, transfers, steps, repetitions or frames it rests on.
+    """
+
+    group: str
+    measure: str
+    side: str
+    value: float | None
+    unit: str
+    error: float | None
+    n: int
+
+
+def measures_of(person: Figures) -> list[Measure]:
+    return [
+        *(m for name in _kinds(person["tests"], "test") for m in _tests(person, name)),
+        *(m for kind in _kinds(person["transfers"], "kind") for m in _transfers(person, kind)),
+        *(_gait(person["gait"]) if person["gait"] else ()),
+        *_repetitions(person),
+        *_ranges(person),
+        *_time_spent(person),
+    ]
+
+
+def split_side(angle: str) -> tuple[str, str]:
+    """Its name without the side, and the side or ""."""
+    side, _, name = angle.partition("_")
+    return (name, side) if side in SIDES else (angle, "")
+
+
+def trial_measures(trials: list[Figures]) -> Iterator[Measure]:
+    """The means of some trials of one test."""
+    for key in trials[0]:
+        if key not in ("test", "start", "end", "errors", "path"):
+            yield _mean(trials[0]["test"], key, _TEST_UNITS.get(key, "s"), trials)
+
+
+def _kinds(entries: list[Figures], key: str) -> list[str]:
+    return sorted({entry[key] for entry in entries})
+
+
+def _mean(group: str, key: str, unit: str, entries: list[Figures]) -> Measure:
+    values, errors = [one[key] for one in entries], [one["errors"].get(key) for one in entries]
+    value, error = (rounded(mean_and_sd(numbers)[0], 6) for numbers in (values, errors))
+    return Measure(group, key, "", value, unit, error, sum(v is not None for v in values))
+
+
+def _tests(person: Figures, name: str) -> Iterator[Measure]:
+    return trial_measures([test for test in person["tests"] if test["test"] == name])
+
+
+def _transfers(person: Figures, kind: str) -> Iterator[Measure]:
+    own = [one for one in person["transfers"] if one["kind"] == kind]
+    yield Measure(kind, "count", "", len(own), "count", None, len(own))
+    yield from (_mean(kind, key, unit, own) for key, unit in TRANSFER_UNITS.items())
+
+
+def _gait(gait: Figures) -> Iterator[Measure]:
+    for key, unit in GAIT_UNITS.items():
+        error, pair = gait["errors"][key], gait["left_against_right"].get(key)
+        count = pair["left_count"] + pair["right_count"] if pair else len(gait["steps"])
+        yield Measure("gait", key, "", gait[key], unit, error, count)
+        for side in SIDES if pair else ():
+            yield Measure("gait", key, side, pair[side], unit, error, pair[f"{side}_count"])
+        for side in SIDES if pair else ():
+            if (sd := pair[f"{side}_sd"]) is not None:
+                count = pair[f"{side}_count"]
+                unsure = error and rounded(np.hypot(error, sd / np.sqrt(2 * count - 2)))
+                yield Measure("gait", f"{key}_sd", side, sd, unit, unsure, count)
+
+
+def _repetitions(person: Figures) -> Iterator[Measure]:
+    for counted in person["repetitions"]:
+        (name, side), count = split_side(counted["angle"]), counted["count"]
+        for key, value, unit, error in (
+            ("count", count, "count", None),
+            ("duration", counted["mean_duration"], "s", None),
+            ("range", counted["mean_range"], "deg", counted["error"]),
+        ):
+            yield Measure("repetitions", f"{name}_{key}", side, value, unit, error, count)
+
+
+def _ranges(person: Figures) -> Iterator[Measure]:
+    group = f"range_in_{person['range_of_motion_during']}"
+    for angle, found in person["range_of_motion"].items():
+        name, side = split_side(angle)
+        for key in ("min", "max", "range"):
+            value, error, count = (
+                (found[k] for k in (key, "error", "frames")) if found else (None, None, 0)
+            )
+            yield Measure(group, f"{name}_{key}", side, value, "deg", error, count)
+
+
+def _time_spent(person: Figures) -> Iterator[Measure]:
+    for kind, count in sorted(Counter(one["kind"] for one in person["activities"]).items()):
+        seconds = sum(
+            one["end"] - one["start"] for one in person["activities"] if one["kind"] == kind
+        )
+        yield Measure("time_spent", kind, "", rounded(seconds), "s", None, count)
