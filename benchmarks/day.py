@@ -31,7 +31,7 @@ from bonecast.export import Outputs
 from bonecast.export.osc import OscSender
 from bonecast.export.websocket import WebSocketSender
 from bonecast.kinematics import REST_POSE
-from bonecast.sources.live.timestamps import SteadyClock
+from bonecast.sources.live.feed import SteadyClock
 
 WRAP = 2**32 / 60e6  # seconds
 UNPLUGGED_EVERY, UNPLUGGED_FOR = 1800, 20  # seconds

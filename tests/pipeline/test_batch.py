@@ -15,8 +15,8 @@ from bonecast.pipeline import Destinations, track_batch
 from bonecast.pipeline.batch import run
 from bonecast.pipeline.batch.jobs import Job, Outcome, Task
 from bonecast.pipeline.batch.local import run_locally
-from bonecast.pipeline.batch.names import output_names
-from bonecast.pipeline.batch.staging import staging_folder
+from bonecast.pipeline.batch.manifest import output_names
+from bonecast.pipeline.batch.run import staging_folder
 from tests.helpers.batch_recordings import assert_same_tracks, contents, demo_piece, wait_for
 
 

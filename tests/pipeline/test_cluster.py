@@ -67,7 +67,7 @@ def expected(tmp_path_factory):
 
 @pytest.fixture
 def client():
-    from bonecast.pipeline.cluster.connection import connect
+    from bonecast.pipeline.cluster import connect
 
     with connect(3) as client:
         client.wait_for_workers(3, timeout=120)
@@ -175,7 +175,7 @@ def test_fresh_examples_that_die_with_their_worker_are_rendered_again(client, tm
 def test_a_worker_that_is_slow_to_restart_is_kept():
     import dask.config
 
-    from bonecast.pipeline.cluster.connection import connect
+    from bonecast.pipeline.cluster import connect
 
     hasty = {
         "distributed.deploy.lost-worker-timeout": "10ms"
@@ -188,9 +188,7 @@ def test_a_worker_that_is_slow_to_restart_is_kept():
 
 def test_a_worker_that_joins_late_with_another_version_is_refused(tmp_path):
     from bonecast import BonecastError
-    from bonecast.pipeline.cluster.broadcast import supply
-    from bonecast.pipeline.cluster.connection import connect
-    from bonecast.pipeline.cluster.tasks import spread
+    from bonecast.pipeline.cluster import connect, spread, supply
 
     (other := tmp_path / "bonecast-0.0.1.dist-info").mkdir()
     (other / "METADATA").write_text("Metadata-Version: 2.1\nName: bonecast\nVersion: 0.0.1\n")

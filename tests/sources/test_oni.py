@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast.sources import open_depth
-from bonecast.sources.oni_codec import decode_depth
+from bonecast.sources.oni import decode_depth
 from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import (
     depths,

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast.sources import open_depth
-from bonecast.sources.pgm import read_pgm
+from bonecast.sources.images import read_pgm
 from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import mutate, scenes
 

@@ -5,16 +5,11 @@ from typing import Annotated
 
 import typer
 
+from bonecast.sources.formats import SOURCES
+
 DEMO = Path(__file__).parents[1] / "data" / "demo"
 
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="SOURCE",
-        help="A recording (.mkv, .bag, .db3, .mcap, .oni), depth images or arrays, or a camera: "
-        "realsense, kinect1, kinect2, openni, azure, orbbec or oak.",
-    ),
-]
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help=f"The depth: {SOURCES}.")]
 RigFile = Annotated[
     Path | None,
     typer.Option(

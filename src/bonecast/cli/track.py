@@ -14,6 +14,7 @@ from bonecast.cli.options import RigFile
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
+from bonecast.sources.formats import SOURCES
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -27,11 +28,7 @@ if TYPE_CHECKING:
 def track(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="SOURCE...",
-            help="Recordings (.mkv, .bag, .db3, .mcap, .oni), depth images or arrays, or one "
-            "camera: realsense, kinect1, kinect2, openni, azure, orbbec or oak.",
-        ),
+        typer.Argument(metavar="SOURCE...", help=f"Each is {SOURCES}."),
     ] = None,
     rig: RigFile = None,
     *,

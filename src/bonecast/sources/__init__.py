@@ -1,6 +1,5 @@
 """Readers that turn recordings and live cameras into `DepthFrame`s."""
 
-import math
 import os
 
 from bonecast.scene.units import parse_unit
@@ -10,9 +9,8 @@ from bonecast.sources.intrinsics import CameraChoice, check_rate
 from bonecast.sources.labels import read_joint_labels, read_people_counts
 from bonecast.sources.live.driver import Settings
 from bonecast.sources.orientation import Orientation
-from bonecast.sources.recording import Recording
+from bonecast.sources.recording import Recording, checked_end
 from bonecast.sources.saving import ClipWriter
-from bonecast.system.errors import BonecastError
 
 __all__ = [
     "ClipWriter",
@@ -62,12 +60,7 @@ def open_depth(
     """
     orientation = Orientation(rotate, bool(mirror))
     unit = None if depth_scale is None else parse_unit(depth_scale)
-    end = math.inf if end is None else end
-    if not 0 <= start < end:
-        raise BonecastError(
-            f"`start` is {start:g} and `end` is {end:g}; "
-            "give seconds from the first frame, with the start before the end"
-        )
+    end = checked_end(start, end)
     if rate is not None:
         rate = check_rate("`rate`", rate)
     reader = open_reader(source, topic, Settings(serial, resolution, rate or None, reconnect))

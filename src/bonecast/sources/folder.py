@@ -17,12 +17,12 @@ from bonecast.scene.timestamps import (
     to_seconds,
     typical_step,
 )
+from bonecast.sources.formats import RECORDING_SUFFIXES
 from bonecast.sources.freenect_dump import DUMP_INDEX
-from bonecast.sources.images import IMAGE_SUFFIXES, read_image
+from bonecast.sources.images import IMAGE_SUFFIXES, read_image, read_pgm
 from bonecast.sources.intrinsics import CAMERA_FILE, TUM_UNIT
 from bonecast.sources.labels import COUNTS_FILE, JOINTS_FILE, PARTS_FOLDER
 from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
-from bonecast.sources.pgm import read_pgm
 from bonecast.sources.reader import Frames, Stored, one_line
 from bonecast.sources.series import Series, list_series
 from bonecast.system.errors import BonecastError
@@ -34,7 +34,6 @@ _TUM_LIST, _TUM_TITLE = "depth.txt", "# depth maps"
 _SAME_RATE = 0.25  # how far `rate` may be from that of the frames' own times
 _LEAST_CLOCK_STEP = 10  # names that rise by less count frames: as ms it would be over 100 fps
 _GREATEST_STRIDE = 1000  # of a clip that keeps every nth frame
-_RECORDINGS = ("mkv", "bag", "db3", "mcap", "oni", "npz", "h5")
 
 
 class ImageReader(LooseReader):
@@ -193,7 +192,7 @@ def _depth_series(folder: Path) -> Series:
 def _advice(folder: Path) -> str:
     if inner := min(folder.glob(f"*/{CAMERA_FILE}"), default=None):
         return f"give one of the clips in it, such as {inner.parent}"
-    files = (file for suffix in _RECORDINGS for file in folder.glob(f"*.{suffix}"))
+    files = (file for suffix in RECORDING_SUFFIXES for file in folder.glob(f"*{suffix}"))
     if file := min(files, default=None):
         return f"give one of the recordings in it, such as {file}"
     return "put the depth frames there as 000000.png, 000001.png and so on, or give one file"

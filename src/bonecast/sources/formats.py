@@ -1,27 +1,69 @@
-"""Which reader a source needs. Each is imported only when it is used."""
+"""Every format of depth, and which one a source has. A reader is imported only when it is used."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.live.driver import CAMERAS, Settings
 from bonecast.sources.reader import Reader
-from bonecast.sources.snapshots import SnapshotReader, find_snapshots
+from bonecast.sources.snapshots import find_snapshots
 from bonecast.system.errors import BonecastError
 
-_BAGS = (".bag", ".db3", ".mcap")
-_STACKS = (".npy", ".npz", ".h5", ".hdf5")
-_SUFFIXES = dict.fromkeys((".mkv", *_BAGS, ".oni", *IMAGE_SUFFIXES, *_STACKS))
-_KNOWN = ", ".join(_SUFFIXES)
-_ADVICE = f"give a folder of depth images, a file ({_KNOWN}) or a camera ({', '.join(CAMERAS)})"
+
+class Format(NamedTuple):
+    reader: str  # its class, below this package
+    suffixes: tuple[str, ...]
+    claims: Callable[[Path], object] = lambda path: False  # a folder or file, by what lies there
+    has_topics: bool = False
+    has_side_files: bool = False  # whether files beside it can change how it is read
+
+
+def _is_ros2_folder(path: Path) -> bool:
+    patterns = ("*.db3", "*.mcap", "*.zstd")
+    return (path / "metadata.yaml").exists() and any(any(path.glob(name)) for name in patterns)
+
+
+_IMAGES = Format("folder:ImageReader", IMAGE_SUFFIXES, has_side_files=True)
+FORMATS = (
+    Format("mkv:MkvReader", (".mkv",)),
+    Format("ros.depth:BagReader", (".bag", ".db3", ".mcap"), _is_ros2_folder, has_topics=True),
+    Format("oni:OniReader", (".oni",)),
+    Format("arrays:ArrayReader", (".npy", ".npz"), has_topics=True, has_side_files=True),
+    Format("arrays:Hdf5Reader", (".h5", ".hdf5"), has_topics=True, has_side_files=True),
+    Format("freenect_dump:DumpReader", (), lambda path: (path / "INDEX.txt").exists()),
+    Format("snapshots:SnapshotReader", (), find_snapshots, has_side_files=True),
+    _IMAGES,
+)
+"""The first that fits a path reads it. Any other folder is taken to hold images."""
+
+RECORDING_SUFFIXES = tuple(suffix for one in FORMATS[:-1] for suffix in one.suffixes)
+"""Those of files that can hold many frames."""
+SOURCES = (
+    f"a recording ({', '.join(RECORDING_SUFFIXES)}), depth images or a folder of them, "
+    f"or a camera ({', '.join(CAMERAS)})"
+)
+
+
+def format_of(path: Path) -> Format | None:
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    fitting = (one for one in FORMATS if suffix in one.suffixes or one.claims(path))
+    return next(fitting, _IMAGES if path.is_dir() else None)
 
 
 def may_hold_depth(path: Path) -> bool:
-    """By its name alone."""
-    return path.is_dir() or path.suffix.lower() in _SUFFIXES
+    """Without reading it."""
+    return format_of(path) is not None
 
 
 def open_reader(source: str | os.PathLike[str], topic: str | None, settings: Settings) -> Reader:
+    if not isinstance(source, str | os.PathLike):
+        raise BonecastError(
+            f"the source is of type {type(source).__name__}, not a path or a camera's name; for "
+            "depth in memory, give a tracker DepthFrame(depth, Camera(...), time)"
+        )
     if isinstance(source, str) and (name := source.removesuffix(":")) in CAMERAS:
         if name == source and Path(name).exists():
             raise BonecastError(
@@ -32,66 +74,26 @@ def open_reader(source: str | os.PathLike[str], topic: str | None, settings: Set
         from bonecast.sources.live.feed import LiveCamera
 
         return LiveCamera(name, settings)
-    if not isinstance(source, str | os.PathLike):
-        raise BonecastError(
-            f"the source is of type {type(source).__name__}, not a path or a camera's name; for "
-            "depth in memory, give a tracker DepthFrame(depth, Camera(...), time)"
-        )
     path = Path(source)
     if not path.exists():
-        raise BonecastError(f"{path} does not exist; {_ADVICE}")
+        raise BonecastError(f"{path} does not exist; give {SOURCES}")
     if settings.serial or settings.resolution or settings.reconnect:
         raise BonecastError(
             f"{path} is not a live camera; leave out `serial`, `resolution` and `reconnect`"
         )
     try:
-        return _open_stored(path, topic)
+        if (found := format_of(path)) is None:
+            raise BonecastError(f"{path} is not a kind of file that holds depth; give {SOURCES}")
+        reader = resolve_name(f"{__package__}.{found.reader}")
+        if found.has_topics:
+            return reader(path, topic)
+        _refuse_topic(path, topic)
+        return reader(path)
     except OSError as error:
         raise BonecastError(
             f"cannot read {error.filename or path} ({error.strerror}); "
             "check that it is there and that you may read it"
         ) from error
-
-
-def _open_stored(path: Path, topic: str | None) -> Reader:
-    suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix in _BAGS or _is_ros2_folder(path):
-        from bonecast.sources.ros.depth import BagReader
-
-        return BagReader(path, topic)
-    if suffix in (".npy", ".npz"):
-        from bonecast.sources.arrays import ArrayReader
-
-        return ArrayReader(path, topic)
-    if suffix in _STACKS:
-        from bonecast.sources.hdf5 import Hdf5Reader
-
-        return Hdf5Reader(path, topic)
-    _refuse_topic(path, topic)
-    if suffix == ".mkv":
-        from bonecast.sources.mkv import MkvReader
-
-        return MkvReader(path)
-    if suffix == ".oni":
-        from bonecast.sources.oni import OniReader
-
-        return OniReader(path)
-    if (path / "INDEX.txt").exists():
-        from bonecast.sources.freenect_dump import DumpReader
-
-        return DumpReader(path)
-    if find_snapshots(path):
-        return SnapshotReader(path)
-    if path.is_dir() or suffix in IMAGE_SUFFIXES:
-        from bonecast.sources.folder import ImageReader
-
-        return ImageReader(path)
-    raise BonecastError(f"{path} is not a kind of file that holds depth; {_ADVICE}")
-
-
-def _is_ros2_folder(path: Path) -> bool:
-    patterns = ("*.db3", "*.mcap", "*.zstd")
-    return (path / "metadata.yaml").exists() and any(any(path.glob(name)) for name in patterns)
 
 
 def _refuse_topic(source: object, topic: str | None) -> None:

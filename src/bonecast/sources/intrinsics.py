@@ -15,11 +15,9 @@ import numpy as np
 
 from bonecast.scene.camera import PRESETS, Camera
 from bonecast.scene.units import SATURATED, Unit, parse_unit, sample_readings
-from bonecast.sources.json_file import read_object
 from bonecast.sources.reader import Size, one_line
-from bonecast.sources.yaml_file import read_mapping
+from bonecast.sources.text_files import read_mapping, read_object, read_text
 from bonecast.system.errors import BonecastError
-from bonecast.system.files import text_errors
 
 CameraChoice = Camera | str | os.PathLike[str] | Sequence[float] | np.ndarray
 
@@ -136,8 +134,7 @@ def read_calibration(path: Path, size: Size | None = None) -> Calibration:
     Unknown keys are ignored.
     """
     if size:
-        with text_errors(path), path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE)
+        text = read_text(path, _LARGEST_FILE)
         if camera := _from_numbers(text, size, path):
             return Calibration(camera, file=path)
         if path.suffix.lower() in _MATRIX_SUFFIXES and "{" not in text:

@@ -11,7 +11,7 @@ import numpy as np
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
 from bonecast.scene.table import JOINT_NUMBERS, read_rows
-from bonecast.sources.json_file import read_object
+from bonecast.sources.text_files import read_object
 from bonecast.system.errors import BonecastError
 
 JOINTS_FILE = "joints.csv"

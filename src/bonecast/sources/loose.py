@@ -5,7 +5,6 @@ from pathlib import Path
 from bonecast.scene.camera import Camera
 from bonecast.sources.intrinsics import CAMERA_FILE, Calibration, find_calibration, read_calibration
 from bonecast.sources.reader import Reader, Size
-from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 FRAMES_FOLDER = "depth"
@@ -44,21 +43,3 @@ class LooseReader(Reader):
         self.unit = self.unit or calibration.unit
         self.fps = calibration.fps if self.fps is None else self.fps
         self._sidecars += [calibration.file] if calibration.file else []
-
-
-def choose_stream(path: Path, names: list[str], topic: str | None) -> str:
-    """Which of the arrays that could be depth to read."""
-    if topic is not None and topic not in names:
-        raise BonecastError(
-            f"{path} has no depth array {topic!r}; give `topic` one of: {', '.join(names)}"
-        )
-    likely = [topic] if topic else [name for name in names if "depth" in name.lower()] or names
-    if not likely:
-        raise BonecastError(
-            f"{path} holds no depth; give an array of (height, width) or (frames, height, width)"
-        )
-    if len(likely) > 1:
-        raise BonecastError(
-            f"{path} holds several arrays; choose one with `topic`: {', '.join(likely[:20])}"
-        )
-    return likely[0]

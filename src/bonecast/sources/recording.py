@@ -257,6 +257,16 @@ class Recording:
         return float(fps or 0)
 
 
+def checked_end(start: float, end: float | None) -> float:
+    end = math.inf if end is None else end
+    if not 0 <= start < end:
+        raise BonecastError(
+            f"`start` is {start:g} and `end` is {end:g}; "
+            "give seconds from the first frame, with the start before the end"
+        )
+    return end
+
+
 def forwards(recording: Recording, frames: Iterable[DepthFrame]) -> Iterator[DepthFrame]:
     """Pass on a recording's frames, and name the first whose time runs backwards."""
     latest = -math.inf

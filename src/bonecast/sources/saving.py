@@ -40,9 +40,7 @@ class ClipWriter:
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, fps: float) -> None:
-        self._folder, self._fps = Path(folder), fps
-        if self._folder.exists() and (not self._folder.is_dir() or any(self._folder.iterdir())):
-            raise BonecastError(f"{folder} exists already; give a new or empty folder")
+        self._folder, self._fps = checked_empty(Path(folder)), fps
         self.count = 0
         self._camera: Camera | None = None
         self._number = -1
@@ -87,6 +85,12 @@ class ClipWriter:
         (self._folder / CAMERA_FILE).write_text(json.dumps(spec) + "\n", encoding="utf-8")
         (self._folder / TIMES_FILE).write_text("frame,time\n", encoding="utf-8")
         self._camera = camera
+
+
+def checked_empty(folder: Path) -> Path:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BonecastError(f"{folder} exists already; give a new or empty folder")
+    return folder
 
 
 def _save(path: Path, depth: np.ndarray) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.sources.reader import Frames, Reader, Stored
+from bonecast.sources.text_files import read_text
 from bonecast.system.errors import BonecastError
-from bonecast.system.files import is_among, text_errors
+from bonecast.system.files import is_among
 
 _NAME = re.compile(r"(.*_Depth)(\.raw|\.png|_metadata\.csv)")
 _FIELD = re.compile(r'^"?([a-z ]+)"? *[,;\t] *"?([^";\t\n]*?)["\s,;]*$', re.MULTILINE)
@@ -55,8 +56,7 @@ def _describe(raw: Path) -> tuple[Camera, bool]:
     file, fix = _description_of(raw), "restore the file that RealSense Viewer saved"
     if not file.exists():
         raise BonecastError(f"{raw} needs {file.name}, for its size and intrinsics; {fix}")
-    with text_errors(file):
-        fields = dict(_FIELD.findall(file.read_text(encoding="utf-8-sig").lower()))
+    fields = dict(_FIELD.findall(read_text(file).lower()))
     try:
         width, height, fx, fy, cx, cy = (float(fields[key].replace(",", ".")) for key in _KEYS)
         camera = Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)  # type: ignore[arg-type]

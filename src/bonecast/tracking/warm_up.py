@@ -26,7 +26,7 @@ from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
 from bonecast.sources import open_depth
-from bonecast.sources.oni_codec import decode_depth
+from bonecast.sources.oni import decode_depth
 from bonecast.sources.ros.rvl import decode_rvl
 from bonecast.tracking.followed import PERSON
 from bonecast.tracking.following import Following

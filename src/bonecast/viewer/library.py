@@ -8,6 +8,7 @@ from typing import Any
 
 from bonecast.export.formats import READ
 from bonecast.sources import open_depth
+from bonecast.sources.formats import FORMATS, RECORDING_SUFFIXES
 from bonecast.sources.images import IMAGE_SUFFIXES
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.live import driver
@@ -15,10 +16,9 @@ from bonecast.sources.rig.file import is_rig_file, read_rig
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import read_toml
 
-_DEPTH = (".mkv", ".bag", ".db3", ".mcap", ".oni", ".npy", ".npz", ".h5", ".hdf5")
 # Most files of the two other kinds that hold tracks hold something else.
 _TRACKS = tuple(one.endings[0] for one in READ if one.name not in ("azure", "npy"))
-_CLIP_FILES = (CAMERA_FILE, "INDEX.txt", "depth.txt", "metadata.yaml")
+_CLIP_FILES = (CAMERA_FILE, "depth.txt")
 _MOST_LISTED = 1000
 
 
@@ -90,14 +90,15 @@ def _answers(camera: str) -> bool:
 
 def _kind_of(path: Path) -> str | None:
     if path.is_dir():
-        return "clip" if any((path / name).exists() for name in _CLIP_FILES) else "folder"
+        is_clip = any((path / name).exists() for name in _CLIP_FILES)
+        return "clip" if is_clip or any(one.claims(path) for one in FORMATS) else "folder"
     suffix = path.suffix.lower() if path.is_file() else ""
     if suffix == ".toml":
         with suppress(BonecastError):
             return "zones" if "zones" in read_toml(path) else None
     if is_rig_file(path):
         return "rig"
-    return "recording" if suffix in _DEPTH else "tracks" if suffix in _TRACKS else None
+    return "recording" if suffix in RECORDING_SUFFIXES else "tracks" if suffix in _TRACKS else None
 
 
 def _files_of_rig(path: Path) -> list[Path]:

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from bonecast.sources import open_depth
-from bonecast.sources.azure_calibration import depth_camera
-from bonecast.sources.live import azure, driver, kinect2, kinect2_freenect, kinect2_sdk
+from bonecast.sources.lenses import depth_camera
+from bonecast.sources.live import azure, driver, kinect2
 from bonecast.system.errors import BonecastError
 from tests.helpers.depth_files import CALIBRATION
 from tests.helpers.mock_cameras import FRAME, KINECT2_FRAME, KINECT2_LENS, install
@@ -175,7 +175,7 @@ def test_kinect2_is_unmirrored_and_has_its_own_lens(library, monkeypatch):
 
 def test_freenect2_keeps_only_the_newest_depth(monkeypatch):
     _, module = install("freenect2", monkeypatch)
-    with closing(kinect2_freenect.stream(driver.Settings())) as grabs:
+    with closing(kinect2.stream(driver.Settings())) as grabs:
         assert next(grabs) is None
         for ticks in range(1, 101):
             for kind in (module.FrameType.Depth, module.FrameType.Ir, module.FrameType.Color):
@@ -189,10 +189,10 @@ def test_microsofts_sdk_is_waited_for_until_it_has_a_calibration(monkeypatch):
     module.frames = -1
     device.send(1)
     device.send(2)
-    with closing(kinect2_sdk.stream(driver.Settings())) as grabs:
+    with closing(kinect2.stream(driver.Settings())) as grabs:
         assert (next(grabs), next(grabs).time) == (None, 2)
     for unknown in (0, -np.inf):
-        assert kinect2_sdk._fit_camera(np.full((424, 512, 3), (unknown, unknown, 1))) is None
+        assert kinect2._fit_camera(np.full((424, 512, 3), (unknown, unknown, 1))) is None
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from bonecast.sources import open_depth
-from bonecast.sources.azure_calibration import MODES, depth_camera
+from bonecast.sources.lenses import MODES, depth_camera
 from bonecast.sources.live import azure, feed, kinect2
 from bonecast.system.errors import BonecastError
 from tests.helpers import mock_cameras

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonecast.sources.live.timestamps import SteadyClock
+from bonecast.sources.live.feed import SteadyClock
 
 
 def times_of(timestamps, arrivals, period=np.inf):

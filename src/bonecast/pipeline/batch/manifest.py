@@ -1,15 +1,22 @@
-"""The output folder, with a manifest for each output that says how it was made."""
+"""The output folder: each output's name, and a manifest that says what it was made from."""
 
 import hashlib
 import json
 import logging
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bonecast.export.formats import format_behind, format_of
+from bonecast.sources import formats
 from bonecast.system.errors import BonecastError
 
 _PRIVATE = ".bonecast"
+
+_SIDE_FILES = (".json", ".yaml", ".yml", ".txt", ".raw", "_metadata.csv")
 
 
 @dataclass(frozen=True)
@@ -147,3 +154,71 @@ def manifest_path(folder: Path, output: Path | str) -> Path:
 def content_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(source: Path, camera: Path | None) -> str:
+    """A digest of the names, sizes and times of its files, and of those with its intrinsics."""
+    files = [source]
+    if source.is_dir():
+        walk = os.walk(source, followlinks=True)
+        files = [Path(folder, name) for folder, _, names in walk for name in names]
+    elif (found := formats.format_of(source)) and found.has_side_files:
+        beside = (
+            path for path in source.parent.iterdir() if path.name.lower().endswith(_SIDE_FILES)
+        )
+        files += [path for path in beside if not manifest_path(path.parent, path.name).exists()]
+    if camera:
+        files.append(camera)
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, files)):
+        status = path.stat()
+        digest.update(repr((str(path), status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def output_names(sources: Iterable[Path]) -> dict[Path, Path]:
+    """For each distinct recording, by its absolute path, a name that lacks only its extension.
+
+    That is the recording's own name. Namesakes keep only the nearest folders that tell them apart,
+    and then their extensions. Case tells nothing apart, since some disks ignore it.
+    """
+    namesakes = defaultdict(list)
+    for source in dict.fromkeys(absolute(source) for source in sources):
+        namesakes[_bare(source).name.casefold()].append(source)
+    names: dict[Path, Path] = {}
+    for group in namesakes.values():
+        uses = Counter(str(_bare(source)).casefold() for source in group)
+        shared = len(os.path.commonprefix([source.parent.parts for source in group]))  # noqa: RUF071
+        folders = _telling_folders({source: source.parent.parts[shared:] for source in group})
+        for source in group:
+            is_alone = uses[str(_bare(source)).casefold()] == 1
+            names[source] = folders[source] / (_bare(source) if is_alone else source).name
+    taken: dict[str, Path] = {}
+    for source, name in names.items():
+        if (other := taken.setdefault(str(name).casefold(), source)) != source:
+            raise BonecastError(f"{other} and {source} would share their output; rename one")
+    return names
+
+
+def _telling_folders(folders: dict[Path, tuple[str, ...]]) -> dict[Path, Path]:
+    """From the last of each recording's folders upwards, those in which it differs from others."""
+    if len(folders) == 1 or not any(folders.values()):
+        return dict.fromkeys(folders, Path())
+    groups = defaultdict[str, dict[Path, tuple[str, ...]]](dict)
+    for source, parts in folders.items():
+        groups[parts[-1].casefold() if parts else ""][source] = parts[:-1]
+    found = {}
+    for name, group in groups.items():
+        for source, above in _telling_folders(group).items():
+            own = folders[source][-1] if name and len(groups) > 1 else ""
+            found[source] = above / (re.sub(r"\W", "", own) if own == source.anchor else own)
+    return found
+
+
+def absolute(path: Path) -> Path:
+    """The same for every way to reach a folder, but a link to a recording keeps its own name."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def _bare(source: Path) -> Path:
+    return source if source.is_dir() or not source.name else source.with_suffix("")

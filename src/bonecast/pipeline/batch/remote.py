@@ -6,11 +6,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bonecast.pipeline.batch.fingerprint import fingerprint
 from bonecast.pipeline.batch.jobs import Job, Outcome, Task
-from bonecast.pipeline.cluster.broadcast import own_copy, supply
-from bonecast.pipeline.cluster.connection import connect
-from bonecast.pipeline.cluster.tasks import spread
+from bonecast.pipeline.batch.manifest import fingerprint
+from bonecast.pipeline.cluster import connect, own_copy, spread, supply
 
 
 def run_on_cluster(

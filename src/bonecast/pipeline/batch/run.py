@@ -2,22 +2,27 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+from uuid import uuid4
 
 from bonecast.export.formats import EXTENSIONS, format_of
 from bonecast.export.opensim.model import read_model
-from bonecast.pipeline.batch.fingerprint import fingerprint
 from bonecast.pipeline.batch.jobs import Job, Outcome, Task
 from bonecast.pipeline.batch.local import run_locally
-from bonecast.pipeline.batch.manifest import Origin, OutputFolder
-from bonecast.pipeline.batch.names import absolute, output_names
-from bonecast.pipeline.batch.staging import remove_abandoned, staging_folder
+from bonecast.pipeline.batch.manifest import (
+    Origin,
+    OutputFolder,
+    absolute,
+    fingerprint,
+    output_names,
+)
 from bonecast.pipeline.destinations import Destinations
 from bonecast.pipeline.settings import Settings
 from bonecast.sources.live.driver import CAMERAS
@@ -28,6 +33,8 @@ Runner = Callable[[Task, list[Job], Path], Generator[tuple[Job, Outcome], None, 
 
 
 _log = logging.getLogger("bonecast")
+
+_PREFIX = "unfinished-"
 
 
 @dataclass(frozen=True)
@@ -193,3 +200,42 @@ def _runner(task: Task, cores: int | None, scheduler: str | None) -> Runner:
     from bonecast.pipeline.batch.remote import run_on_cluster
 
     return partial(run_on_cluster, scheduler)
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A new folder, which is removed at the end of the block."""
+    with _owning(parent / f"{_PREFIX}{uuid4().hex}", timeout=-1) as folder:
+        folder.mkdir()
+        yield folder
+
+
+def remove_abandoned(parent: Path) -> None:
+    """Remove the folders of batches that were killed, but not those of batches under way."""
+    for folder in {path.with_suffix("") for path in parent.glob(f"{_PREFIX}*")}:
+        with suppress(OSError):  # which includes finding it locked
+            if _is_staging(folder):
+                with _owning(folder, timeout=0):
+                    pass
+
+
+def _is_staging(folder: Path) -> bool:
+    """Manifests lie beside these folders, and a recording may have any name."""
+    return "." not in folder.name and not any(folder.rglob("*.receipt"))
+
+
+@contextmanager
+def _owning(folder: Path, timeout: float) -> Iterator[Path]:
+    """Lock a folder, and remove it and its lock at the end. A `timeout` of -1 waits for ever."""
+    from filelock import FileLock
+
+    lock = folder.with_suffix(".lock")
+    held = FileLock(lock, timeout=timeout)
+    held.acquire()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        held.release()
+        with suppress(OSError):
+            lock.unlink()

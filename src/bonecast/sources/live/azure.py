@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bonecast.scene.units import MILLIMETRE
-from bonecast.sources.azure_calibration import MODES, depth_camera
+from bonecast.sources.lenses import MODES, depth_camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,

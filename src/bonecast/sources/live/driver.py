@@ -85,12 +85,6 @@ def choose_mode(settings: Settings, modes: Iterable[tuple[int, int, int]]) -> tu
     raise BonecastError(f"the camera has no such `resolution` and `rate`; it offers {listed}")
 
 
-def refuse_serial(settings: Settings) -> None:
-    """For drivers that cannot choose among cameras."""
-    if settings.serial:
-        raise BonecastError("this camera's driver opens only the first camera; leave out `serial`")
-
-
 def import_package(module: str, install: str) -> Any:
     """A maker's Python package, or an error that gives the `install` command."""
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from time import sleep
 from typing import Any
 
+from bonecast.sources.lenses import PIXEL_UNITS, from_field_of_view
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,
@@ -19,7 +20,6 @@ from bonecast.sources.live.driver import (
     load_library,
     not_found,
 )
-from bonecast.sources.openni import PIXEL_UNITS, from_field_of_view
 from bonecast.sources.reader import one_line
 
 _INSTALL = "sudo apt install libopenni2-0, or OpenNI 2's installer on Windows"

@@ -13,8 +13,8 @@ import numpy as np
 
 from bonecast.geometry.rigid import checked_pose
 from bonecast.sources.intrinsics import INTRINSICS_SUFFIXES
-from bonecast.sources.json_file import read_object
 from bonecast.sources.live.driver import CAMERAS
+from bonecast.sources.text_files import read_object
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import draft_of, is_among
 

@@ -1,6 +1,5 @@
 """Several sources as one, whose items are moments."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -12,8 +11,8 @@ from bonecast.scene.camera import Camera
 from bonecast.scene.rig import Moment
 from bonecast.scene.scene import View
 from bonecast.sources import Recording, open_depth
+from bonecast.sources.recording import checked_end
 from bonecast.sources.rig.file import RigCamera
-from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 Moments = Generator[Moment, None, None]
@@ -50,13 +49,8 @@ class RigRecording(ABC):
     ) -> None:
         self.poses, self.cameras, self._file = poses, tuple(cameras), file
         self.path = file or Path(cameras[0].source or "")
-        self._start, self._end = start, math.inf if end is None else end
+        self._start, self._end = start, checked_end(start, end)
         self.offsets, self._lags = [0.0] * len(cameras), [0.0] * len(cameras)
-        if not 0 <= self._start < self._end:
-            raise BonecastError(
-                f"`start` is {start:g} and `end` is {self._end:g}; "
-                "give seconds from the first frame, with the start before the end"
-            )
 
     @property
     def is_stills(self) -> bool:

@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 
 from bonecast.scene.rig import Moment
-from bonecast.sources import ClipWriter
 from bonecast.sources.rig.file import RigCamera, write_rig
-from bonecast.system.errors import BonecastError
+from bonecast.sources.saving import ClipWriter, checked_empty
 
 RIG_FILE = "rig.json"
 
@@ -33,9 +32,7 @@ class RigWriter:
     def __init__(
         self, folder: Path, poses: Sequence[np.ndarray | None], *, fps: float, is_synchronised: bool
     ) -> None:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise BonecastError(f"{folder} exists already; give a new or empty folder")
-        self._folder, self._poses, self._fps, self.count = folder, poses, fps, 0
+        self._folder, self._poses, self._fps, self.count = checked_empty(folder), poses, fps, 0
         self._offset = 0.0 if is_synchronised else None
         self._writers: dict[int, ClipWriter] = {}
         self._cleanup = ExitStack()

@@ -9,7 +9,7 @@ from bonecast.sources.ros.db3 import Db3
 from bonecast.sources.ros.mcap import Mcap
 from bonecast.sources.ros.messages import Cursor
 from bonecast.sources.ros.storage import DAMAGE, Storage, Topic
-from bonecast.sources.yaml_file import read_mapping
+from bonecast.sources.text_files import read_mapping
 from bonecast.system.errors import BonecastError
 
 _STORAGES: dict[str, type[Storage]] = {".bag": Bag1, ".db3": Db3, ".mcap": Mcap}

@@ -8,11 +8,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from distributed import Client
 
-from bonecast.pipeline.cluster.broadcast import own_copy, supply
-from bonecast.pipeline.cluster.connection import connect
-from bonecast.pipeline.cluster.tasks import spread_all
+from bonecast.pipeline.cluster import Client, connect, own_copy, spread_all, supply
 from bonecast.sources.reader import one_line
 from bonecast.system.errors import BonecastError
 from bonecast.train.backend import Job, Progress, Rendered, Result, Seed

@@ -7,7 +7,7 @@ import distributed
 import numpy as np
 from distributed.protocol import to_serialize
 
-from bonecast.pipeline.cluster.broadcast import copy_on, own_copy
+from bonecast.pipeline.cluster import copy_on, own_copy
 from bonecast.train.backend import Job, Seed
 from bonecast.train.forest.queries import Query, Rows
 from bonecast.train.forest.shards import Shard

@@ -1,6 +1,6 @@
 import pytest
 
-from bonecast.sources.json_file import read_object
+from bonecast.sources.text_files import read_object
 from bonecast.system.errors import BonecastError
 
 
