@@ -317,6 +317,27 @@ class BagWriter:
             roi=self._store.types["sensor_msgs/msg/RegionOfInterest"](*roi, False),
         )
 
+    def transforms(self, topic, time, links, stamp=None):
+        """Each link is a parent, a child, and x y z qx qy qz qw."""
+        name = "tf2_msgs/msg/TFMessage"
+        if name not in self._store.types:
+            self._store.register(
+                get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name)
+            )
+        vector, quaternion, transform, stamped = (
+            self._store.types[f"geometry_msgs/msg/{kind}"]
+            for kind in ("Vector3", "Quaternion", "Transform", "TransformStamped")
+        )
+        made = [
+            stamped(
+                self._header(stamp or time, parent),
+                child,
+                transform(vector(*row[:3]), quaternion(*row[3:])),
+            )
+            for parent, child, row in links
+        ]
+        self.write(topic, time, name, transforms=made)
+
     def orbbec(self, frames, properties, terms=(0,) * 8, model=4, encoding="mono16"):
         """Depth, infrared and metadata as version 2 of Orbbec's SDK records them."""
         for name, text in ORBBEC_TYPES.items():

@@ -19,6 +19,7 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.sources.live import azure, feed, kinect1, kinect2, oak, openni
+from bonecast.sources.live import record3d as phone
 from tests.helpers.depth_files import CALIBRATION, scenes
 
 FRAME = scenes(1, 320, 288)[0]
@@ -76,6 +77,7 @@ def install(name, monkeypatch):
     device = Device()
     library = LIBRARIES[name](device)
     monkeypatch.setattr(feed, "perf_counter", lambda: device.host_time)
+    monkeypatch.setattr(phone, "perf_counter", lambda: device.host_time)
     monkeypatch.setattr(feed, "_RETRY", 0.001)
     monkeypatch.setattr(openni, "_STOP_DELAY", 0)
     monkeypatch.setattr(kinect2, "_use_sdk", lambda: name == "kinect_next")
@@ -375,6 +377,56 @@ def depthai(device):
     return module
 
 
+def record3d(device):
+    """A phone that has turned to its left. It calls back from a thread, and has no timestamps."""
+    module = Namespace(kind=1, is_streaming=True, connected=[])
+
+    class Record3DStream:
+        on_new_frame = None
+
+        @staticmethod
+        def get_connected_devices():
+            return [Namespace(udid="11"), Namespace(udid="22")]
+
+        def connect(self, phone):
+            if module.is_streaming:
+                device.open()
+                module.connected.append(phone.udid)
+                self._is_open = True
+                threading.Thread(target=self._deliver, daemon=True).start()
+            return module.is_streaming
+
+        def disconnect(self):
+            self._is_open = False
+            module.connected.pop()
+
+        def _deliver(self):
+            while self._is_open:
+                if device.poll() is not None:
+                    self.on_new_frame()
+
+        def get_depth_frame(self):
+            return (FRAME / 1000).astype(np.float32)
+
+        def get_confidence_frame(self):
+            return (FRAME % 3).astype(np.uint8) if module.kind else np.zeros((0, 0), np.uint8)
+
+        def get_rgb_frame(self):
+            return np.zeros((576, 640, 3), np.uint8)
+
+        def get_intrinsic_mat(self):
+            return Namespace(fx=500, fy=502, tx=320.5, ty=288.5)
+
+        def get_camera_pose(self):
+            return Namespace(qx=0, qy=0.5**0.5, qz=0, qw=0.5**0.5, tx=0, ty=0.1, tz=0.2)
+
+        def get_device_type(self):
+            return module.kind
+
+    module.Record3DStream = Record3DStream
+    return module
+
+
 def answering(**answers):
     """An object with just these methods, each of which returns its answer."""
     return Namespace(**{name: lambda *_, value=value: value for name, value in answers.items()})
@@ -389,4 +441,5 @@ LIBRARIES = {
     "k4a": K4a,
     "pyorbbecsdk": pyorbbecsdk,
     "depthai": depthai,
+    "record3d": record3d,
 }

@@ -136,6 +136,6 @@ class _Config:
         path = self._path.parent / expanduser(text.removeprefix(prefix))  # noqa: PTH111
         if key in _INPUTS:
             is_path = path.exists() or text.partition(":")[0] not in CAMERAS
-        elif key == "camera":
+        elif key in ("camera", "poses"):
             is_path = path.exists()
         return f"{prefix}{path}" if (is_path or prefix) and text != "-" else text

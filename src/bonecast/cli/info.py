@@ -31,6 +31,7 @@ def _as_text(facts: dict[str, Any]) -> str:
         "length": f"{seconds:.3f} s" if seconds and facts["fps"] else None,
         "intrinsics": ", ".join(f"{key} {camera[key]:.3f}" for key in ("fx", "fy", "cx", "cy")),
         "distortion": " ".join(f"{term:.6g}" for term in camera["distortion"]) or "none",
+        "poses": facts["poses"],
         "depth": "no readings",
     }
     if camera["fisheye"]:

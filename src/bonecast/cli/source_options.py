@@ -50,6 +50,13 @@ class OpenSource:
     reconnect: Annotated[
         bool, typer.Option(help="Wait for a camera that is absent or unplugged.")
     ] = False
+    poses: Annotated[
+        str | None,
+        option("FILE|FRAME|none", "Where a moving camera is: a TUM trajectory, or a frame of /tf."),
+    ] = None
+    min_confidence: Annotated[
+        int, option("1|2", "Drop the readings of which Record3D's LiDAR is less sure.")
+    ] = 0
 
     def __call__(self, source: str | Path) -> "Recording":
         from bonecast.sources import open_depth

@@ -11,6 +11,7 @@ from bonecast.sources.live.driver import Settings
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.recording import Recording, checked_end
 from bonecast.sources.saving import ClipWriter
+from bonecast.system.errors import BonecastError
 
 __all__ = [
     "ClipWriter",
@@ -36,12 +37,14 @@ def open_depth(
     serial: str | None = None,
     resolution: tuple[int, int] | None = None,
     reconnect: bool = False,
+    poses: str | os.PathLike[str] | None = None,
+    min_confidence: int = 0,
 ) -> Recording:
     """Open a recording or a live camera.
 
     Args:
         source: A file or folder, or one of the strings `realsense`, `kinect1`, `kinect2`,
-            `openni`, `azure`, `orbbec` and `oak`.
+            `openni`, `azure`, `orbbec`, `oak` and `record3d`.
         camera: Intrinsics of the images as stored, in place of the source's own: a `Camera`,
             a preset's name, a file, a 3x3 matrix, or `(fx, fy, cx, cy)`.
         topic: Which stream to read, where a bag, `.npz` or `.h5` holds several.
@@ -53,6 +56,9 @@ def open_depth(
         serial: Which camera, of several.
         resolution: A camera's width and height.
         reconnect: Wait for a camera that is absent or unplugged, instead of failing.
+        poses: Where a moving camera is, in place of the source's own poses: a TUM trajectory
+            file, the fixed frame of a bag's `/tf`, or "none".
+        min_confidence: Drop the readings of which Record3D's LiDAR is less sure: 1 or 2.
 
     Raises:
         BonecastError: The source cannot be read, or leaves its unit or intrinsics open. A fault
@@ -61,6 +67,8 @@ def open_depth(
     orientation = Orientation(rotate, bool(mirror))
     unit = None if depth_scale is None else parse_unit(depth_scale)
     end = checked_end(start, end)
+    if min_confidence not in (0, 1, 2):
+        raise BonecastError(f"`min_confidence` is {min_confidence!r}; give 0, 1 or 2")
     if rate is not None:
         rate = check_rate("`rate`", rate)
     reader = open_reader(source, topic, Settings(serial, resolution, rate or None, reconnect))
@@ -73,6 +81,8 @@ def open_depth(
             orientation=orientation,
             start=start,
             end=end,
+            poses=poses,
+            min_confidence=min_confidence,
         )
     except BaseException:
         reader.close()

@@ -25,12 +25,13 @@ from bonecast.sources.labels import COUNTS_FILE, JOINTS_FILE, PARTS_FOLDER
 from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
 from bonecast.sources.reader import Frames, Stored, one_line
 from bonecast.sources.series import Series, list_series
+from bonecast.sources.trajectory import POSES_FILE
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 TIMES_FILE = "times.csv"
 
-_TUM_LIST, _TUM_TITLE = "depth.txt", "# depth maps"
+_TUM_LIST, _TUM_POSES, _TUM_TITLE = "depth.txt", "groundtruth.txt", "# depth maps"
 _SAME_RATE = 0.25  # how far `rate` may be from that of the frames' own times
 _LEAST_CLOCK_STEP = 10  # names that rise by less count frames: as ms it would be over 100 fps
 _GREATEST_STRIDE = 1000  # of a clip that keeps every nth frame
@@ -53,7 +54,7 @@ class ImageReader(LooseReader):
             self._files = series = _depth_series(inner if inner.is_dir() else path)
             self._numbers, self._times = series.numbers, series.timestamps
         self.count = len(self._files)
-        names = JOINTS_FILE, COUNTS_FILE, TIMES_FILE, _TUM_LIST
+        names = JOINTS_FILE, COUNTS_FILE, TIMES_FILE, POSES_FILE, _TUM_LIST, _TUM_POSES
         self._sidecars += [self.home / name for name in names]
         self._read_times()
         if self._files[0].suffix.lower() == ".pgm":
@@ -132,6 +133,7 @@ class ImageReader(LooseReader):
         ours, tum = self.home / TIMES_FILE, self.home / _TUM_LIST
         if self.path.is_dir() and ours.exists() and (self.home / CAMERA_FILE).exists():
             self._times, self._times_from = self._our_times(ours), str(ours)
+            self._note_trajectory(POSES_FILE)
         elif tum.exists():
             try:
                 self._read_tum(tum)
@@ -139,6 +141,10 @@ class ImageReader(LooseReader):
                 raise _lacks_times(tum, f"no line for {error}") from None
             except ValueError as error:
                 raise _lacks_times(tum, one_line(error)) from None
+
+    def _note_trajectory(self, name: str) -> None:
+        if self.path.is_dir() and (self.home / name).exists():
+            self.trajectory = self.home / name
 
     def _our_times(self, file: Path) -> np.ndarray:
         numbers = self._numbers.data
@@ -158,6 +164,7 @@ class ImageReader(LooseReader):
         lines = file.read_text(encoding="utf-8-sig").strip().splitlines()
         if lines and lines[0].strip() == _TUM_TITLE:  # others borrow the layout, but not the unit
             self.kind, self.nominal = "TUM RGB-D", "tum"
+            self._note_trajectory(_TUM_POSES)
             self.unit = TUM_UNIT if self.unit in (None, "usual") else self.unit
         if self._times is None and self.path.is_dir():
             rows = (line.split(maxsplit=1) for line in lines if line.strip() and line[0] != "#")

@@ -26,10 +26,15 @@ def _is_ros2_folder(path: Path) -> bool:
     return (path / "metadata.yaml").exists() and any(any(path.glob(name)) for name in patterns)
 
 
+def _is_record3d_folder(path: Path) -> bool:
+    return (path / "metadata").is_file() and (path / "rgbd").is_dir()
+
+
 _IMAGES = Format("folder:ImageReader", IMAGE_SUFFIXES, has_side_files=True)
 FORMATS = (
     Format("mkv:MkvReader", (".mkv",)),
     Format("ros.depth:BagReader", (".bag", ".db3", ".mcap"), _is_ros2_folder, has_topics=True),
+    Format("record3d:Record3dReader", (".r3d",), _is_record3d_folder),
     Format("oni:OniReader", (".oni",)),
     Format("arrays:ArrayReader", (".npy", ".npz"), has_topics=True, has_side_files=True),
     Format("arrays:Hdf5Reader", (".h5", ".hdf5"), has_topics=True, has_side_files=True),

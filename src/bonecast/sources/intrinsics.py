@@ -16,7 +16,7 @@ import numpy as np
 from bonecast.scene.camera import PRESETS, Camera
 from bonecast.scene.units import SATURATED, Unit, parse_unit, sample_readings
 from bonecast.sources.reader import Size, one_line
-from bonecast.sources.text_files import read_mapping, read_object, read_text
+from bonecast.sources.text_files import read_mapping, read_object, read_text, split_numbers
 from bonecast.system.errors import BonecastError
 
 CameraChoice = Camera | str | os.PathLike[str] | Sequence[float] | np.ndarray
@@ -79,7 +79,9 @@ def choose_camera(
 def _from_numbers(given: Any, size: Size, name: object) -> Camera | None:
     """From fx, fy, cx and cy, or a 3x3 or 4x4 matrix either way round. None for anything else."""
     try:
-        numbers = np.array(_split(given) if isinstance(given, str) else given, float).ravel()
+        numbers = np.array(
+            split_numbers(given, (9, 16)) if isinstance(given, str) else given, float
+        ).ravel()
     except (TypeError, ValueError):
         return None
     if len(numbers) in (9, 16):
@@ -100,14 +102,6 @@ def _from_numbers(given: Any, size: Size, name: object) -> Camera | None:
             "image's own intrinsics, or for a cropped image a JSON file that states its size"
         )
     return camera
-
-
-def _split(text: str) -> list[str]:
-    """The numbers in some text. Commas are decimal marks if that makes a matrix."""
-    words = re.findall(r"[^\s;\[\]()\"]+", re.sub(r"#.*|,(?=\s|\[)", " ", text))
-    if len(words) in (9, 16):
-        return [word.replace(",", ".") for word in words]
-    return " ".join(words).replace(",", " ").split()
 
 
 def _is_aligned(images: Iterable[np.ndarray]) -> bool:

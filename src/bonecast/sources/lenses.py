@@ -1,11 +1,15 @@
-"""Cameras from their makers' own descriptions, live or recorded: Azure Kinect's and OpenNI's."""
+"""Cameras from their makers' own descriptions, live or recorded: Azure, OpenNI and ARKit."""
 
 import json
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.sources.reader import Size, one_line
+from bonecast.sources.trajectory import to_pose
 from bonecast.system.errors import BonecastError
 
 PIXEL_UNITS = {100: 0.001, 101: 0.0001}
@@ -26,6 +30,7 @@ MODES = {
 }
 
 _USUAL_RADIUS = 1.7
+_ARKIT_AXES = np.diag([1.0, -1, -1, 1])  # it has y up and z backwards
 
 
 def depth_camera(calibration: bytes, size: Size) -> Camera:
@@ -65,3 +70,16 @@ def from_field_of_view(
     left, top, width, height = crop or (0, 0, *size)
     cx, cy = size[0] / 2 - left, size[1] / 2 - top
     return Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+
+
+def from_color_camera(size: Size, color: Size, pinhole: Sequence[float]) -> Camera:
+    """The camera of depth that is registered to a colour image with fx, fy, cx and cy."""
+    (fx, fy, cx, cy), across, down = pinhole, size[0] / color[0], size[1] / color[1]
+    cx, cy = (cx + 0.5) * across - 0.5, (cy + 0.5) * down - 0.5
+    return Camera(width=size[0], height=size[1], fx=fx * across, fy=fy * down, cx=cx, cy=cy)
+
+
+def arkit_pose(row: Sequence[float]) -> np.ndarray | None:
+    """From `x y z qx qy qz qw`. The fixed axes are turned as the camera's are, so y is down."""
+    pose = to_pose(row)
+    return None if pose is None else _ARKIT_AXES @ pose @ _ARKIT_AXES

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bonecast.geometry import rigid
+from bonecast.geometry.rotations import Z, matrix_about
 from bonecast.scene.camera import Camera
 from bonecast.system.errors import BonecastError
 
@@ -29,6 +31,12 @@ class Orientation:
     def image(self, pixels: np.ndarray) -> np.ndarray:
         flipped = pixels[:, ::-1] if self.mirror else pixels
         return np.ascontiguousarray(np.rot90(flipped, -self._turns) if self.rotate else flipped)
+
+    def pose(self, pose: np.ndarray | None) -> np.ndarray | None:
+        """That of the turned camera. A mirrored image's pose is the true camera's already."""
+        if pose is None or not self._turns:
+            return pose
+        return pose @ rigid.compose(matrix_about(Z, -90 * self._turns), (0, 0, 0))
 
     def camera(self, camera: Camera) -> Camera:
         if self.mirror:

@@ -30,6 +30,8 @@ class Stored(NamedTuple):
     load: Callable[[], np.ndarray]
     camera: Camera | None = None  # `camera` and `unit` are set if they can change between frames
     unit: Unit | None = None
+    pose: Callable[[], np.ndarray | None] = lambda: None  # called in order, if at all
+    confidence: Callable[[], np.ndarray] | None = None  # of each pixel: 0, 1 or 2
 
 
 Frames = Generator[Stored, None, None]
@@ -41,6 +43,8 @@ class Reader(ABC):
     Attributes:
         kind: The format, in words.
         nominal: The preset for the sensor, where that is known but its calibration is not.
+        poses: Where its frames' own poses come from, in words.
+        trajectory: The file of poses that belongs to it.
         timed: Whether the source has a clock. If not, a frame's time is its number.
         loads_in_parallel: Whether several frames' `load` may be called at once, in any order.
     """
@@ -52,6 +56,8 @@ class Reader(ABC):
     unit: Unit | None = None
     camera: Camera | None = None
     nominal: str | None = None
+    poses: str | None = None
+    trajectory: Path | None = None
     mirrored = False
     timed = True
     live = False
@@ -77,6 +83,11 @@ class Reader(ABC):
         if rate is not None and not self.live:
             raise BonecastError(f"{self.path} has its own frame times; leave out `rate`")
         return measure_rate(self.first_times()) if self.fps is None else self.fps
+
+    def choose_poses(self, name: str | None) -> None:
+        """Get the frames' own poses ready. `name` is the user's `poses`, if that is no file."""
+        if name is not None:
+            raise BonecastError(f"`poses` is '{name}'; give a TUM trajectory file that exists")
 
     def first_times(self) -> list[float]:
         """The times of the first few frames."""

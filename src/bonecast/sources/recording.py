@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.read_ahead import ReadAhead
 from bonecast.sources.reader import Frames, Reader, Size, Stored
+from bonecast.sources.trajectory import POSES_FILE, Trajectory
 from bonecast.system.concurrency import usable_cores
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
@@ -29,7 +31,7 @@ _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
 
-_Decoded = tuple[np.ndarray, Camera, float, int]  # the arguments of a `DepthFrame`
+_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None]  # a `DepthFrame`'s arguments
 
 _log = logging.getLogger("bonecast")
 
@@ -48,6 +50,7 @@ class Recording:
         fps: Frames a second, or 0 if the frames are unrelated stills.
         count: The number of frames, which `len` also gives, or None if it is unknown.
         live: Whether this is a camera.
+        poses: Where the frames' poses come from, in words, or None if they have none.
     """
 
     def __init__(
@@ -60,8 +63,10 @@ class Recording:
         orientation: Orientation,
         start: float,
         end: float,
+        poses: str | os.PathLike[str] | None,
+        min_confidence: int,
     ) -> None:
-        self._reader = reader
+        self._reader, self._min_confidence = reader, min_confidence
         self._iterations: WeakSet[ReadAhead[_Decoded]] = WeakSet()
         self.path: Path = reader.path
         self.kind: str = reader.kind
@@ -80,9 +85,11 @@ class Recording:
         self.fps: float = self._choose_rate(rate)
         first = first if self.live else reader.first()  # its time may depend on the rate
         self._ticks = 1.0 if reader.timed else self.fps or 1.0  # the reader's times a second
+        self._origin = first.time / self._ticks
+        self._trajectory: Trajectory | None = None
+        self.poses: str | None = None if poses == "none" else self._choose_poses(poses)
         self._frame(*self._convert(first, pixels))
 
-        self._origin = first.time / self._ticks
         self._start, self._end = self._origin + start, self._origin + end
         self._first = self._locate(self._start) if start else 0
         self.count: int | None = None
@@ -128,8 +135,8 @@ class Recording:
 
     def owns(self, path: Path) -> bool:
         """Whether writing to `path` would change or add to the recording or its side files."""
-        intrinsics = [self._given.file] if self._given and self._given.file else []
-        return self._reader.owns(path) or is_among(path, intrinsics)
+        given = self._given and self._given.file, self._trajectory and self._trajectory.path
+        return self._reader.owns(path) or is_among(path, filter(None, given))
 
     def close(self) -> None:
         """Let go of a camera, and stop decoding ahead."""
@@ -201,13 +208,22 @@ class Recording:
                 f"the camera is {lens.width}x{lens.height}; "
                 "give the intrinsics of the depth image at this size, with `camera`"
             )
+        if self._min_confidence:
+            if stored.confidence is None:
+                raise BonecastError(f"{self.path} has no confidence; leave out `min_confidence`")
+            pixels = np.where(stored.confidence() < self._min_confidence, 0, pixels)
         depth = self._orientation.image(
             convert(pixels, self._given_unit or stored.unit or self._unit)
         )
         camera = self.camera if lens == self._lens else self._orientation.camera(lens)
-        return depth, camera, stored.time / self._ticks, stored.number
+        time, pose = stored.time / self._ticks, None
+        if self.poses:
+            pose = self._trajectory.at(time) if self._trajectory else stored.pose()
+        return depth, camera, time, stored.number, self._orientation.pose(pose)
 
-    def _frame(self, depth: np.ndarray, camera: Camera, time: float, number: int) -> DepthFrame:
+    def _frame(
+        self, depth: np.ndarray, camera: Camera, time: float, number: int, pose: np.ndarray | None
+    ) -> DepthFrame:
         try:
             frame = DepthFrame(depth, camera, time, number, depth_scale=MILLIMETRE, copy=False)
         except BonecastError as error:
@@ -215,8 +231,23 @@ class Recording:
             raise BonecastError(
                 f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
-        frame.is_read, frame.is_live = True, self.live
+        frame.is_read, frame.is_live, frame.pose = True, self.live, pose  # rigid as it was made
         return frame
+
+    def _choose_poses(self, choice: str | os.PathLike[str] | None) -> str | None:
+        reader = self._reader
+        file = reader.trajectory if choice is None else Path(choice)
+        if file is None or not os.path.isfile(file):  # noqa: PTH113
+            reader.choose_poses(None if choice is None else str(choice))
+            return reader.poses
+        if self.live:
+            raise BonecastError(f"{self.path} is a live camera; leave out `poses`")
+        self._trajectory = Trajectory(file)
+        is_clips_own = file.name == POSES_FILE and is_among(file, filter(None, [reader.trajectory]))
+        if not self.is_stills:
+            self._trajectory.convert_times(self.fps, is_clips_own)
+        self._trajectory.check_covers(self._origin, (reader.last_time() or math.inf) / self._ticks)
+        return file.name
 
     def _own_camera(self, size: Size) -> Camera:
         if camera := self._reader.find_camera(size):

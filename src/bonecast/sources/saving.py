@@ -1,6 +1,7 @@
 """Save frames as a clip that `open_depth` reads back exactly."""
 
 import json
+import math
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,13 +18,14 @@ from bonecast.sources.folder import TIMES_FILE
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.loose import FRAMES_FOLDER
 from bonecast.sources.png import encode_png
+from bonecast.sources.trajectory import COLUMNS, POSES_FILE, to_row
 from bonecast.system.errors import BonecastError
 
 _WRITERS, _BACKLOG = 2, 8
 
 
 class ClipWriter:
-    """Writes frames into a new or empty folder: PNGs, `camera.json` and `times.csv`.
+    """Writes frames into a new or empty folder: PNGs, `camera.json`, `times.csv` and any poses.
 
         with ClipWriter("clip", fps=recording.fps) as writer:
             for frame in recording:
@@ -43,7 +45,7 @@ class ClipWriter:
         self._folder, self._fps = checked_empty(Path(folder)), fps
         self.count = 0
         self._camera: Camera | None = None
-        self._number = -1
+        self._number, self._has_poses = -1, False
         self._pool = ThreadPoolExecutor(_WRITERS)
         self._pending: deque[Future[None]] = deque()
 
@@ -60,6 +62,8 @@ class ClipWriter:
         time = frame.time if frame.has_time else self._number / (self._fps or 1)
         with (self._folder / TIMES_FILE).open("a", encoding="utf-8") as times:
             times.write(f"{self._number},{time!r}\n")
+        if frame.pose is not None or self._has_poses:
+            self._write_pose(time, frame.pose)
         path = self._folder / FRAMES_FOLDER / f"{self._number:06d}.png"
         self._pending.append(self._pool.submit(_save, path, frame.millimetres.copy()))
         self.count += 1
@@ -77,6 +81,12 @@ class ClipWriter:
 
     def __exit__(self, *failure: object) -> None:
         self.close()
+
+    def _write_pose(self, time: float, pose: np.ndarray | None) -> None:
+        row = [math.nan] * 7 if pose is None else to_row(pose)
+        header, self._has_poses = "" if self._has_poses else f"# {COLUMNS}\n", True
+        with (self._folder / POSES_FILE).open("a", encoding="utf-8") as poses:
+            poses.write(f"{header}{' '.join(map(repr, [time, *row]))}\n")
 
     def _begin(self, camera: Camera) -> None:
         (self._folder / FRAMES_FOLDER).mkdir(parents=True)

@@ -37,6 +37,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "frames_estimated": is_unlisted and not is_counted,
         "seconds": seconds,
         "camera": asdict(recording.camera),
+        "poses": recording.poses,
         "depth": _depth_range(histogram, sampled),
         "damage": damage,
     }

@@ -1,7 +1,9 @@
 """Small files that people edit by hand: text, JSON and YAML."""
 
 import json
+import re
 import warnings
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -55,3 +57,11 @@ def read_mapping(path: Path, fix: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise BonecastError(f"{path} does not hold a YAML mapping; {fix}")
     return content
+
+
+def split_numbers(text: str, counts: Container[int]) -> list[str]:
+    """Words, less comments. Commas are decimal marks if that gives one of the `counts`."""
+    words = re.findall(r"[^\s;\[\]()\"]+", re.sub(r"#.*|,(?=\s|\[)", " ", text))
+    if len(words) in counts:
+        return [word.replace(",", ".") for word in words]
+    return " ".join(words).replace(",", " ").split()

@@ -69,7 +69,7 @@ def only_frame(device, name, **options):
 
 
 def test_every_camera_has_a_mock():
-    assert {name for name, _, _ in SETUPS.values()} == set(driver.CAMERAS)
+    assert {name for name, _, _ in SETUPS.values()} | {"record3d"} == set(driver.CAMERAS)
 
 
 @every_library
@@ -288,3 +288,29 @@ GEMINI_2_XL = [(1280, 800, 10), (1280, 800, 5), (640, 400, 10), (640, 400, 20), 
 )
 def test_the_default_mode_is_as_near_30_frames_a_second_as_it_can_be(modes, settings, chosen):
     assert driver.choose_mode(driver.Settings(**settings), modes) == chosen
+
+
+@pytest.mark.parametrize("is_lidar", [True, False])
+def test_record3d(is_lidar, monkeypatch):
+    device, module = install("record3d", monkeypatch)
+    module.kind = int(is_lidar)
+    for _ in range(12):  # it is timed by arrivals, which give its rate
+        device.send(0, after=1 / 60)
+    with open_depth("record3d", serial="22", min_confidence=is_lidar) as recording:
+        first = next(frames := iter(recording))
+        device.send(0, after=1 / 60)
+        assert next(frames).time - first.time == pytest.approx(1 / 60)
+        assert (recording.fps, module.connected) == (60, ["22"])
+        device.unplug()
+        with pytest.raises(BonecastError, match="unplugged or stopped"):
+            next(frames)
+    assert not module.connected
+    np.testing.assert_array_equal(first.depth, FRAME * (is_lidar <= FRAME % 3))
+    assert (first.camera.fy, first.camera.cx) == (251, 160)
+    if is_lidar:
+        np.testing.assert_allclose(first.pose @ (0, 0, 1, 1), (-1, -0.1, -0.2, 1), atol=1e-12)
+    else:
+        assert first.pose is None
+    module.is_streaming = False
+    with pytest.raises(BonecastError, match="turn on USB streaming"):
+        open_depth("record3d")

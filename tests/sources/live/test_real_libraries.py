@@ -118,3 +118,16 @@ def test_kinect_next_reports_that_microsofts_sdk_is_missing(monkeypatch):
     monkeypatch.setattr(kinect2, "_use_sdk", lambda: True)
     with pytest.raises(BonecastError, match=r"missing \(Kinect20.dll\); install Microsoft's"):
         open_depth("kinect2", reconnect=True)
+
+
+def test_the_mock_of_record3d_has_the_real_names():
+    import record3d
+
+    session = mock_cameras.record3d(mock_cameras.Device()).Record3DStream()
+    for ours, theirs in [
+        (type(session), record3d.Record3DStream),
+        (session.get_camera_pose(), record3d.CameraPose),
+        (session.get_intrinsic_mat(), record3d.IntrinsicMatrixCoeffs),
+        (session.get_connected_devices()[0], record3d.DeviceInfo),
+    ]:
+        assert {name for name in vars(ours) if name[0] != "_"} <= set(dir(theirs))

@@ -59,6 +59,8 @@ class Task:
         model = content_hash(self.settings.model or SHIPPED)
         for other in filter(None, [self.destinations.opensim_model, self.destinations.tells]):
             model += content_hash(other)
+        if (poses := Path(self.source_options.get("poses") or "")).is_file():
+            model += content_hash(poses)
         settings = replace(self.settings, model=None, threads=1)
         options = sorted(self.source_options.items())
         parts = (version("bonecast"), model, settings, self.destinations, options)

@@ -22,7 +22,7 @@ from bonecast.scene.units import Unit
 from bonecast.sources.reader import Size, one_line
 from bonecast.system.errors import BonecastError
 
-CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak")
+CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak", "record3d")
 WAIT_MS = 200
 
 _WANTED_RATE = 30
@@ -48,6 +48,8 @@ class Grab(NamedTuple):
     fps: float
     mirrored: bool = False
     clock_period: float = math.inf  # seconds after which `time` wraps
+    pose: np.ndarray | None = None  # (4, 4), as for a `DepthFrame`
+    confidence: np.ndarray | None = None  # of each pixel: 0, 1 or 2
 
 
 Grabs = Generator[Grab | None, None, None]

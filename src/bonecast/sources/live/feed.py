@@ -143,12 +143,18 @@ class LiveCamera(Reader):
         grab = newest[1]
         self.camera, self.unit, self.mirrored = grab.camera, grab.unit, grab.mirrored
         self.fps = float(grab.fps)
+        self.poses = None if grab.pose is None else "the camera's own"
 
     def frames(self, position: int = 0) -> Frames:
         number = -1
         while newest := self._feed.newest(number):
             number, grab = newest
-            yield Stored(number, grab.time, grab.pixels.view, grab.camera, grab.unit)
+            stored = Stored(number, grab.time, grab.pixels.view, grab.camera, grab.unit)
+            if grab.pose is not None:
+                stored = stored._replace(pose=grab.pose.copy)
+            if grab.confidence is not None:
+                stored = stored._replace(confidence=grab.confidence.view)
+            yield stored
 
     def locate(self, time: float) -> int:
         return 0

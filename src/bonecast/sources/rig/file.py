@@ -48,6 +48,7 @@ _OPTIONS: _Kinds = {
     "serial": _TEXT,
     "resolution": (list, "[width, height]"),
     "reconnect": _FLAG,
+    "min_confidence": _NUMBER,
 }
 _REPORT_KEYS: _Kinds = dict.fromkeys(
     ("joint_error", "surface_error", "time_offset", "position_error", "angle_error"), _NUMBER

@@ -30,6 +30,8 @@ def open_rig(
     """See `Rig.open`. Without `poses`, it cannot be tracked. `synchronise` lines up recordings."""
     shared = dict(options)
     span = shared.pop("start", 0.0), shared.pop("end", None)
+    if "poses" in shared:
+        raise BonecastError("a rig's cameras stand where its file says; leave out `poses`")
     if sources:
         if isinstance(sources, str) or len(sources) != len(cameras):
             raise BonecastError(

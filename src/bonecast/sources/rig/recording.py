@@ -92,4 +92,4 @@ def open_camera(camera: RigCamera) -> Recording:
     if camera.is_live:
         name, serial = camera.device
         source, options = f"{name}:", options | ({"serial": serial} if serial else {})
-    return open_depth(source, **options)
+    return open_depth(source, **options, poses="none")

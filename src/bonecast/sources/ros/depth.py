@@ -24,6 +24,7 @@ from bonecast.sources.ros.messages import (
     parse_camera_info,
 )
 from bonecast.sources.ros.storage import DAMAGE
+from bonecast.sources.ros.tf import Follower, Tf
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
@@ -44,6 +45,7 @@ class BagReader(Reader):
     def __init__(self, path: Path, topic: str | None) -> None:
         self.path = path
         self._is_stamped = True
+        self._tf: Tf | None = None
         self._bag = bag = Bag(path)
         with self._reporting(0):
             self._topic = choose_topic(bag, path, topic)
@@ -62,6 +64,12 @@ class BagReader(Reader):
             self._is_stamped = False
         return super().choose_rate(rate, stated)
 
+    def choose_poses(self, name: str | None) -> None:
+        with self._reporting(0):
+            tf = Tf(self._bag, first_image(self._bag, self._topic).frame_id, name)
+        if tf.fixed:
+            self._tf, self.poses = tf, f"/tf, in {tf.fixed}"
+
     def find_camera(self, size: Size) -> Camera | None:
         try:
             if self._maker:
@@ -76,6 +84,7 @@ class BagReader(Reader):
         is_compressed = self._bag.topics[self._topic].type == "CompressedImage"
         messages = self._bag.messages(self._topic, position)
         sensor_times = self._realsense.sensor_times(position) if self._realsense else None
+        follower = Follower(self._tf) if self._tf else None
         for number in range(position, self.count or 0):
             with self._reporting(number):
                 recorded, cursor = next(messages)
@@ -84,7 +93,8 @@ class BagReader(Reader):
                 time = next(sensor_times, None) if sensor_times else stamp or recorded / 1e9
                 if time is None:
                     raise ValueError("a frame has no sensor time")
-            yield Stored(number, time, partial(self._load, image, number))
+            pose = partial(self._pose, follower, time, recorded, number)
+            yield Stored(number, time, partial(self._load, image, number), pose=pose)
         if self._bag.damage:
             raise broken(self.path, self.count or 0, self._bag.damage)
 
@@ -94,6 +104,12 @@ class BagReader(Reader):
     def _load(self, image: ImageMessage, number: int) -> np.ndarray:
         with self._reporting(number):
             return image.pixels(f"frame {number} of {self.path}")
+
+    def _pose(
+        self, follower: Follower | None, time: float, recorded: int, number: int
+    ) -> np.ndarray | None:
+        with self._reporting(number):
+            return follower.pose(time, recorded) if follower else None
 
     @contextmanager
     def _reporting(self, number: int) -> Iterator[None]:

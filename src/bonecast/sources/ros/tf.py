@@ -1,0 +1,118 @@
+"""A camera's pose, from the transforms that a bag has on `/tf` and `/tf_static`."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import reduce
+from itertools import takewhile
+
+import numpy as np
+
+from bonecast.sources.ros.bag import Bag
+from bonecast.sources.ros.messages import Cursor
+from bonecast.sources.ros.storage import TF_TYPES
+from bonecast.sources.trajectory import pose_at, to_pose
+from bonecast.system.errors import BonecastError
+
+_FIXED = re.compile("(^|[/_])(odom|map|world)($|_)")  # REP-105's names, with any robot's prefix
+_SURVEY = 10 * 10**9  # nanoseconds at a bag's start within which every link of the tree shows
+_LAG = 2 * 10**9  # nanoseconds by which a transform may be recorded before or after its image
+
+
+class Tf:
+    """The chain of transforms from a camera's frame up to a fixed one.
+
+    Attributes:
+        fixed: That frame's name: the one wanted, or else the nearest that is named as fixed. That
+            is `odom` where there is one, which unlike `map` never jumps. None if there is none,
+            since a camera that is only fixed to a robot may still move with it.
+        links: The child frame of each transform, from the fixed end.
+        static: The transforms that never change, by their child frames.
+    """
+
+    def __init__(self, bag: Bag, camera: str, wanted: str | None) -> None:
+        self._bag = bag
+        self.static: dict[str, np.ndarray | None] = {}
+        self._topic: str | None = None
+        parents: dict[str, str] = {}
+        for name in sorted(bag.topics, key=len, reverse=True):  # `/tf` itself has the last word
+            if bag.topics[name].type not in TF_TYPES:
+                continue
+            if name.endswith("_static"):
+                for _, cursor in bag.messages(name):
+                    for parent, child, _, row in _transforms(cursor):
+                        parents[child], self.static[child] = parent, to_pose(row)
+            else:
+                self._topic = name
+        if self._topic:
+            end = self._recorded(0) + _SURVEY
+            for _, cursor in takewhile(lambda pair: pair[0] < end, bag.messages(self._topic)):
+                for parent, child, _, _ in _transforms(cursor):
+                    parents[child] = parent
+                    self.static.pop(child, None)
+        chain = [camera]
+        while chain[-1] in parents and parents[chain[-1]] not in chain:
+            chain.append(parents[chain[-1]])
+        above = chain[1:]
+        self.fixed = wanted.lstrip("/") if wanted else next(filter(_FIXED.search, above), None)
+        if wanted and self.fixed not in above:
+            raise BonecastError(
+                f"`poses` is '{wanted}', which is no file, nor a frame above the camera's in the "
+                f"bag's /tf; give a TUM trajectory{''.join(f', or {name}' for name in above)}"
+            )
+        self.links = chain[: chain.index(self.fixed)][::-1] if self.fixed else []
+
+    def _recorded(self, position: int) -> int:
+        assert self._topic
+        return next(self._bag.messages(self._topic, position))[0]
+
+    def messages_from(self, recorded: int) -> Iterator[tuple[int, Cursor]]:
+        if self._topic:
+            first = bisect_left(range(self._bag.count(self._topic)), recorded, key=self._recorded)
+            yield from self._bag.messages(self._topic, first)
+
+
+class Follower:
+    """Reads `/tf` alongside the images, and holds only the last moments of it."""
+
+    def __init__(self, tf: Tf) -> None:
+        self._tf, self._reached = tf, 0
+        self._messages: Iterator[tuple[int, Cursor]] | None = None
+        self._recent: dict[str, list[tuple[float, ...]]] = {
+            link: [] for link in tf.links if link not in tf.static
+        }
+
+    def pose(self, stamp: float, recorded: int) -> np.ndarray | None:
+        """For the next image, from its stamp and when it was recorded. None in a gap."""
+        self._messages = self._messages or self._tf.messages_from(recorded - _LAG)
+        while self._reached < recorded + _LAG and not all(
+            len(rows) > 1 and rows[-1][0] >= stamp for rows in self._recent.values()
+        ):
+            self._reached, cursor = next(self._messages, (2**63, None))
+            for _, child, time, row in _transforms(cursor) if cursor else ():
+                rows = self._recent.get(child)
+                if rows is not None and (not rows or time > rows[-1][0]):
+                    rows.append((time, *row))
+        poses = [
+            self._tf.static[link] if link in self._tf.static else self._link_at(link, stamp)
+            for link in self._tf.links
+        ]
+        known = [pose for pose in poses if pose is not None]
+        return reduce(np.matmul, known) if len(known) == len(poses) else None
+
+    def _link_at(self, link: str, stamp: float) -> np.ndarray | None:
+        rows = self._recent[link]
+        del rows[: max(min(bisect_left(rows, (stamp,)) - 1, len(rows) - 2), 0)]
+        table = np.array(rows[:2]).reshape(-1, 8)
+        # ROS 1 repeats fixed links on `/tf`, seldom, and dated ahead.
+        is_repeated = len(table) == 2 and (table[0, 1:] == table[1, 1:]).all()
+        if is_repeated and abs(stamp - table[:, 0].mean()) < 2 * np.ptp(table[:, 0]):
+            return to_pose(table[0, 1:])
+        return pose_at(table[:, 0], table[:, 1:], stamp)
+
+
+def _transforms(cursor: Cursor) -> Iterator[tuple[str, str, float, tuple[float, ...]]]:
+    """The parent, child, stamp and row of each transform in a `TFMessage`."""
+    for _ in range(cursor.numbers("I")[0]):
+        stamp, parent = cursor.header()
+        yield parent, cursor.text().lstrip("/"), stamp, cursor.numbers("d", 7)
