@@ -21,6 +21,7 @@ PRINTS = {
     "06": r"Wrote example\.png: a hand moves at \d+\.\d m/s",
     "07": r"person 0, enter[\s\S]*zone_enter ceiling[\s\S]*at the end: \[\d\]",
     "08": r"Camera 1: placed within \d\.\d cm\nWrote .*: 2 people in 2 views",
+    "09": r"Person 1 ends at \S+, \S+, [23]\.\d\d",
 }
 
 
