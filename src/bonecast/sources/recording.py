@@ -135,7 +135,8 @@ class Recording:
 
     def owns(self, path: Path) -> bool:
         """Whether writing to `path` would change or add to the recording or its side files."""
-        given = self._given and self._given.file, self._trajectory and self._trajectory.path
+        given = [self._given.file] if self._given else []
+        given += [self._trajectory.path] if self._trajectory else []
         return self._reader.owns(path) or is_among(path, filter(None, given))
 
     def close(self) -> None:
