@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 from time import thread_time
+from types import SimpleNamespace
 
 import numpy as np
 from websockets.sync.client import connect
@@ -32,6 +33,7 @@ from bonecast.export.osc import OscSender
 from bonecast.export.websocket import WebSocketSender
 from bonecast.kinematics import REST_POSE
 from bonecast.sources.live.feed import SteadyClock
+from bonecast.tracking.view import measurements_from
 
 WRAP = 2**32 / 60e6  # seconds
 UNPLUGGED_EVERY, UNPLUGGED_FOR = 1800, 20  # seconds
@@ -40,13 +42,11 @@ FLOOR = bonecast.Floor(1.25, 5)
 ARM = [bonecast.JOINTS.index(f"right_{name}") for name in ("elbow", "wrist", "hand")]
 
 
-def visitor(seconds: float, size: float, distance: float) -> bonecast.Body:
+def visitor(seconds: float, size: float, distance: float) -> np.ndarray:
     """Somebody who crosses the view, waving."""
     pose, angle = REST_POSE.copy(), 0.5 * np.sin(9 * seconds)
     pose[ARM[1:]] = pose[ARM[0]] + np.outer([0.24, 0.32], [np.sin(angle), np.cos(angle), 0])
-    positions = FLOOR.to_camera(size * pose + (3 * seconds / VISIT - 1.5, 0, -distance))
-    sure = np.full(20, 0.9, np.float32)
-    return bonecast.Body(id=-1, positions=positions, confidence=sure, seen=sure > 0, score=1.0)
+    return FLOOR.to_camera(size * pose + (3 * seconds / VISIT - 1.5, 0, -distance))
 
 
 def made_up_hour(hour: int, fps: float, clock: SteadyClock) -> Iterator[tuple[float, list]]:
@@ -77,10 +77,15 @@ def report(label: str, frames: int, start: float) -> None:
 
 
 def day(options: argparse.Namespace, room: bonecast.DepthFrame) -> None:
-    tracker, clock, counts = bonecast.Tracker(), SteadyClock(), Counter()
-    skeletons: list[bonecast.Body] = []
-    tracker._view.skeletons = lambda *_: skeletons
-    tracker._view.keep = lambda *_: None
+    tracker, clock, counts = bonecast.Tracker(follow=False), SteadyClock(), Counter()
+    skeletons: list[np.ndarray] = []
+    tracker._sources[0] = [
+        SimpleNamespace(
+            is_due=lambda: True,
+            measure=lambda: measurements_from(skeletons, 0.9, True, 9.0),
+            weigh=lambda _: 0.0,
+        )
+    ]
     zones = [
         bonecast.Zone("middle", x=(-0.5, 0.5)),
         bonecast.Zone("high", y=(1.6, 3), joint="hand"),

@@ -12,7 +12,6 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bonecast import DepthFrame, Predictor, Scene, Tracker, open_depth, smooth_offline
 from bonecast.evaluation.forecasts import coverage, mean_errors
-from bonecast.scene.body import Body
-from bonecast.scene.motion import SMOOTHING
 from bonecast.scene.track import Track
 from bonecast.sources import find_clips, read_joint_labels
-from bonecast.tracking.tracklets import Tracklets
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.mocap import list_clips
@@ -118,29 +114,6 @@ def forecasts(clips: list[dict[str, np.ndarray]]) -> dict[str, Any]:
     return figures | {"within_90": coverage(Predictor(), streams[::3]).round(3).tolist()}
 
 
-def microseconds_a_body(poses: np.ndarray, *, reset: bool) -> float:
-    """The median processor time of identity, smoothing and history, with five people in view."""
-    follower, spent = Tracklets(SMOOTHING, Predictor()), []
-    confidence, seen = np.full(20, 0.8, np.float32), np.ones(20, bool)
-    for frame, pose in enumerate(poses[np.isfinite(poses).all(axis=(1, 2))]):
-        people = [
-            Body(
-                id=-1,
-                positions=pose + np.array([0.7 * n, 0, 0]),
-                confidence=confidence,
-                seen=seen,
-                score=1.0,
-            )
-            for n in range(5)
-        ]
-        start = thread_time()
-        if reset:
-            follower.reset()
-        follower.update(people, frame / FPS)
-        spent.append(thread_time() - start)
-    return round(1e6 * float(np.median(spent)) / 5, 1)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -151,11 +124,6 @@ def main() -> None:
     clips = [track(clip, args.model) for clip in recorded(args.data / "depth" / "eval")]
     print("eval", json.dumps(steadiness(clips)))
     print("forecast", json.dumps(forecasts(clips)))
-    costs = {
-        f"reset={reset}": microseconds_a_body(clips[0]["raw"], reset=reset)
-        for reset in (False, True)
-    }
-    print("us_a_body", json.dumps(costs))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tests.helpers.demo_clip import DEMO, demo_frame
 def test_fast_finds_the_same_people_from_fewer_samples(monkeypatch):
     found = []
     monkeypatch.setattr(
-        "bonecast.detection.people.run_forest",
+        "bonecast.detection.detector.run_forest",
         lambda *given: found.append(run_forest(*given)) or found[-1],
     )
     frame, truth = demo_frame()

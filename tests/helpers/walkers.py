@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bonecast.scene.body import Body
 from bonecast.scene.skeleton import JOINTS
+from bonecast.tracking.view import measurements_from
 
 _SIDE = [
     *((0.19, -0.45, 0), (0.24, -0.18, 0), (0.26, 0.06, -0.05), (0.26, 0.14, -0.07)),
@@ -31,11 +31,9 @@ def exercising(time):
     return pose
 
 
-def detected(positions, *, score=1.0, confidence=0.8):
-    """As the pose stage reports a person."""
-    confidence = np.broadcast_to(confidence, 20).astype(np.float32)
-    seen = np.arange(20) < 12
-    return Body(id=-1, positions=np.array(positions), confidence=confidence, seen=seen, score=score)
+def detected(positions, *, log_odds=9.0, confidence=0.8):
+    """As a source reports a person: an array of one measurement."""
+    return measurements_from(positions, confidence, np.arange(20) < 12, log_odds)
 
 
 def write_tracks(path, people, fps=30):

@@ -9,7 +9,7 @@ import pytest
 from bonecast import JOINTS, DepthFrame, Tracker, open_depth
 from bonecast.scene.skeleton import MIRROR
 from bonecast.sources import read_joint_labels
-from bonecast.tracking.following import RECOVERY_TIME
+from bonecast.tracking.searching import RECOVERY_TIME
 from tests.helpers.demo_clip import DEMO, demo_frame
 
 RATES = [10, 30, 120]
@@ -103,7 +103,10 @@ def test_a_limb_on_the_wrong_place_is_put_right_in_time(fps):
         positions[LEFT_ARM] = positions[MIRROR[LEFT_ARM]]
         spoilt.append(replace(body, positions=positions, confidence=np.ones(len(JOINTS))))
     assert hit_rate(spoilt, truth) < wanted - 0.1
-    tracker()._view._following.keep(spoilt, awaits_newcomer=False)
+    table = tracker()._tracks.table
+    for body in spoilt:
+        (row,) = np.flatnonzero(table["is_shown"] & (table["id"] == body.id))
+        table["positions"][row], table["confidence"][row] = body.positions, body.confidence
     mended = show(frame.millimetres, fps, 2, round(RECOVERY_TIME * fps))
     assert hit_rate(mended, truth) >= wanted - 0.03
 

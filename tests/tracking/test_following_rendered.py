@@ -9,7 +9,7 @@ import pytest
 from bonecast import DepthFrame, Tracker
 from bonecast.geometry.rotations import Y, matrix_about
 from bonecast.scene.skeleton import JOINTS
-from bonecast.tracking.following import RECOVERY_TIME
+from bonecast.tracking.searching import RECOVERY_TIME
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_assets
 from bonecast.train.synth.figures import Person

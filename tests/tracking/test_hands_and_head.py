@@ -13,7 +13,7 @@ from bonecast.cli.options import DEMO
 from bonecast.geometry import rotations as q
 from bonecast.scene.skeleton import FORWARD
 from bonecast.tracking import hands_and_head
-from bonecast.tracking.hands_and_head import PooledHandsAndHead, Sighting, SightingLog
+from bonecast.tracking.hands_and_head import CloseUp, CloseUpLog, PooledHandsAndHead
 from bonecast.train.synth import sensors
 from bonecast.train.synth.hands import hand_mesh
 from bonecast.train.synth.meshes import cushion
@@ -53,7 +53,7 @@ def test_a_hand_is_told_at_any_roll(is_closed):
         positions = LEFT_HAND_UP + wrist
         positions[[AT["left_hand"], AT["left_elbow"]]] = wrist + np.outer([0.06, -0.24], turn[:, 0])
         frame = DepthFrame(sensors.to_millimetres(*sensed)[0], CAMERA)
-        left, right = PooledHandsAndHead((Sighting(frame, positions, np.ones(20)),)).hands_closed
+        left, right = PooledHandsAndHead((CloseUp(frame, positions, np.ones(20)),)).hands_closed
         chances.append(left)
         assert np.isnan(right)  # it is out of view
     assert (np.abs(np.array(chances) - is_closed) < 0.5).sum() >= 11
@@ -130,7 +130,7 @@ def test_views_that_cannot_tell_are_left_out():
 
 
 def test_a_doubtful_hand_is_pooled_over_three_frames_of_one_person_in_quick_succession():
-    log = SightingLog()
+    log = CloseUpLog()
 
     def log_odds(left, time, id=0):
         body = pose(LEFT_HAND_UP, id)
@@ -148,7 +148,7 @@ def test_a_doubtful_hand_is_pooled_over_three_frames_of_one_person_in_quick_succ
 def test_a_hand_whose_joint_is_doubted_is_not_read():
     frame = fresh()
     body = Tracker().update(frame).bodies[0]
-    sure, doubted = (Sighting(frame, body.positions, np.full(20, c)) for c in (1, 0.3))
+    sure, doubted = (CloseUp(frame, body.positions, np.full(20, c)) for c in (1, 0.3))
     assert np.isfinite([sure.left, sure.right]).any()
     assert np.isnan([doubted.left, doubted.right]).all()
 

@@ -6,7 +6,7 @@ import pytest
 from bonecast import BonecastError, DepthFrame, Floor, Rig, Tracker, smooth_offline
 from bonecast.geometry import rigid
 from bonecast.tracking.bumps import BumpWatcher
-from bonecast.tracking.fusion import SKELETON
+from bonecast.tracking.view import SIGHTING
 from tests.helpers.rigs import POSES, covered, errors, moment, orbit, truth, view
 
 RIG = Rig(POSES)
@@ -40,9 +40,7 @@ def test_ids_pass_from_view_to_view_and_a_slow_camera_leaves_no_gaps():
 
 def test_a_view_whose_searches_find_nobody_follows_the_fused_people(monkeypatch):
     tracker = Tracker(rig=RIG)
-    blind = tracker._rig._view.views[1]
-    monkeypatch.setattr(blind, "_probe", lambda frame, turns, people: people)
-    monkeypatch.setattr(blind, "_search", lambda *_: blind._following.bodies())
+    monkeypatch.setattr(tracker._sources[1][1], "is_due", lambda: False)
     tracker.update(moment(0))
     for n in range(1, 6):
         a, b, c = moment(n)
@@ -117,12 +115,12 @@ def test_a_bumped_camera_is_left_out_until_it_is_put_back(count, culprit, pixels
 
 def test_flicker_and_one_stray_skeleton_are_no_bump():
     watcher, rng = BumpWatcher(np.array([np.eye(4)] * 2)), np.random.default_rng(0)
-    camera, skeletons = moment(0)[0].camera, np.zeros(2, SKELETON)
-    skeletons["camera"], skeletons["score"], skeletons["confidence"] = (0, 1), 1, 1
+    camera, sightings = moment(0)[0].camera, np.zeros((2, 1), SIGHTING)
+    sightings["is_held"], sightings["log_odds"] = True, 9
     for n in range(20):
         depths = rng.normal(4000, 200, (2, camera.height, camera.width)).astype(np.uint16)
-        skeletons["positions"][1] = 0.1 * (n == 15)
-        watcher.check(skeletons, [DepthFrame(depth, camera) for depth in depths], n / 10)
+        sightings["placed"][1] = 0.1 * (n == 15)
+        watcher.check(sightings, [DepthFrame(depth, camera) for depth in depths], n / 10)
         assert watcher.trust.all()
 
 
@@ -160,3 +158,10 @@ def test_the_limit_of_six_people_can_be_raised_to_twenty():
     assert len(Tracker(rig=rig).update([view(0, 0)] * 10).bodies) == 6
     scenes = Tracker(rig=rig, max_people=20).update_batch([view(n, 0)] * 10 for n in range(2))
     assert sorted(body.id for body in scenes[-1].bodies) == list(range(20))
+
+
+def test_one_camera_is_a_rig_of_one():
+    frames = [view(n, 0) for n in range(20)]
+    alone = Tracker().update_batch(frames)
+    in_rig = Tracker(rig=Rig(POSES[:1])).update_batch([frame] for frame in frames)
+    np.testing.assert_array_equal(positions(alone), positions(in_rig))

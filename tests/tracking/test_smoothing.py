@@ -3,19 +3,18 @@
 import numpy as np
 import pytest
 
-from bonecast import BONES, JOINTS, Predictor, Scene
+from bonecast import BONES, JOINTS, Scene
 from bonecast.scene.anatomy import bone_lengths
 from bonecast.scene.motion import SMOOTHING
 from bonecast.scene.skeleton import MIRROR
-from bonecast.tracking.smoothing import MAX_SIDE_EVIDENCE
-from bonecast.tracking.tracklets import Tracklets
+from tests.helpers.scripted import scripted
 from tests.helpers.walkers import STANDING, detected, joints
 
 
 def scenes(poses, fps=30, smoothing=0.0, **options):
-    tracklets = Tracklets(smoothing, Predictor())
+    tracker = scripted(smoothing=smoothing)
     for frame, pose in enumerate(poses):
-        bodies = tracklets.update([detected(pose, **options)], frame / fps)
+        bodies = tracker.show([detected(pose, **options)], frame / fps)
         yield Scene(bodies=bodies, time=frame / fps, index=frame)
 
 
@@ -61,11 +60,11 @@ def test_bone_lengths_steady_even_in_fast_motion():
 
 
 def test_bone_lengths_settle_within_a_second_and_outlast_a_gap_and_a_wrong_pose():
-    tracklets, true = Tracklets(SMOOTHING, Predictor()), bone_lengths(STANDING)
+    tracker, true = scripted(), bone_lengths(STANDING)
     poses = jittery(60)
     poses[35:45, JOINTS.index("left_hand")] += 0.2
     times = np.arange(60) / 30 + 0.4 * (np.arange(60) >= 50)
-    bodies = [tracklets.update([detected(p)], t)[0] for p, t in zip(poses, times, strict=True)]
+    bodies = [tracker.show([detected(p)], t)[0] for p, t in zip(poses, times, strict=True)]
     errors = np.array([np.abs(body.bone_lengths - true).max() for body in bodies])
     assert errors[0] > 0.02
     assert errors[30:].max() < 0.01
@@ -73,9 +72,9 @@ def test_bone_lengths_settle_within_a_second_and_outlast_a_gap_and_a_wrong_pose(
 
 def test_a_doubted_joint_counts_for_less():
     def moved(confidence):
-        tracklets = Tracklets(SMOOTHING, Predictor())
-        tracklets.update([detected(STANDING)], 0)
-        (body,) = tracklets.update([detected(STANDING + 0.01, confidence=confidence)], 1 / 30)
+        tracker = scripted()
+        tracker.show([detected(STANDING)], 0)
+        (body,) = tracker.show([detected(STANDING + 0.01, confidence=confidence)], 1 / 30)
         return (body.positions - STANDING).mean()
 
     assert moved(0.1) < 0.5 * moved(0.8)
@@ -90,7 +89,7 @@ def test_a_brief_flip_of_front_and_back_is_undone_with_its_flags():
     np.testing.assert_array_equal(scene.bodies[0].seen, MIRROR < 12)
 
 
-@pytest.mark.parametrize(("wrong", "wait"), [(1, 0), (300, round(MAX_SIDE_EVIDENCE * 30))])
+@pytest.mark.parametrize(("wrong", "wait"), [(1, 0), (300, 8)])
 def test_new_frames_overrule_wrong_sides(wrong, wait):
     result = live([STANDING[MIRROR]] * wrong + [STANDING] * 20)
     np.testing.assert_allclose(result[wrong + wait :] - STANDING, 0, atol=1e-9)

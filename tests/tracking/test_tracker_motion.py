@@ -5,24 +5,17 @@ import pytest
 
 from bonecast import Body, BonecastError, Camera, DepthFrame, Predictor, Tracker
 from bonecast.kinematics import orientations
+from tests.helpers.scripted import scripted
 from tests.helpers.walkers import STANDING, detected, exercising
 
-CAMERA = Camera(width=32, height=24, fx=30, fy=30, cx=15.5, cy=11.5)
+
+def show(tracker, poses, time):
+    return tracker.show([detected(pose) for pose in poses], time)
 
 
-@pytest.fixture
-def show(monkeypatch):
-    def update(tracker, poses, time):
-        people = [detected(pose) for pose in poses]
-        monkeypatch.setattr("bonecast.tracking.tracker.CameraView.skeletons", lambda *_: people)
-        return tracker.update(DepthFrame(np.zeros((24, 32), np.uint16), CAMERA, time=time)).bodies
-
-    return update
-
-
-def test_the_first_frame_after_a_reset_is_its_own(show):
-    tracker = Tracker()
-    show(tracker, [STANDING + 2, STANDING], 7.0)
+def test_the_first_frame_after_a_reset_is_its_own():
+    tracker = scripted()
+    show(tracker, [STANDING, STANDING + 2], 7.0)
     assert not np.allclose(show(tracker, [STANDING + 0.02], 7.03)[0].positions, STANDING + 0.02)
     tracker.reset()
     (body,) = show(tracker, [STANDING + 0.04], 0.0)
@@ -32,8 +25,8 @@ def test_the_first_frame_after_a_reset_is_its_own(show):
 
 
 @pytest.mark.parametrize("method", ["learned", "ewma"])
-def test_each_body_is_a_snapshot_with_a_predictor_of_its_own(show, method):
-    tracker, alone, bodies, wanted = Tracker(predictor=method), Predictor(method), [], []
+def test_each_body_is_a_snapshot_with_a_predictor_of_its_own(method):
+    tracker, alone, bodies, wanted = scripted(predictor=method), Predictor(method), [], []
     for frame in range(20):
         still, moving = show(tracker, [STANDING - 1, exercising(frame / 30)], frame / 30)
         alone.update(moving.positions, frame / 30)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.detection.acceptance import MIN_CANDIDATE_GAP, MIN_CANDIDATE_SUPPORT
 from bonecast.detection.forest import trees
 from bonecast.detection.forest.search import DENSE, Samples
 from bonecast.detection.mean_shift import PADDING, WEIGHT, X, Y, Z, find_modes
@@ -13,6 +12,10 @@ from bonecast.jit.memory import prefetch
 from bonecast.scene.skeleton import PART_COUNT
 
 MAX_CANDIDATES, SPARE_CANDIDATES = 14, 8  # by default, and beyond the most people wanted
+MIN_CANDIDATE_SUPPORT = 0.009
+"""Square metres. Raising it saves time on clutter, and loses people who are mostly hidden."""
+MIN_CANDIDATE_GAP = 0.3
+"""Metres between chests, height counting half. Raising it saves time, and loses close pairs."""
 CHEST_RADIUS = 0.27  # metres within which votes are for the same chest
 NEAREST_CHEST = 0.3  # metres from the camera
 MIN_VOTE = 0.08 * DENSE.area  # square metres; lighter votes scatter, and find no chest

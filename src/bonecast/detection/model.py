@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bonecast.detection.calibration import Calibration
 from bonecast.detection.config import RefinerConfig
 from bonecast.detection.forest.trees import Tree
 from bonecast.detection.refiner import Refiner
@@ -44,6 +45,8 @@ class Model:
     recipe: dict[str, Any]
     """The settings and seed that rebuild the model, with those of its parent under `from`."""
     follower: Refiner | None = None
+    calibration: Calibration | None = None
+    """Fitted to these networks. Without it, a tracker uses that of the shipped ones."""
 
     def save(self, path: Path) -> None:
         arrays = {
@@ -56,6 +59,8 @@ class Model:
         arrays |= _network_arrays(self.refiner, _REFINER_KEYS)
         if self.follower is not None:
             arrays |= _network_arrays(self.follower, _FOLLOWER_KEYS)
+        if self.calibration is not None:
+            arrays["calibration"] = np.array(self.calibration.to_json())
         write_arrays(path, arrays, compress=True)
 
     @classmethod
@@ -69,7 +74,9 @@ class Model:
             trees, refiner = _trees(arrays), _network(arrays, _REFINER_KEYS)
             has_follower = not arrays.keys().isdisjoint(_FOLLOWER_KEYS.values())
             follower = _network(arrays, _FOLLOWER_KEYS) if has_follower else None
-            return cls(trees, refiner, json.loads(str(arrays["recipe"])), follower)
+            stored = arrays.get("calibration")
+            calibration = None if stored is None else Calibration.parse(str(stored))
+            return cls(trees, refiner, json.loads(str(arrays["recipe"])), follower, calibration)
         except KeyError as error:
             raise BonecastError(f"{path} is damaged (it lacks {error}); {_FIX}") from None
         except ValueError as error:

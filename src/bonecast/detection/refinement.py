@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from bonecast.detection.follower import FOLLOWED_FIELDS, total_confidence
+from bonecast.detection.follower import follow, total_confidence
 from bonecast.detection.forest.working_image import WorkingImage, resampled
 from bonecast.detection.forest_output import ForestOutput, candidate_modes
 from bonecast.detection.mean_shift import WEIGHT
+from bonecast.detection.measurements import MEASUREMENT
 from bonecast.detection.refiner import Weights, prefilter_score, refine
-from bonecast.detection.view import from_view, view_of
+from bonecast.detection.view import from_view
 from bonecast.detection.visibility import seen_joints
 from bonecast.jit import inline, kernel
-from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.skeleton import JOINT_COUNT
 
 TRIAL = np.dtype(
     [
@@ -22,31 +23,24 @@ TRIAL = np.dtype(
 )
 """What to try on one candidate."""
 
-SKELETON = np.dtype(
-    [
-        *FOLLOWED_FIELDS,
-        ("candidate", np.int64),
-        ("good_joints", float),  # the sum of the confidences
-        ("upright", float),  # the cosine between the trunk and the image's vertical
-    ],
-    align=True,
-)
-
 _MODE_SHARE, _MODE_REACH = 0.3, 0.18  # of a blend at most, and the metres over which it fades
 _MODE_TOLERANCE = 0.1  # metres from the refiner's joint at which a mode's confidence is 0.61 of it
-_PELVIS, _NECK = JOINTS.index("pelvis"), JOINTS.index("neck")
+POLISHED_GOOD_JOINTS, _MIN_GAIN = 19.97, 0.1
+"""Polishing leaves somebody once they have so many good joints, or a pass gains fewer than the
+second. Raising the first or lowering the second mends more limbs, and costs time."""
 
 
 @kernel
 def refine_candidates(
     weights: Weights, stages: int, blends: bool, found: ForestOutput, trials: np.ndarray
 ) -> np.ndarray:
-    """A `SKELETON` for each `TRIAL` that passes the prefilter, in the working camera's axes.
+    """A `MEASUREMENT` for each `TRIAL` that passes the prefilter, in the working camera's axes.
 
     One that fails a stage has a score of 0, and nothing else. See `use_modes` for `blends`.
     """
-    image, (chests, _, _, summaries) = resampled(found.image, found.centre), found.candidates
-    skeletons, count = np.zeros(len(trials), SKELETON), 0
+    image, candidates = resampled(found.image, found.centre), found.candidates
+    chests, supports, _, summaries = candidates
+    skeletons, count = np.zeros(len(trials), MEASUREMENT), 0
     for trial in trials:
         candidate, least = trial["candidate"], trial["min_score"]
         chest, summary = chests[candidate], summaries[candidate]
@@ -61,6 +55,7 @@ def refine_candidates(
                 for axis in range(3):
                     skeleton["positions"][joint, axis] = positions[joint, axis]
             skeleton["candidate"], skeleton["score"] = candidate, score
+            skeleton["support"], skeleton["track"] = supports[candidate], -1
             complete(skeleton, found, image, blends)
     return skeletons[:count]
 
@@ -71,7 +66,6 @@ def complete(skeleton: np.void, found: ForestOutput, image: WorkingImage, blends
     modes = found.ready_modes[skeleton["candidate"]]
     chest = found.candidates.chests[skeleton["candidate"]]
     skeleton["good_joints"] = total_confidence(skeleton)
-    skeleton["upright"] = _upright(skeleton["positions"], chest)
     strongest = from_view(modes.reshape(-1, 4), chest)[:: modes.shape[1]]
     use_modes(skeleton, strongest, modes[:, 0, WEIGHT], blends)
     seen = seen_joints(image, skeleton["positions"])
@@ -98,11 +92,23 @@ def use_modes(skeleton: np.void, modes: np.ndarray, weights: np.ndarray, blends:
                 skeleton["confidence"][joint] *= np.exp(-squared / _MODE_TOLERANCE**2 / 2)
 
 
-@inline
-def _upright(positions: np.ndarray, chest: np.ndarray) -> float:
-    rotation, _ = view_of(chest)
-    down, squared = 0.0, 1e-12
-    for axis in range(3):
-        trunk = positions[_PELVIS, axis] - positions[_NECK, axis]
-        down, squared = down + rotation[1, axis] * trunk, squared + trunk * trunk
-    return down / np.sqrt(squared)
+@kernel
+def polish(
+    weights: Weights, stages: int, found: ForestOutput, skeletons: np.ndarray, plan: np.ndarray
+) -> None:
+    """Pass the follower over unsure `skeletons`, in place, as if the video stood still.
+
+    Each pass sees the body head up and afresh, so it mends most for somebody who lies or kicks.
+    `plan` `(2, count)` has rows, and the most passes for each.
+    """
+    image = resampled(found.image, found.centre)
+    for turn in range(plan.shape[1]):
+        n, before = plan[0, turn], -np.inf
+        for _ in range(plan[1, turn]):
+            now = total_confidence(skeletons[n])
+            if now >= POLISHED_GOOD_JOINTS or now < before + _MIN_GAIN:
+                break
+            follow(weights, stages, image, skeletons[n : n + 1])
+            before = now
+        if before > -np.inf:
+            complete(skeletons[n], found, image, True)

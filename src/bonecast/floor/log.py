@@ -10,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from bonecast.floor.fitting import UPRIGHT, coarse_depth
+from bonecast.floor.fitting import coarse_depth
 from bonecast.floor.watcher import QUICK, FloorWatcher
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame, changed_share
@@ -50,17 +50,14 @@ class FloorLog:
         self._time, self._credit = 0.0, float(_BURST)
         self._sampled = self._checked = self._dense_until = -math.inf
 
-    def add(
-        self, frame: DepthFrame, skeletons: Sequence[np.ndarray], down: np.ndarray = UPRIGHT
-    ) -> Callable[[], Floor | None]:
-        """Note the next frame and its people. Returns a function that gives that frame's floor.
+    def restart(self, down: np.ndarray) -> None:
+        """Start afresh, for a camera that has another way up. `down` is as for `FloorWatcher`."""
+        self._watcher, self._sampled = FloorWatcher(down), -math.inf
+        self._dense_until = max(self._dense_until, self._time + _AFTER_CHANGE)
 
-        `down` is as for `FloorWatcher`. When it is another array than before, all starts afresh.
-        """
+    def add(self, frame: DepthFrame, skeletons: Sequence[np.ndarray]) -> Callable[[], Floor | None]:
+        """Note the next frame and its people. Returns a function that gives that frame's floor."""
         time = self._time = frame.time if frame.has_time else self._time + _UNTIMED_STEP
-        if down is not self._watcher.down:
-            self._watcher, self._sampled = FloorWatcher(down), -math.inf
-            self._dense_until = max(self._dense_until, time + _AFTER_CHANGE)
         if time - self._checked >= _CHECK:
             self._check_view(coarse_depth(frame), time)
         if time - self._sampled >= (QUICK if time <= self._dense_until else _SPARSE):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bonecast.detection.follower import total_confidence
+from bonecast.detection.calibration import SURE
 from bonecast.detection.forest.working_image import (
     FOCAL,
     HOLE,
@@ -18,10 +18,10 @@ from bonecast.detection.forest.working_image import (
     resampler_for,
     unresampled,
 )
+from bonecast.detection.measurements import trunk_gap
 from bonecast.geometry import rigid
 from bonecast.jit import kernel
 from bonecast.scene.frame import DepthFrame, changed_share
-from bonecast.tracking.followed import trunk_gap
 
 _AT_ODDS, _AGREED = 0.1, 0.07
 """Metres between two cameras' people from which one is left out, and under which it is taken back.
@@ -35,8 +35,6 @@ _CHANGED_DEPTH, _CHANGED_VIEW = 0.02, 0.5
 """The share of itself by which a reading must change, and the share of the usually steady
 readings that do so in a bump, which is then believed at once. Higher ignores more noise and
 passers-by, and more bumps."""
-_SURE_SCORE, _SURE_JOINTS = 0.95, 12
-"""A skeleton that is evidence has this score and so many good joints. Higher gives less of it."""
 _CLEAR_BEHIND = 0.4  # metres behind a trunk from which a camera has seen through it
 _SAMPLES_A_SIDE, _SNAPSHOT_TIME = 32, 1.0
 
@@ -44,7 +42,7 @@ _log = logging.getLogger("bonecast")
 
 
 class BumpWatcher:
-    """For cameras at `poses`, which take their axes to those of the skeletons.
+    """For cameras at `poses`, which take their axes to the room's.
 
     Attributes:
         trust: For each camera, 1, or 0 while it is left out.
@@ -59,14 +57,15 @@ class BumpWatcher:
         self._usual_changes = np.ones(count)  # between each camera's last snapshots; 1 if unknown
 
     def check(
-        self, skeletons: np.ndarray, frames: Sequence[DepthFrame | None], time: float
+        self, sightings: np.ndarray, frames: Sequence[DepthFrame | None], time: float
     ) -> None:
-        """Weigh one moment's grouped `fusion.SKELETON`s. Call it about ten times a second."""
-        gaps, unshared = _compare(skeletons, len(frames))
-        for n, other in unshared.tolist():
-            if (frame := frames[other]) and self._sees_through(frame, other, skeletons[n]):
-                camera = skeletons[n]["camera"]
-                gaps[camera, other] = gaps[other, camera] = _FAR_OFF
+        """Weigh the tracks' `sightings` after an update. Call it about ten times a second."""
+        gaps, unshared = _compare(sightings)
+        for row, camera, other in unshared.tolist():
+            if frame := frames[other]:
+                image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
+                if sees_through(image, self._inverses[other], sightings[camera, row]["placed"]):
+                    gaps[camera, other] = gaps[other, camera] = _FAR_OFF
         if gaps.max() < 0:
             return
         is_measured = gaps >= 0
@@ -106,10 +105,6 @@ class BumpWatcher:
             )
         self.trust = trust
 
-    def _sees_through(self, frame: DepthFrame, camera: int, skeleton: np.void) -> bool:
-        image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
-        return sees_through(image, self._inverses[camera], skeleton["positions"])
-
     def _change(self, camera: int, frame: DepthFrame | None) -> float:
         """The share of a camera's readings that differ from its snapshot's."""
         before = self._snapshots[camera]
@@ -124,34 +119,26 @@ def _coarse(frame: DepthFrame) -> np.ndarray:
 
 
 @kernel
-def _compare(skeletons: np.ndarray, cameras: int) -> tuple[np.ndarray, np.ndarray]:
+def _compare(sightings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How far apart each two cameras put the person whom they agree on best, or -1.
 
-    Also gives rows of a sure skeleton and a camera that has nobody there.
+    Also gives rows of a track, a camera that is sure of it, and one that has nobody there.
     """
-    gaps = np.full((cameras, cameras), -1.0)
-    unshared, count = np.empty((len(skeletons) * cameras, 2), np.int64), 0
-    for n in range(len(skeletons)):
-        one, sharing = skeletons[n], 0
-        if not _is_sure(one):
-            continue
-        for other in skeletons:
-            if other["person"] == one["person"]:
-                a, b = one["camera"], other["camera"]
-                sharing |= 1 << b
-                if a != b and _is_sure(other):
-                    gap = min(trunk_gap(one, other), _FAR_OFF)
+    cameras, rows = sightings.shape
+    gaps, count = np.full((cameras, cameras), -1.0), 0
+    unshared = np.empty((rows * cameras * cameras // 4, 3), np.int64)
+    for row in range(rows):
+        for a in range(cameras):
+            one = sightings[a, row]
+            for b in range(cameras if one["is_held"] and one["log_odds"] > SURE else 0):
+                other = sightings[b, row]
+                if not other["is_held"]:
+                    unshared[count, 0], unshared[count, 1], unshared[count, 2] = row, a, b
+                    count += 1
+                elif a != b and other["log_odds"] > SURE:
+                    gap = min(trunk_gap(one["placed"], other["placed"]), _FAR_OFF)
                     gaps[a, b] = gap if gaps[a, b] < 0 else min(gap, gaps[a, b])
-        for camera in range(cameras):
-            if not sharing >> camera & 1:
-                unshared[count, 0], unshared[count, 1] = n, camera
-                count += 1
     return gaps, unshared[:count]
-
-
-@kernel
-def _is_sure(skeleton: np.void) -> bool:
-    return skeleton["score"] > _SURE_SCORE and total_confidence(skeleton) > _SURE_JOINTS
 
 
 @kernel

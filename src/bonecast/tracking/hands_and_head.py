@@ -27,10 +27,10 @@ _LONGEST_STEP = 0.07  # seconds between frames that are pooled. Longer steadies 
 _LEAST_CONFIDENCE = 0.5  # of a hand's joint. Higher is right more often, and decides less
 _LEAST_SURE = 0.55  # the chance of the likelier state, likewise
 _STEADY_HEAD = math.cos(math.radians(20 / 2))  # a wider turn passes more misreadings, and lags less
-_SITES = {"left": HANDS[0], "right": HANDS[1], "head": HEAD}  # for each result of a `Sighting`
+_SITES = {"left": HANDS[0], "right": HANDS[1], "head": HEAD}  # for each result of a `CloseUp`
 
 
-class Sighting:
+class CloseUp:
     """One person in one frame. `positions` are in that camera's axes.
 
     Args:
@@ -80,7 +80,7 @@ class Sighting:
         return source[site]
 
 
-Sightings = tuple[Sighting, ...]
+CloseUps = tuple[CloseUp, ...]
 
 
 class PooledHandsAndHead:
@@ -90,7 +90,7 @@ class PooledHandsAndHead:
     that leaps, or cannot be told, takes the middle one of those three frames' rotations.
     """
 
-    def __init__(self, now: Sightings, last: Sightings = (), before_last: Sightings = ()) -> None:
+    def __init__(self, now: CloseUps, last: CloseUps = (), before_last: CloseUps = ()) -> None:
         self.now, self.last, self._before_last = now, last, before_last
 
     @cached_property
@@ -108,8 +108,8 @@ class PooledHandsAndHead:
         return turns[int(np.abs(np.inner(turns, turns)).sum(axis=1).round(9).argmax())]
 
     def release_frames(self) -> None:
-        for sighting in self.now + self.last + self._before_last:
-            sighting.release_frame()
+        for close_up in self.now + self.last + self._before_last:
+            close_up.release_frame()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for another process, has the results in place of the frames."""
@@ -125,18 +125,18 @@ class PooledHandsAndHead:
         return closed if max(closed, 1 - closed) >= _LEAST_SURE else math.nan
 
 
-def _mean_head(sightings: Sightings) -> np.ndarray:
-    turns = [one.head for one in sightings if not math.isnan(one.head[0])]
+def _mean_head(close_ups: CloseUps) -> np.ndarray:
+    turns = [one.head for one in close_ups if not math.isnan(one.head[0])]
     if not turns:
         return np.full(4, np.nan)
     return q.unit(np.copysign(1, turns @ turns[0]) @ turns)
 
 
-def _log_odds(sightings: Sightings, side: str) -> list[float]:
-    return [value for one in sightings if not math.isnan(value := getattr(one, side))]
+def _log_odds(close_ups: CloseUps, side: str) -> list[float]:
+    return [value for one in close_ups if not math.isnan(value := getattr(one, side))]
 
 
-class SightingLog:
+class CloseUpLog:
     """Gives bodies their `hands_and_head`, and takes the frames back from old ones.
 
     So a program can keep bodies by the thousand without their depth images.
@@ -150,15 +150,15 @@ class SightingLog:
         self._people: dict[int, PooledHandsAndHead] = {}
         self._time = math.nan
 
-    def attach(self, bodies: list[Body], sightings: Sequence[Sightings], time: float) -> None:
+    def attach(self, bodies: list[Body], close_ups: Sequence[CloseUps], time: float) -> None:
         """Give each of the next frame's bodies its own. Nobody else may have them yet."""
         earlier = self._people if 0 < time - self._time <= _LONGEST_STEP else {}
         self._people, self._time, references = {}, time, []
         for n, body in enumerate(bodies):
             if last := earlier.get(body.id):
-                pooled = PooledHandsAndHead(sightings[n], last.now, last.last)
+                pooled = PooledHandsAndHead(close_ups[n], last.now, last.last)
             else:
-                pooled = PooledHandsAndHead(sightings[n])
+                pooled = PooledHandsAndHead(close_ups[n])
             object.__setattr__(body, "hands_and_head", pooled)  # `replace` takes microseconds
             self._people[body.id] = pooled
             references.append(ref(pooled))

@@ -1,13 +1,15 @@
 """A scene's per-pixel results and its picture, made on demand from its frame and bodies."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest.working_image import Resampler, resampler_for
+from bonecast.detection.model import SHIPPED, Model
 from bonecast.detection.part_maps import Maps
 from bonecast.detection.part_shapes import cylinders_of
 from bonecast.scene.body import Body
@@ -26,9 +28,15 @@ more of a noisy edge, and outlines people on what is behind them."""
 class ForestImages:
     """The tracker's `SceneImages`. It runs the forest when first asked."""
 
-    def __init__(self, frame: DepthFrame, forest: Forest, roll: int) -> None:
-        self._frame, self.forest, self.roll = frame, forest, roll
+    def __init__(
+        self, frame: DepthFrame, forest: Forest, roll: int, model: Path | None = None
+    ) -> None:
+        self._frame, self.forest, self.roll, self._model = frame, forest, roll, model
         self._last: Maps | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy only names the shipped forest, which is far larger than a frame."""
+        return _copied, (self._frame, None if self._model == SHIPPED else self.forest, self.roll)
 
     def body_index(self, bodies: Sequence[Body]) -> np.ndarray:
         return self._to_input(self._maps(bodies).owners(), blank=-1)
@@ -78,3 +86,14 @@ class ForestImages:
         resampled = self._resampler.to_input(image)
         resampled[self._is_unread] = blank
         return resampled
+
+
+def _copied(frame: DepthFrame, forest: Forest | None, roll: int) -> ForestImages:
+    if forest is None:
+        return ForestImages(frame, _shipped_forest(), roll, SHIPPED)
+    return ForestImages(frame, forest, roll)
+
+
+@cache
+def _shipped_forest() -> Forest:
+    return Forest.of(Model.load(SHIPPED).trees)

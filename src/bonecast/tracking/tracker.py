@@ -1,44 +1,52 @@
-"""From depth frames to scenes."""
+"""From depth frames to scenes. `Tracker._track` is a frame's whole path, for one camera or many."""
 
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from bonecast.detection.detector import Detector, Lap
 from bonecast.detection.forest.search import Sampling
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest_output import ForestOutput
 from bonecast.detection.model import SHIPPED, Model
-from bonecast.detection.people import Detector, Lap, PeopleFinder
 from bonecast.detection.presets import preset_named
 from bonecast.events.log import EventLog
-from bonecast.floor.log import FloorLog
+from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
 from bonecast.jit import announce_compiling
-from bonecast.scene.body import UNTIMED
+from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.limits import Limits, Zone
-from bonecast.scene.motion import SMOOTHING
-from bonecast.scene.rig import Moment
-from bonecast.scene.scene import Scene
+from bonecast.scene.motion import MAX_SMOOTHING, SMOOTHING
+from bonecast.scene.rig import Moment, checked_moment
+from bonecast.scene.scene import Scene, View
 from bonecast.scene.timestamps import TimeCheck
 from bonecast.system.concurrency import ThreadPool
 from bonecast.system.errors import BonecastError
-from bonecast.tracking.camera_view import CameraView
-from bonecast.tracking.hands_and_head import Sighting, SightingLog
-from bonecast.tracking.rig_tracker import RigTracker
-from bonecast.tracking.rig_view import RigView
+from bonecast.tracking.bumps import BumpWatcher
+from bonecast.tracking.clocks import Clocks, clock_evidence
+from bonecast.tracking.following import Following
+from bonecast.tracking.fusion import CAMERA
+from bonecast.tracking.hands_and_head import CloseUp, CloseUpLog, CloseUps
+from bonecast.tracking.mounting import Mounting
 from bonecast.tracking.scene_images import ForestImages
-from bonecast.tracking.tracklets import Tracklets
+from bonecast.tracking.searching import RECOVERY_TIME, Searching
+from bonecast.tracking.tracks import MAX_STEP, Tracks
+from bonecast.tracking.view import CameraView, Source
 
 if TYPE_CHECKING:
     from bonecast.detection.cuda.forest_runner import ForestRunner
 
 MAX_THREADS = 64
+_CHECK_TIME = 0.095
+"""Seconds between checks of a rig's places and clocks. Higher saves time."""
 
 
 class RigPoses(Protocol):
@@ -100,25 +108,25 @@ class Tracker:
             )
         limits, chosen = Limits(near, far, zone, max_people, rig is not None), preset_named(preset)
         method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
-        loaded = Model.load(SHIPPED if model is None else Path(model))
-        self._forest = forest = Forest.of(loaded.trees)
-        self._gpu = _forest_runner_on(device, forest, limits.far, Sampling.every(*chosen.spacings))
-        accelerated, pool = self._gpu.run_forest if self._gpu else None, ThreadPool(threads)
-        finder = PeopleFinder(loaded.refiner, loaded.follower, chosen, refine, pool)
-        detector = Detector(forest, finder, limits, accelerated)
-        follower = loaded.follower if follow and refine else None
-        self._view = CameraView(detector, follower)
-        self._tracklets = Tracklets(smoothing, method, follower is None or rig is not None)
-        self._floors, self._events = FloorLog(), EventLog()
-        self._rig: RigTracker | None = None
-        if rig is not None:
-            each = Limits(near, far, None, max(max_people, Limits.max_people))
-            detector = replace(detector, limits=each)
-            views = [CameraView(detector, follower) for _ in rig.poses]
-            fused = RigView(views, rig.poses, limits, ThreadPool() if self._gpu else pool)
-            self._rig = RigTracker(fused, rig.poses, self._tracklets, forest)
-        self._frame_count, self._sightings = 0, SightingLog()
-        self._times = TimeCheck()
+        check_option("`smoothing`, in seconds,", smoothing, 0, MAX_SMOOTHING)
+        self._model_path = SHIPPED if model is None else Path(model).absolute()
+        loaded, pool = Model.load(SHIPPED if model is None else Path(model)), ThreadPool(threads)
+        detector = Detector(loaded, chosen, limits, refine, pool)
+        self._forest = detector.forest
+        self._gpu = _forest_runner_on(device, self._forest, far, Sampling.every(*chosen.spacings))
+        self._detector = (
+            replace(detector, accelerated=self._gpu.run_forest) if self._gpu else detector
+        )
+        self._pool = ThreadPool() if self._gpu else pool
+        self._is_followed = bool(follow and refine and loaded.follower)
+        self._is_rig = rig is not None
+        poses = np.eye(4)[None] if rig is None else np.array(rig.poses, float)
+        self._poses, self._cameras = poses, np.zeros(len(poses), CAMERA)
+        self._ages, self._trust = self._cameras["age"], self._cameras["is_trusted"]
+        nearness = (1, 1, 1) if self._is_rig else (0, 0, 1)
+        self._tracks = Tracks(len(poses), limits, nearness, smoothing, method, self._is_followed)
+        self._frame_count, self._close_ups = 0, CloseUpLog()
+        self.reset()
         announce_compiling()
 
     @staticmethod
@@ -136,13 +144,7 @@ class Tracker:
 
         For profiling, `lap` is called with each stage's name as it ends.
         """
-        for each in frame if isinstance(frame, list) else [frame]:
-            if getattr(each, "is_live", False):
-                self.warm_up()
-        self._times.add(frame)
-        if self._rig is not None:
-            return self._rig.update(frame, lap)
-        return self._track(_checked_frame(frame, "update"), lap)
+        return self._track(self._moment(frame, "update"), lap)
 
     def update_batch(self, frames: Iterable[DepthFrame] | Iterable[Moment]) -> list[Scene]:
         """What `update` gives for each frame in turn, but a GPU takes many of them at once.
@@ -151,15 +153,12 @@ class Tracker:
         """
         if not isinstance(frames, Iterable):
             raise BonecastError(f"update_batch got {type(frames).__name__}; give a list of frames")
-        if self._rig is not None:
-            return [self.update(moment) for moment in frames]
-        batch = [_checked_frame(frame, "update_batch") for frame in frames]
-        if self._gpu is None:
-            return [self.update(frame) for frame in batch]
-        for frame in batch:
-            self._times.add(frame)
+        moments = (self._moment(frame, "update_batch") for frame in frames)
+        if self._gpu is None or self._is_rig:
+            return [self._track(moment, lambda _: None) for moment in moments]
+        batch = [frame for moment in moments for frame in moment if frame]
         outputs = zip(batch, self._gpu.run_forest_batch(batch), strict=True)
-        return [self._track(frame, lambda _: None, found) for frame, found in outputs]
+        return [self._track([frame], lambda _: None, found) for frame, found in outputs]
 
     def reset(self) -> None:
         """Forget every earlier frame. Call it between unrelated frames or recordings.
@@ -167,36 +166,140 @@ class Tracker:
         The next frame gives its own skeletons, unsmoothed, with ids from 0.
         """
         self._times = TimeCheck()
-        self._tracklets.reset()
-        self._view.reset()
-        self._sightings.reset()
-        self._floors, self._events = FloorLog(), EventLog()
-        if self._rig is not None:
-            self._rig.reset()
+        self._tracks.reset()
+        self._close_ups.reset()
+        self._cameras["pose"], self._trust[:] = self._poses, True
+        mountings = map(Mounting, self._cameras["pose"])
+        self._views = list(map(CameraView, mountings, self._tracks.sightings))
+        self._sources = list(map(self._sources_for, self._views))
+        self._frames: list[DepthFrame | None] = [None] * len(self._views)
+        self._clocks, self._events = Clocks(len(self._views)), EventLog()
+        self._bumps = BumpWatcher(self._poses) if len(self._views) > 1 else None
+        self._witness: Mounting | None = None
+        self._checked, self._index = -math.inf, -1
 
-    def _track(self, frame: DepthFrame, lap: Lap, found: ForestOutput | None = None) -> Scene:
-        """One frame's path: follow and search, then associate and smooth."""
-        tracklets, mounting = self._tracklets, self._view.mounting
-        tracklets.check_time(frame.time)
-        skeletons = self._view.skeletons(frame, tracklets.expected, lap, found)
-        bodies = tracklets.update(skeletons, frame.time, mounting.levelling)
-        self._view.keep(tracklets.confirmed, tracklets.awaits_newcomer)
+    def _sources_for(self, view: CameraView) -> list[Source]:
+        """What measures people in a camera's frames, in order. A follower must be the first."""
+        sources: list[Source] = [Following(view, self._detector)] if self._is_followed else []
+        return [*sources, Searching(view, self._detector, self._is_followed)]
+
+    def _track(self, frames: Moment, lap: Lap, found: ForestOutput | None = None) -> Scene:
+        """One moment's path: predict, measure and associate for each source, and update."""
+        tracks, views, step = self._tracks, self._views, self._clocks.advance(frames)
+        time, fresh = self._clocks.time, []
+        own_lap = lap if len(views) == 1 or self._pool.size == 1 else lambda _: None
+        for camera, frame in enumerate(frames):
+            age = time - self._clocks.times[camera]
+            if frame is not None:
+                views[camera].take(frame, step, own_lap, found)
+                tracks.predict(views[camera], time, age)
+                fresh.append(camera)
+            if frame is not None or not (step and age <= MAX_STEP):  # or else the last stands in
+                self._frames[camera] = frame
+            self._ages[camera] = age if self._frames[camera] else math.inf
+
+        for source in range(len(self._sources[0])):
+            due = [camera for camera in fresh if self._sources[camera][source].is_due()]
+            if due:
+                results = self._pool.map(_measure, [self._sources[n][source] for n in due])
+                for camera, measurements in zip(due, results, strict=True):
+                    self._associate(camera, source, measurements)
+
+        rows = tracks.update(self._cameras, time, step)
+        if self._bumps is not None and time - self._checked >= _CHECK_TIME:
+            self._check_rig(self._bumps, frames, step)
         lap("tracking")
-        if not frame.has_time:
-            bodies = [replace(body, motion=UNTIMED) for body in bodies]
-        sightings = [(Sighting(frame, body.positions, body.confidence),) for body in bodies]
-        self._sightings.attach(bodies, sightings, frame.time)
-        self._frame_count += 1
-        floor = self._floors.add(frame, [body.positions for body in bodies], mounting.down)
+        return self._scene(frames, rows)
+
+    def _associate(self, camera: int, source: int, measurements: np.ndarray) -> None:
+        view, tracks = self._views[camera], self._tracks
+        disputed, missed = tracks.associate(view, camera, source, measurements, self._clocks.time)
+        if len(disputed) and isinstance(follower := self._sources[camera][0], Following):
+            since = min(view.clock - view.looked[source], RECOVERY_TIME)
+            for n in disputed.tolist():
+                follower.judge(tracks.table, measurements[n : n + 1], since)
+            view.lap("reconciling")
+        if len(missed):
+            view.note_verdicts(source, missed, self._sources[camera][source].weigh(missed))
+        view.looked[source] = view.clock
+
+    def _check_rig(self, bumps: BumpWatcher, frames: Moment, step: float) -> None:
+        """Leave out cameras that have moved, and correct the clocks."""
+        tracks, time = self._tracks, self._clocks.time
+        if 0 < step <= MAX_STEP:
+            evidence = clock_evidence(tracks.table, tracks.sightings, self._cameras)
+            self._clocks.correct(evidence, time - self._checked)
+        bumps.check(tracks.sightings, frames, time)
+        self._trust[:], self._checked = bumps.trust, time
+
+    def _scene(self, frames: Moment, rows: list[int]) -> Scene:
+        time, trust = self._clocks.time, self._trust.tolist()
+        if rows and self._witness is None:  # the first to see anybody tells which way is up
+            self._witness = self._views[
+                self._tracks.sightings["is_held"][:, rows[0]].argmax()
+            ].mounting
+        levelling = self._witness.levelling if self._witness else None
+        has_time = all(frame.has_time for frame in frames if frame)
+        bodies = self._tracks.bodies(rows, time, levelling, has_time)
+        close_ups: list[CloseUps] = [()] * len(bodies)
+        views, floors = [], []
+        for camera, frame in enumerate(self._frames):
+            mounting, images = self._views[camera].mounting, None
+            if frame is not None:
+                poses = [mounting.to_camera(body.positions) for body in bodies]
+                if frames[camera] is not None:
+                    mounting.note_floor(frame, poses)
+                rotation = None if mounting.is_origin else mounting.pose[:3, :3]
+                for n, body in enumerate(bodies if trust[camera] else ()):
+                    close_ups[n] += (CloseUp(frame, poses[n], body.confidence, rotation),)
+                images = ForestImages(frame, self._forest, mounting.roll, self._model_path)
+            if trust[camera]:
+                floors.append(mounting.floor)
+            if self._is_rig:
+                when = self._clocks.times[camera]
+                views.append(View(frame, self._poses[camera], when, not trust[camera], images))
+            if not camera:  # the scene has the first camera's images, if it has its axes
+                shown = (frame, images) if mounting.is_origin and trust[0] else (None, None)
+        self._close_ups.attach(bodies, close_ups, time)
+        floor = floors[0] if len(floors) == 1 else partial(_first_floor, floors)
         return Scene(
             bodies=bodies,
-            time=frame.time,
-            index=self._frame_count - 1 if frame.index is None else frame.index,
+            time=time,
+            index=self._next_index(frames[0]),
             floor=floor,
-            events=self._events.add(frame.time, bodies, floor),
-            frame=frame,
-            images=ForestImages(frame, self._forest, mounting.roll),
+            events=self._events.add(time, bodies, floor),
+            frame=shown[0],
+            images=shown[1],
+            views=tuple(views),
         )
+
+    def _next_index(self, frame: DepthFrame | None) -> int:
+        """A rig can have more moments than its first camera has frames."""
+        own, self._frame_count = frame.index if frame else None, self._frame_count + 1
+        if self._is_rig:
+            self._index = max(self._index + 1, own or 0)
+            return self._index
+        return self._frame_count - 1 if own is None else own
+
+    def _moment(self, given: object, method: str) -> Moment:
+        """Checked, and with all kernels ready if it is live."""
+        if self._is_rig:
+            frames = checked_moment(given, len(self._views))
+        else:
+            frames = (_checked_frame(given, method),)
+        for frame in frames:
+            if frame is not None and frame.is_live:
+                self.warm_up()
+        self._times.add(given)
+        return frames
+
+
+def _measure(source: Source) -> np.ndarray:
+    return source.measure()
+
+
+def _first_floor(floors: list[Callable[[], Floor | None]]) -> Floor | None:
+    return next(filter(None, (floor() for floor in floors)), None)
 
 
 def _forest_runner_on(

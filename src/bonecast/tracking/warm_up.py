@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.detection.follower import follow
+from bonecast.detection.calibration import upright
 from bonecast.detection.forest.trees import Forest
-from bonecast.detection.forest.working_image import resampler_for, unresampled
+from bonecast.detection.forest.working_image import resampler_for
 from bonecast.detection.forest_output import run_forest
 from bonecast.detection.hands_and_head.network import forward, load_networks
 from bonecast.detection.hands_and_head.patches import HEAD, cut_patch
+from bonecast.detection.measurements import NOBODY, faces_away, merged, overlap
 from bonecast.detection.model import SHIPPED, Model
-from bonecast.detection.polishing import polish
-from bonecast.detection.refinement import SKELETON
+from bonecast.detection.refinement import polish
 from bonecast.forecast.predictor import Predictor
 from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
@@ -28,10 +28,8 @@ from bonecast.scene.scene import Scene
 from bonecast.sources import open_depth
 from bonecast.sources.oni import decode_depth
 from bonecast.sources.ros.rvl import decode_rvl
-from bonecast.tracking.followed import PERSON
-from bonecast.tracking.following import Following
+from bonecast.tracking.assignment import best_assignment
 from bonecast.tracking.offline import smooth_offline
-from bonecast.tracking.reconciliation import pair_up
 
 _DEMO = SHIPPED.with_name("demo")
 _FRAMES = 8  # enough for a second search and a fit
@@ -50,9 +48,7 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     twist = TwistFilter()
     for time in (0.0, 0.03):
         twist.update(scene.bodies[0], time)
-    model = Model.load(SHIPPED)
-    _follow(frames[-1], scene, model)
-    _polish(frames[-1], model)
+    _second_opinions(frames[-1], scene.bodies[0].positions)
     fused = tracker(rig=SimpleNamespace(poses=np.array([np.eye(4)] * 3)))
     for frame in frames:
         covered = DepthFrame(0 * frame.millimetres, frame.camera, frame.time)
@@ -80,21 +76,14 @@ def _remember(pose: np.ndarray) -> None:
     predictor.forecast(0.2)
 
 
-def _follow(frame: DepthFrame, scene: Scene, model: Model) -> None:
-    """Any network will do, since the follower and the refiner run on the same kernels."""
-    network = model.refiner
-    image = unresampled(frame.millimetres, resampler_for(frame.camera))
-    following = Following(network, 1)
-    for time in (0.0, 0.03):
-        following.advance(image, time)
-        following.keep(list(scene.bodies), False)
-    follow(network.weights, 1, image, np.zeros(1, PERSON))
-    poses = np.array([body.positions for body in scene.bodies])
-    pair_up(poses, poses)
-
-
-def _polish(frame: DepthFrame, model: Model) -> None:
-    """Nobody, since the demo's people may be too sure to need it."""
+def _second_opinions(frame: DepthFrame, pose: np.ndarray) -> None:
+    """Polishing and the comparison of rivals, which the demo's people may be too sure to need."""
+    model = Model.load(SHIPPED)
     image = resampler_for(frame.camera)(frame.millimetres)
     found = run_forest(Forest.of(model.trees), image, (0.0, 0.0), far=0.0)
-    polish(model.refiner.weights, 1, found, np.zeros(0, SKELETON), np.zeros((2, 0), int))
+    polish(model.refiner.weights, 1, found, NOBODY, np.zeros((2, 0), int))
+    best_assignment(np.zeros((1, 1)))
+    merged(NOBODY, NOBODY)
+    upright(pose)
+    overlap(pose, pose)
+    faces_away(pose, pose)

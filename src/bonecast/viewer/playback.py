@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
+from bonecast.detection.detector import Lap
 from bonecast.detection.forest.trees import Forest
-from bonecast.detection.people import Lap
 from bonecast.drawing.picture import Look, picture
 from bonecast.export import SavedTracks
 from bonecast.geometry.rigid import checked_pose

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bonecast.detection.detector import Detector
 from bonecast.detection.forest_output import ForestOutput
 from bonecast.detection.mean_shift import XYZ
-from bonecast.detection.people import PeopleFinder
+from bonecast.detection.model import Model
 from bonecast.detection.presets import Preset
 from bonecast.detection.refiner import Refiner
 from bonecast.detection.view import from_view
-from bonecast.scene.limits import Limits
 
 _TOLERANCE = 0.001  # metres
 # Now and then `refiner.round_inputs` rounds the other way: in this share of skeletons at most.
@@ -57,9 +57,9 @@ def compare(
 def _joints(found: ForestOutput, refiner: Refiner, preset: Preset) -> dict[int, np.ndarray]:
     """Each person's joints as the forest alone places them, and as the refiner does."""
     joints = {}
-    people = PeopleFinder(refiner, None, preset).find(found, Limits())
-    for candidate, body in people.items():
+    for person in Detector(Model((), refiner, {}), preset).people(found):
+        candidate = int(person["candidate"])
         strongest = found.ready_modes[candidate][:, 0, XYZ].copy()
         voted = from_view(strongest, found.candidates.chests[candidate])
-        joints[candidate] = np.stack([voted, body.positions])
+        joints[candidate] = np.stack([voted, person["positions"]])
     return joints

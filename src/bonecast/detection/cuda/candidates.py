@@ -5,7 +5,6 @@ import math
 import numpy as np
 from numba import cuda, types
 
-from bonecast.detection.acceptance import MIN_CANDIDATE_GAP, MIN_CANDIDATE_SUPPORT
 from bonecast.detection.candidates import (
     BODY_REACH,
     CELLS_A_METRE,
@@ -15,6 +14,8 @@ from bonecast.detection.candidates import (
     HASH_SLOTS,
     INVERSE_DISTANCE,
     MIDDLE_CELL,
+    MIN_CANDIDATE_GAP,
+    MIN_CANDIDATE_SUPPORT,
     MIN_VOTE,
     NEAREST_CHEST,
     ROOT_SUPPORT,
