@@ -64,6 +64,11 @@ def test_flexion_and_abduction_do_not_leap_between_planes(raised, plane):
     assert here == pytest.approx(beside, abs=1)
 
 
+def test_a_thigh_that_is_folded_up_beside_the_trunk_is_flexed():
+    angles = joint_angles(standing(left_knee=matrix(X, -165) @ matrix(Z, 25)))
+    assert (angles["left_hip_flexion"], angles["left_hip_abduction"]) == pytest.approx((165, 25))
+
+
 def test_a_deep_squat_with_knees_in_line_has_no_valgus():
     assert joint_angles(squat(130))["left_knee_valgus"] == pytest.approx(0, abs=1e-6)
 

@@ -149,7 +149,7 @@ def test_the_page_shows_everybody_loads_nothing_and_keeps_a_title_as_text():
     page = make_report(people, title="<script>alert(1)</script> & Zoë").to_html()
     assert page.count("&lt;script&gt;alert(1)&lt;/script&gt; &amp; Zoë") == 2
     assert not re.search(r"<script|src=|url\(|href=\"[^#]|\bnan\b|\bNone\b", page)
-    assert "Left knee flexion: <b>3</b>" in page and "109 steps/min" in page
+    assert "Left knee flexion: <b>3</b>" in page and "109/min" in page
     assert page.count("<section") == 3 and "angles: trunk, left leg, right leg" in page
 
 

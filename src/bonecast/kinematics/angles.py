@@ -27,6 +27,7 @@ _SOCKETS = {"shoulder": ("elbow", _NECK), "hip": ("knee", _PELVIS)}
 _OUTWARDS = np.array([1, -1])
 _NO_PLANE = np.radians(5)  # from straight down or up
 _BLENDED_PLANES = np.radians([30, 60])
+_FOLDED_HIP = np.radians([105, 135])
 _PAST_OVERHEAD = np.radians(150)  # flexion and abduction run from minus this to 210 degrees
 _FLAT_FOOT = np.arccos(-REST_DIRECTIONS[_FEET[0]] @ UP)
 # The lower spine's share of the spine's length is 0.4 in our skeleton and 0.19 in Kinect v1's.
@@ -75,12 +76,14 @@ def angles_of(positions: ArrayLike, space: Space) -> dict[str, np.ndarray]:
         to_trunk = q.inverse(turns[..., [trunk], :])
         left, up, forward = np.moveaxis(q.rotate(to_trunk, bones[..., both(end), :]), -1, 0)
         pairs[joint] = raised = np.arctan2(np.hypot(left, forward), -up)
-        plane = np.arctan2(forward, left * _OUTWARDS)
-        pairs[f"{joint}_flexion"], pairs[f"{joint}_abduction"] = flexion_and_abduction(
-            raised, plane, plane
-        )
+        way = plane = np.arctan2(forward, left * _OUTWARDS)
         if joint == "shoulder":
             pairs["shoulder_plane"] = np.where(np.sin(raised) > np.sin(_NO_PLANE), plane, np.nan)
+        else:  # only flexion brings a thigh up to the trunk
+            least = np.interp(raised, _FOLDED_HIP, _BLENDED_PLANES)
+            way = np.maximum(np.arcsin(np.abs(np.sin(plane))), least)
+        flexion, abduction = flexion_and_abduction(raised, plane, way)
+        pairs |= {f"{joint}_flexion": flexion, f"{joint}_abduction": abduction}
     pairs["ankle"] = _between(bones[..., _ANKLES, :], bones[..., _FEET, :]) - _FLAT_FOOT
     pairs["knee_valgus"] = _valgus(poses, bones, turns[..., [_PELVIS], :])
     angles = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.geometry.rotations import unit
-from bonecast.report.gait import Step, find_steps
+from bonecast.report.gait import Step, find_walks
 from bonecast.report.repetitions import Movements, Repetition, find_repetitions
 from bonecast.report.signals import LONGEST_GAP, at, averaged, change, spans
 from bonecast.report.subject import LEVEL, Subject
@@ -27,6 +27,7 @@ _SHORT_STEP = 0.12  # lengths of the leg that each foot moves in a turn, as it d
 _TRAVEL = 0.6  # the same, in two seconds of a walk whose steps cannot be made out
 _RAISED_THIGH = 0.5  # of its length, by which one knee is higher than the other
 _KICK = 0.7  # seconds on either side of that
+_STEPS_OF_A_MARCH = 4  # in a row. Fewer beside a kick are its footwork
 _STEP_RANGES = {"knee": 70, "hip": 40}  # the most degrees
 _SLOWEST_WALK = 0.2  # metres a second
 _SHORTEST = 0.5  # seconds. A posture that lasts less belongs to the movement beside it
@@ -81,16 +82,24 @@ def find_activities(subject: Subject) -> Activities:
         kinds[frames[postures.is_standing[known]]] = "standing"
         kinds[frames[postures.is_sitting[known]]] = "sitting"
     is_sitting = kinds == "sitting"
-    steps, is_kicking = find_steps(subject), _is_kicking(subject)
+    is_kicking = _is_kicking(subject)
+    steps = [
+        step
+        for walk in find_walks(subject)
+        if len(walk) >= _STEPS_OF_A_MARCH
+        or not subject.between((walk[0].start, walk[-1].end))[is_kicking].any()
+        for step in walk
+    ]
     turns = [
         turn
         for turn in _turns(subject)
         if not is_kicking[slice(*np.searchsorted(times, turn[:2]))].any()
     ]
-    is_travelling = _is_travelling(subject) & ~is_kicking
     # A walk begins before its first strike, and ends after its last.
     strides = ((step.start - step.duration, step.end + step.duration) for step in steps)
-    kinds[(subject.between(*strides) | is_travelling) & ~is_sitting] = "walking"
+    is_walking = (subject.between(*strides) | _is_travelling(subject)) & ~is_kicking
+    is_walking |= subject.between(*((step.start, step.end) for step in steps))
+    kinds[is_walking & ~is_sitting] = "walking"
     kinds[(is_turning := subject.between(*(turn[:2] for turn in turns))) & ~is_sitting] = "turning"
     kinds[subject.between(*((one.onset, one.end) for one in postures.transfers))] = "transfer"
     _absorb_short_postures(times, kinds)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import groupby
@@ -11,25 +10,25 @@ from pathlib import Path
 from bonecast.export.writer import as_cell
 from bonecast.report.markup import (
     NO_NUMBER,
-    below,
     difference,
     document,
     how_seen,
     name_of,
     note,
     number,
+    spread,
     table,
 )
 from bonecast.report.measures import Measure, measures_of
 from bonecast.report.page import activities, cycle_plot
-from bonecast.report.plain import Figures
+from bonecast.report.plain import Figures, error_of_difference, rounded
 from bonecast.report.report import Report
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
 
 _COLUMNS = ("recording", "person", *Measure._fields)
 _VISITS = ("before", "after")
-_ENDINGS = {"sd": "SD", "count": "repetitions", "duration": "duration", "range": "range"}
+_ENDINGS = {"count": "repetitions", "duration": "duration", "range": "range"}
 
 
 def cohort_table(reports: Iterable[Report]) -> str:
@@ -83,17 +82,16 @@ def _patient(report: Report) -> Figures:
 def _changes(people: Sequence[Figures]) -> Iterator[str]:
     visits = [{m[:3]: m for m in measures_of(person) if _is_shown(m)} for person in people]
     keys = list(visits[0] | visits[1])
-    groups = list(dict.fromkeys(key[0] for key in keys))
-    keys.sort(key=lambda key: (key[0].startswith("range"), groups.index(key[0])))
+    groups, names = ([key[n] for key in keys] for n in (0, 1))
+    keys.sort(key=lambda k: (k[0].startswith("range"), groups.index(k[0]), names.index(k[1]), k[2]))
     yield note(
-        "A change in bold is beyond the camera's error. People also differ from day to day, and "
-        "visits compare best with the same camera in the same place."
+        "A change in bold is beyond what the camera's error and the spread within a visit explain. "
+        "People also differ from day to day. Keep the same camera in the same place."
     )
     for group, own in groupby(keys, key=lambda key: key[0]):
+        rows = (_row(*(visit.get(key) for visit in visits)) for key in own)
         yield f"<h3>{name_of(group)}</h3>"
-        yield table(
-            ["", "Before", "After", "Change"], (_row(*(v.get(k) for v in visits)) for k in own)
-        )
+        yield table(["", "Before", "After", "Change"], rows, is_wide=True)
 
 
 def _is_shown(measure: Measure) -> bool:
@@ -110,19 +108,19 @@ def _row(before: Measure | None, after: Measure | None) -> list[str]:
     if name and ending in _ENDINGS:
         label = name_of(name) + f", {_ENDINGS[ending]}" * (not group.startswith("range"))
     cells = [
-        number(m.value, unit, m.error, key) + below(f"n = {m.n}" * _has_count(m))
+        number(m.value, unit, m.error, key) + spread(m.sd, m.n * _is_mean(m), unit, key)
         if m
         else NO_NUMBER
         for m in (before, after)
     ]
     change = NO_NUMBER
     if before and after and before.value is not None and after.value is not None:
-        error = math.hypot(before.error, after.error) if before.error and after.error else None
-        change = difference(after.value - before.value, unit, error, key)
+        error = error_of_difference(*((m.error, m.sd or 0, m.n) for m in (before, after)))
+        change = difference(after.value - before.value, unit, rounded(error, 6), key)
     return [f"{label}, {side}" if side else label, *cells, change]
 
 
-def _has_count(measure: Measure) -> bool:
+def _is_mean(measure: Measure) -> bool:
     return measure.n > 1 and measure.unit != "count" and not measure.group.startswith("range")
 
 

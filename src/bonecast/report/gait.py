@@ -21,6 +21,7 @@ _STEADYING = 0.36
 _SWAPPED = 0.1  # metres from that median, beyond which a foot is misplaced
 _FEWEST_STEPS = 2  # in a row. A single one is a lunge, or a shift of stance
 _SLOWEST_BELT = 0.15  # metres a second
+_UNEVEN = 0.02  # metres by which the ankle that stands may seem the higher
 _BELT_STEPS = 4  # on either side, over which a belt's speed is steady
 
 
@@ -49,9 +50,9 @@ class Step(NamedTuple):
         return self.end - self.start
 
 
-def find_steps(subject: Subject) -> list[Step]:
-    """In order. None is found without a floor, or where the camera makes out neither leg."""
-    steps, is_resolved = [], subject.resolved["left_leg"] | subject.resolved["right_leg"]
+def find_walks(subject: Subject) -> list[list[Step]]:
+    """Rows of steps. There are none without a floor, or where the camera makes out neither leg."""
+    walks, is_resolved = [], subject.resolved["left_leg"] | subject.resolved["right_leg"]
     for run in subject.stretches if subject.floor else ():
         joints = subject.poses[run][:, _JOINTS]
         found = (
@@ -60,8 +61,8 @@ def find_steps(subject: Subject) -> list[Step]:
         )
         for is_walking, group in groupby(found, key=bool):
             if is_walking and len(bout := list(filter(None, group))) >= _FEWEST_STEPS:
-                steps += bout
-    return steps
+                walks.append(bout)
+    return walks
 
 
 def _candidates(times: np.ndarray, joints: np.ndarray, leg: float) -> list[Step | None]:
@@ -71,9 +72,9 @@ def _candidates(times: np.ndarray, joints: np.ndarray, leg: float) -> list[Step 
     that ankle is farthest ahead of the hips, and the foot lifts when its toes are farthest behind.
     """
     shortest, lower_ankle = _SHORTEST * leg, averaged(times, joints[:, 1, :, 1].min(axis=1), 0.1)
-    joints = joints * LEVEL
+    ankles, joints = joints[:, 1], joints * LEVEL
     forward = unit(cross(averaged(times, joints[:, 0, 0] - joints[:, 0, 1], 0.5), UP))
-    belt = _belt_velocity(times, joints[:, 1], forward, shortest)
+    belt = _belt_velocity(times, ankles, forward, shortest)
     joints -= np.cumsum(belt * np.gradient(times)[:, None], axis=0)[:, None, None]
     steady = np.median(windows(times, joints[:, 1:], _STEADYING), axis=-1)
     is_swapped = np.linalg.norm(joints[:, 1:] - steady, axis=-1, keepdims=True) > _SWAPPED
@@ -154,15 +155,17 @@ def _belt_velocity(
     standing = np.array([int(lead[a] < lead[b]) for a, b in pairs])
     middles = moments.mean(axis=1)
     lags = moments - middles[:, None]
-    speeds = np.einsum("pk,pka->pa", lags, paths[range(len(pairs)), :, standing])
+    carried, swung = (paths[range(len(pairs)), :, side] for side in (standing, 1 - standing))
+    speeds = np.einsum("pk,pka->pa", lags, carried * LEVEL)
     speeds /= np.sum(lags**2, axis=1, keepdims=True)
-    backwards = -np.vecdot(speeds, at(middles, times, forward))
+    is_lower = (carried - swung)[..., 1].mean(axis=1) < _UNEVEN  # it is not, in walking backwards
+    backwards = -np.vecdot(speeds, at(middles, times, forward)) * is_lower
     belt = np.zeros_like(speeds)
     for n in range(len(pairs)):
         near = slice(max(n - _BELT_STEPS, 0), n + _BELT_STEPS + 1)
         speed, places = np.median(speeds[near], axis=0), paths[near].mean(axis=(1, 2))
         drift = np.linalg.norm(places[-1] - places[0]) / np.ptp(middles[near])
-        if np.percentile(backwards[near], 30) > max(_SLOWEST_BELT, 2 * drift):
+        if np.percentile(backwards[near], 30) > max(_SLOWEST_BELT, 3 * drift):
             belt[n] = speed
     return at(times, middles, belt)
 

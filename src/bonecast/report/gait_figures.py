@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bonecast.report.gait import Step
-from bonecast.report.plain import Figures, compared, mean_and_sd, rounded
+from bonecast.report.plain import Figures, compared, error_of_difference, mean_and_sd, rounded
 from bonecast.report.signals import at
 from bonecast.report.subject import LEGS, Subject
 from bonecast.scene.skeleton import SIDES
@@ -32,11 +32,15 @@ def gait_figures(subject: Subject, steps: Sequence[Step]) -> Figures | None:
         own = [np.where(is_lost, np.nan, side[name]) for side in sides]
         (left, left_sd), (right, right_sd) = map(mean_and_sd, own)
         overall[name] = rounded(mean_and_sd(np.concatenate(own))[0])
-        pairs[name] = compared(float(left), float(right), errors[name] * np.sqrt(2), digits=3) | {
+        counts = [int(np.isfinite(values).sum()) for values in own]
+        error = error_of_difference(
+            (errors[name], left_sd, counts[0]), (errors[name], right_sd, counts[1])
+        )
+        pairs[name] = compared(float(left), float(right), error, digits=3) | {
             "left_sd": rounded(left_sd),
             "right_sd": rounded(right_sd),
-            "left_count": int(np.isfinite(own[0]).sum()),
-            "right_count": int(np.isfinite(own[1]).sum()),
+            "left_count": counts[0],
+            "right_count": counts[1],
         }
     if overall["step_width"] is None:
         steps = [step._replace(width=np.nan) for step in steps]

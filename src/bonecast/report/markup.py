@@ -35,7 +35,7 @@ NO_NUMBER = '<span class="quiet">&ndash;</span>'
 _NAMES = {key: name for key, (name, _) in ANGLES.items()} | {
     **{"five_times_sit_to_stand": "Five times sit-to-stand", "time": "Time"},
     **{"chair_stand_30s": "30-second chair stand", "timed_up_and_go": "Timed Up and Go"},
-    **{"time_to_sitting": "Time until seated again", "distance": "Distance from the seat"},
+    **{"time_to_sitting": "Time until seated again", "distance": "Distance"},
     **{"forward_rms": "Forwards, RMS", "sideways_rms": "Sideways, RMS", "area": "95% ellipse"},
     **{"gait": "Walking", "range_in_exercise": "Range of motion in the exercise"},
     **{"range_in_transfer": "Range of motion in the transfers"},
@@ -45,7 +45,7 @@ _NAMES = {key: name for key, (name, _) in ANGLES.items()} | {
 # By unit, and by measure where that differs: the factor, the unit shown, and the decimals.
 _FORMATS = {
     **{"deg": (1, "°", 0), "s": (1, " s", 2), "m": (100, " cm", 1), "m/s": (1, " m/s", 2)},
-    **{"%": (1, "%", 1), "steps/min": (1, " steps/min", 0), "count": (1, "", 0)},
+    **{"%": (1, "%", 1), "steps/min": (1, "/min", 0), "count": (1, "", 0)},
     **{"distance": (1, " m", 1), "area": (1e4, " cm²", 1), "mean_speed": (1000, " mm/s", 0)},
     **dict.fromkeys(("forward_rms", "sideways_rms"), (1000, " mm", 1)),
     **dict.fromkeys(("step_time_sd", "stride_time_sd"), (1000, " ms", 0)),
@@ -58,7 +58,8 @@ _FLOORS = {
 _NOTES = (
     "± is the error that two in three such figures were within, on simulated video of people who "
     "were seen as well as this. Real cameras and clothes may do worse. A difference is in bold if "
-    f"it is over {CLEAR:g} times its error. A dash is a figure that the recording cannot tell. "
+    f"it is over {CLEAR:g} times its error, which takes in any spread between steps. "
+    "A dash is a figure that the recording cannot tell. "
     "The symmetry index is left minus right, as a percentage of their mean. "
     "This is not a medical device."
 )
@@ -81,14 +82,19 @@ def document(title: str, version: str, parts: Iterable[str]) -> str:
     )
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Cells are HTML, and the first of each row names it."""
+def table(heads: Sequence[str], rows: Iterable[Sequence[object]], *, is_wide: bool = False) -> str:
+    """Cells are HTML, and the first of each row names it.
+
+    Args:
+        is_wide: It has three full columns, so on a phone each row's name goes above them.
+    """
     head = "".join(f'<th scope="col">{head}</th>' for head in heads)
     lines = (
         f'<tr><th scope="row">{name}</th>{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>\n'
         for name, *cells in rows
     )
-    return f"<table><thead><tr>{head}</tr></thead>\n{''.join(lines)}</table>"
+    kind = ' class="wide"' * is_wide
+    return f"<table{kind}><thead><tr>{head}</tr></thead>\n{''.join(lines)}</table>"
 
 
 def note(text: str) -> str:
@@ -98,6 +104,13 @@ def note(text: str) -> str:
 def below(text: str) -> str:
     """A smaller line, in a table's cell."""
     return f'<span class="below">{text}</span>' if text else ""
+
+
+def spread(sd: float | None, count: int, unit: str, key: str) -> str:
+    """What a mean rests on, for a table's cell."""
+    return below("" if sd is None else f"SD {number(sd, unit, key=f'{key}_sd')}") + below(
+        f"n = {count}" * bool(count)
+    )
 
 
 def name_of(key: str) -> str:
@@ -123,7 +136,7 @@ def number(value: float | None, unit: str, error: float | None = None, key: str 
 def difference(value: float | None, unit: str, error: float | None, key: str = "") -> str:
     """The same with a sign, and in bold if the error cannot explain it."""
     text = number(value, unit, error, key)
-    if value is not None and value > 0:
+    if value is not None and value > 0 and number(value, unit, key=key) != number(0, unit, key=key):
         text = text.replace(">", ">+", 1)
     return f"<b>{text}</b>" if value and error and abs(value) > CLEAR * error else text
 

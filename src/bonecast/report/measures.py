@@ -30,6 +30,7 @@ class Measure(NamedTuple):
         side: "left", "right" or "".
         error: What two in three such numbers are within, or None if that is unknown.
         n: How many trials, transfers, steps, repetitions or frames it rests on.
+        sd: The standard deviation of those, if it is a mean of three or more.
     """
 
     group: str
@@ -39,6 +40,7 @@ class Measure(NamedTuple):
     unit: str
     error: float | None
     n: int
+    sd: float | None = None
 
 
 def measures_of(person: Figures) -> list[Measure]:
@@ -71,8 +73,8 @@ def _kinds(entries: list[Figures], key: str) -> list[str]:
 
 def _mean(group: str, key: str, unit: str, entries: list[Figures]) -> Measure:
     values, errors = [one[key] for one in entries], [one["errors"].get(key) for one in entries]
-    value, error = (rounded(mean_and_sd(numbers)[0], 6) for numbers in (values, errors))
-    return Measure(group, key, "", value, unit, error, sum(v is not None for v in values))
+    (value, sd), (error, _) = (rounded(mean_and_sd(numbers), 6) for numbers in (values, errors))
+    return Measure(group, key, "", value, unit, error, sum(v is not None for v in values), sd)
 
 
 def _tests(person: Figures, name: str) -> Iterator[Measure]:
@@ -87,27 +89,28 @@ def _transfers(person: Figures, kind: str) -> Iterator[Measure]:
 
 def _gait(gait: Figures) -> Iterator[Measure]:
     for key, unit in GAIT_UNITS.items():
-        error, pair = gait["errors"][key], gait["left_against_right"].get(key)
-        count = pair["left_count"] + pair["right_count"] if pair else len(gait["steps"])
-        yield Measure("gait", key, "", gait[key], unit, error, count)
-        for side in SIDES if pair else ():
-            yield Measure("gait", key, side, pair[side], unit, error, pair[f"{side}_count"])
-        for side in SIDES if pair else ():
-            if (sd := pair[f"{side}_sd"]) is not None:
-                count = pair[f"{side}_count"]
-                unsure = error and rounded(np.hypot(error, sd / np.sqrt(2 * count - 2)))
-                yield Measure("gait", f"{key}_sd", side, sd, unit, unsure, count)
+        error = gait["errors"][key]
+        if not (pair := gait["left_against_right"].get(key)):
+            yield Measure("gait", key, "", gait[key], unit, error, len(gait["steps"]))
+            continue
+        sides = [
+            Measure("gait", key, s, pair[s], unit, error, pair[f"{s}_count"], pair[f"{s}_sd"])
+            for s in SIDES
+        ]
+        # Within each side, so that a limp does not pass for variability.
+        pooled = np.sqrt(np.mean(np.array([side.sd for side in sides], float) ** 2))
+        count = sum(side.n for side in sides)
+        yield Measure("gait", key, "", gait[key], unit, error, count, rounded(pooled))
+        yield from sides
 
 
 def _repetitions(person: Figures) -> Iterator[Measure]:
     for counted in person["repetitions"]:
         (name, side), count = split_side(counted["angle"]), counted["count"]
-        for key, value, unit, error in (
-            ("count", count, "count", None),
-            ("duration", counted["mean_duration"], "s", None),
-            ("range", counted["mean_range"], "deg", counted["error"]),
-        ):
-            yield Measure("repetitions", f"{name}_{key}", side, value, unit, error, count)
+        yield Measure("repetitions", f"{name}_count", side, count, "count", None, count)
+        each = [one | {"errors": {"range": counted["error"]}} for one in counted["each"]]
+        for key, unit in (("duration", "s"), ("range", "deg")):
+            yield _mean("repetitions", key, unit, each)._replace(measure=f"{name}_{key}", side=side)
 
 
 def _ranges(person: Figures) -> Iterator[Measure]:

@@ -18,6 +18,7 @@ from bonecast.report.markup import (
     name_of,
     note,
     number,
+    spread,
     table,
 )
 from bonecast.report.measures import GAIT_UNITS, TRANSFER_UNITS, split_side, trial_measures
@@ -140,12 +141,8 @@ def _gait(gait: Figures) -> Iterator[str]:
     yield _tiles({name_of(k): number(gait[k], GAIT_UNITS[k], errors.get(k)) for k in tiled})
 
     def cell(key: str, pair: Figures, side: str) -> str:
-        unit, sd = GAIT_UNITS[key], pair.get(f"{side}_sd")
-        spread = "" if sd is None else f"SD {number(sd, unit, key=f'{key}_sd')}"
-        count = f"n = {count}" if (count := pair.get(f"{side}_count")) else ""
-        return number(pair[side], unit, errors.get(key)) + below(
-            ", ".join(filter(None, (spread, count)))
-        )
+        unit, sd, count = GAIT_UNITS[key], pair.get(f"{side}_sd"), pair.get(f"{side}_count", 0)
+        return number(pair[side], unit, errors.get(key)) + spread(sd, count, unit, key)
 
     yield table(
         ["", "Left", "Right", "Left minus right"],
@@ -157,6 +154,7 @@ def _gait(gait: Figures) -> Iterator[str]:
             ]
             for key, pair in gait["left_against_right"].items()
         ),
+        is_wide=True,
     )
     cycle = gait.get("cycle", {})
     names = dict.fromkeys(split_side(angle)[0] for angle in cycle)
@@ -183,7 +181,7 @@ def _repetitions(found: Figures, drawing: str) -> Iterator[str]:
     more = ", and one more that is unfinished" if found["ends_unfinished"] else ""
     yield (
         f'<details open class="counted"><summary>{name_of(found["angle"])}: <b>{found["count"]}</b>'
-        f'{more} <span class="quiet">· on average {number(found["mean_duration"], "s")} and '
+        f'{more} <span class="quiet">on average {number(found["mean_duration"], "s")} and '
         f"{number(found['mean_range'], 'deg', found.get('error'))}</span></summary>{drawing}"
     )
     yield table(
@@ -231,9 +229,9 @@ def _ranges(person: Figures) -> Iterator[str]:
             [name_of(name), *(cell(f"{s}_{name}") for s in SIDES), _sides(pairs.get(name), "deg")]
             for name in LIMBS
         ),
+        is_wide=True,
     )
-    yield "</div>"
-    yield _tiles({name_of(name): cell(name) for name in TRUNK if name in ranges})
+    yield _tiles({name_of(name): cell(name) for name in TRUNK if name in ranges}) + "</div>"
 
 
 def _plots(times: np.ndarray, angles: dict[str, np.ndarray]) -> Iterator[str]:

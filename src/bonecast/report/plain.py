@@ -24,6 +24,15 @@ def mean_and_sd(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sqrt(squares / np.where(count > 2, count - 1, np.nan))
 
 
+def error_of_difference(*means: tuple[Any, Any, int]) -> float:
+    """From each mean's own error, and the standard deviation and count of the values behind it.
+
+    It is NaN if any of those is unknown, so two or three steps never make an asymmetry.
+    """
+    errors, sds, counts = np.array(means, float).T
+    return float(np.sqrt(np.sum(errors**2 + sds**2 / np.maximum(counts, 1))))
+
+
 def compared(left: float, right: float, error: float, digits: int, least: float = 0.0) -> Figures:
     """Left against right, where `error` is that of their difference.
 

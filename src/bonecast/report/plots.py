@@ -56,7 +56,9 @@ def plot(
             shapes.append(f'<path class="spread {name}" d="M{outline}z"/>')
     for name, values in lines.items():
         ys = np.interp(values, degrees, down)
-        kept = (list(_visible(run, xs, ys)) for run in runs(times, values))
+        # A line breaks at a long gap in time, and a cycle is drawn as if it took a second.
+        parts = runs(times / 100 if unit == "%" else times, values)
+        kept = (list(_visible(run, xs, ys)) for run in parts)
         strokes = "".join(f"M{_points(xs[run], ys[run])}h0" for run in kept)
         shapes.append(f'<path class="line {name}" d="{strokes}"/>')
     return f'<div class="plot">{_svg(label, _HEIGHT, shapes, labels)}</div>'
@@ -98,7 +100,7 @@ def _time_labels(start: float, end: float, unit: str, height: int) -> list[str]:
     return [
         f'<text x="{(tick - start) / (end - start):.2%}" y="{height - 5}" text-anchor="middle">'
         f"{tick:g}{unit}</text>"
-        for tick in _ticks(start, end, most=5)
+        for tick in _ticks(start, end, most=4)
     ]
 
 

@@ -27,6 +27,7 @@ _LEG_JOINTS = [both(name) for name in ("hip", "knee", "ankle")]
 _FASTEST_TURN, _NOISY_TURN = 720.0, 45.0  # of the hips: degrees a second, and degrees a frame
 _SAME_FLOOR = (3.0, 0.1)  # degrees and metres within which floors are estimates of one
 _OVERHEAD = 135.0  # degrees of elevation, above which an arm's plane tells little of its way up
+_CLEAR_PLANE = 60.0  # degrees from level, beyond which that plane is mostly noise
 # Each joint's share of the body's mass, with every segment's divided between its ends.
 _MASSES = {"pelvis": 0.15, "chest": 0.17, "neck": 0.11, "head": 0.07} | {
     f"{side}_{joint}": share
@@ -132,7 +133,8 @@ class Subject:
             k: (v >= LEAST_CONFIDENCE) & self.resolved[k] for k, v in self.confidence.items()
         }
         for side in SIDES:
-            _follow_overhead(times, angles, f"{side}_shoulder")
+            _follow_overhead(times, angles, shoulder := f"{side}_shoulder")
+            angles[f"{shoulder}_plane"][np.abs(angles[shoulder] - 90) > _CLEAR_PLANE] = np.nan
         for name, angle in angles.items():
             angle[~(trusted["trunk"] & trusted[region_behind(name)])] = np.nan
         if self.floor:

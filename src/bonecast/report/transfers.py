@@ -4,7 +4,6 @@ Sitting is told from squatting by balance: a squat keeps the centre of mass over
 a seat can hold it behind them.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ _PERCHED = 0.2  # both ankles above where they stand, as on a stool's rung
 _STILL = 0.05  # how far the hips of somebody at rest rise or sink in `_REST` seconds
 _ON_THE_SEAT = 0.1  # from where the hips have rested
 _ABOVE_THE_SEAT = 0.15
+_FASTEST = 0.6  # that the hips move in a second on a seat. Faster is a landing or a slide
 _LEAST_RISE = 0.08
 _REST = 0.5
 _THIGH, _TRUNK = np.cos(np.radians([35, 65]))  # from the vertical: the least, and the most
@@ -80,11 +80,11 @@ def find_postures(subject: Subject) -> Postures:
             ):
                 if 0 <= stand < len(run) and may_sit[min(seat, stand) : max(seat, stand)].all():
                     one = _transfer(kind, times, height, lean, seat, stand)
-                    if one.rise >= _LEAST_RISE * subject.leg and one.end - one.start <= _LONGEST:
+                    if found.transfers:  # where one runs into the next
+                        free = found.transfers[-1].end
+                        one = one._replace(onset=max(one.onset, free), start=max(one.start, free))
+                    if one.rise >= _LEAST_RISE * subject.leg and 0 < one.end - one.start < _LONGEST:
                         found.transfers.append(one)
-    for n, (before, after) in enumerate(pairwise(found.transfers.copy()), start=1):
-        start = max(after.start, before.end)
-        found.transfers[n] = after._replace(onset=max(after.onset, before.end), start=start)
     return found
 
 
@@ -109,9 +109,10 @@ def _evidence(
     is_seated = (behind > _BEHIND) | is_still & ((behind > _BEHIND_AT_REST) | is_perched)
     is_bent = averaged(times, unit(hips - knees)[..., 1].max(axis=1), 0.15) < _THIGH
     is_possible = may_sit & is_bent & is_upright & (behind > -_BEHIND_AT_REST)
+    middle = hips.mean(axis=1)
+    is_possible &= np.linalg.norm(change(times, middle, 0.2), axis=1) < 0.2 * _FASTEST * leg
     is_seated &= is_possible
     # A seat stays where it is, so the briefest touch of it counts once it is known.
-    middle = hips.mean(axis=1)
     seats = [np.median(middle[span], axis=0) for span in spans(is_seated)]
     for seat in np.unique(np.round(np.reshape(seats, (-1, 3)) * 20), axis=0) / 20:
         is_seated |= is_possible & (np.linalg.norm(middle - seat, axis=1) < _ON_THE_SEAT * leg)
@@ -150,4 +151,6 @@ def _transfer(
             began = time_of_fall(times[top::-1], leaning[top::-1], _ONSET * leaning[top])
             onset = min(start, began if np.isfinite(began) else times[0])
     heights = np.interp(np.abs(moments - times[0]), clock, height)
-    return Transfer(kind, float(onset), start, end, is_whole, float(np.ptp(heights)), float(peak))
+    return Transfer(
+        kind, float(onset), start, end, is_whole, float(heights[1] - heights[0]), float(peak)
+    )
