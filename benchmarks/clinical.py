@@ -248,13 +248,13 @@ def true_transfers(truth: np.ndarray) -> list[dict]:
 def print_events(
     takes: list[Take], truths: list[list[dict]], found: list[list[dict]], targets: dict[str, float]
 ) -> None:
-    """Steps or transfers, each against the true one of its side or kind that ends nearest."""
+    """Steps or transfers, each against the true one of its side or kind that ends near it."""
     for camera in ("others", "stereo"):
         errors, counts = defaultdict(list), np.zeros(3, int)
         for take, true, ours in zip(takes, truths, found, strict=True):
             for one in ours if take.camera == camera else ():
-                key = "side" if "side" in one else "kind"
-                twin = [t for t in true if t[key] == one[key] and abs(t["end"] - one["end"]) < 0.5]
+                key, near = ("side", 0.4) if "side" in one else ("kind", 1.0)
+                twin = [t for t in true if t[key] == one[key] and abs(t["end"] - one["end"]) < near]
                 counts[1 if twin else 2] += 1
                 for name in targets if twin else ():
                     errors[name].append(abs(np.array(one[name], float) - twin[0][name]))

@@ -77,13 +77,13 @@ def angles_of(positions: ArrayLike, space: Space) -> dict[str, np.ndarray]:
         left, up, forward = np.moveaxis(q.rotate(to_trunk, bones[..., both(end), :]), -1, 0)
         pairs[joint] = raised = np.arctan2(np.hypot(left, forward), -up)
         way = plane = np.arctan2(forward, left * _OUTWARDS)
-        if joint == "shoulder":
-            pairs["shoulder_plane"] = np.where(np.sin(raised) > np.sin(_NO_PLANE), plane, np.nan)
-        else:  # only flexion brings a thigh up to the trunk
+        if joint == "hip":  # only flexion brings a thigh up to the trunk
             least = np.interp(raised, _FOLDED_HIP, _BLENDED_PLANES)
             way = np.maximum(np.arcsin(np.abs(np.sin(plane))), least)
         flexion, abduction = flexion_and_abduction(raised, plane, way)
         pairs |= {f"{joint}_flexion": flexion, f"{joint}_abduction": abduction}
+        if joint == "shoulder":
+            pairs["shoulder_plane"] = np.where(np.sin(raised) > np.sin(_NO_PLANE), plane, np.nan)
     pairs["ankle"] = _between(bones[..., _ANKLES, :], bones[..., _FEET, :]) - _FLAT_FOOT
     pairs["knee_valgus"] = _valgus(poses, bones, turns[..., [_PELVIS], :])
     angles = {

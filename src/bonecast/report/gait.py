@@ -19,6 +19,7 @@ _HIGHEST = 0.15  # of the leg's length: how far the lower ankle rises. More is a
 # that lasts under half as long. Raising it blurs steps that turn.
 _STEADYING = 0.36
 _SWAPPED = 0.1  # metres from that median, beyond which a foot is misplaced
+_MOST_SLIDE = 0.25  # of a step's length, by which the foot that rests goes backwards
 _FEWEST_STEPS = 2  # in a row. A single one is a lunge, or a shift of stance
 _SLOWEST_BELT = 0.15  # metres a second
 _UNEVEN = 0.02  # metres by which the ankle that stands may seem the higher
@@ -94,25 +95,31 @@ def _candidates(times: np.ndarray, joints: np.ndarray, leg: float) -> list[Step 
         return []
     durations = np.diff(moments)
     paces = np.fmin(np.append(durations, np.nan), np.append(np.nan, 1.3 * durations))
-    prints = np.array(
+    rests = np.array(
         [
-            np.median(at(moment + np.linspace(*_FOOT_FLAT, 7) * pace, times, ankles[:, side]), 0)
+            at(moment + np.linspace(*_FOOT_FLAT, 7) * pace, times, ankles[:, side])
             for moment, pace, side in zip(moments, paces, sides, strict=True)
         ]
     )
+    prints, slides = np.median(rests, axis=1), rests[:, 0] - rests[:, -1]
 
     def is_step(n: int) -> bool:
         if not 0 < n < len(peaks):
             return False
         first, second = peaks[n - 1 : n + 1]
-        way = np.diff(at(moments[n - 1 : n + 1], times, middle), axis=0)[0]
+        moves = [
+            np.diff(at(moments[n - 1 : n + 1], times, middle), axis=0)[0],
+            prints[n] - prints[n - 1],
+            slides[n - 1],
+        ]
+        travel, length, slide = moves @ forward[(first + second) // 2]
         return (
             sides[n] != sides[n - 1]
             and min(abs(lead[first]), abs(lead[second])) > shortest / 2
             and _DURATIONS[0] <= durations[n - 1] <= _DURATIONS[1]
             and np.ptp(lower_ankle[first : second + 1]) < _HIGHEST * leg
-            and np.min([way, prints[n] - prints[n - 1]] @ forward[(first + second) // 2])
-            >= shortest
+            and min(travel, length) >= shortest
+            and slide < _MOST_SLIDE * length
         )
 
     def step(n: int) -> Step:
@@ -165,7 +172,7 @@ def _belt_velocity(
         near = slice(max(n - _BELT_STEPS, 0), n + _BELT_STEPS + 1)
         speed, places = np.median(speeds[near], axis=0), paths[near].mean(axis=(1, 2))
         drift = np.linalg.norm(places[-1] - places[0]) / np.ptp(middles[near])
-        if np.percentile(backwards[near], 30) > max(_SLOWEST_BELT, 3 * drift):
+        if np.percentile(backwards[near], 30) > max(_SLOWEST_BELT, 2 * drift):
             belt[n] = speed
     return at(times, middles, belt)
 
