@@ -98,7 +98,8 @@ def report(
                     raise
                 raise BonecastError(f"{path}: {error}") from error
             count += len(made.figures["people"])
-            progress("Reporting", inputs.index(path) + 1, len(inputs))
+            if len(inputs) > 1:
+                progress("Reporting", inputs.index(path) + 1, len(inputs))
             yield made
 
     with Progress(plain=len(inputs) == 1) as progress:

@@ -27,6 +27,7 @@ from bonecast.report.plots import plot, sway_plot, timeline
 from bonecast.scene.skeleton import SIDES
 
 _PLOTTED_PEOPLE = 20  # those with the most frames; the others get their tables only
+_LEAST_PLOTTED = 0.05  # of the frames, in which an angle must be known to get a line
 _KEY = " ".join(f'<span class="key {side}">{side}</span>' for side in SIDES)
 _METHODS = {
     "five_times_sit_to_stand": "From the first movement until upright for the fifth time.",
@@ -238,7 +239,11 @@ def _plots(times: np.ndarray, angles: dict[str, np.ndarray]) -> Iterator[str]:
     drawings = []
     for name, (label, sign) in ANGLES.items():
         names = [name] if name in TRUNK else [f"{side}_{name}" for side in SIDES]
-        lines = {_side(n): angles[n] for n in names if np.isfinite(angles.get(n, np.nan)).any()}
+        lines = {
+            _side(n): angles[n]
+            for n in names
+            if np.isfinite(angles.get(n, np.nan)).mean() > _LEAST_PLOTTED
+        }
         if lines:
             drawings.append(_figure(label, sign, plot(label, times, lines)))
     if drawings:
