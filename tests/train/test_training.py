@@ -57,7 +57,7 @@ def test_interruptions_and_cores_do_not_change_the_model(tmp_path):
         train("broken", cores=2, seed=1)
     stages.clear()
     train("broken", cores=2).save(tmp_path / "broken.npz")
-    assert stages == ["Fitting the refiner"] + ["Fitting the follower"] * 3
+    assert stages == ["Fitting the refiner"] + ["Fitting the follower"] * 3 + ["Calibrating"] * 4
     assert (tmp_path / "broken.npz").read_bytes() == (tmp_path / "straight.npz").read_bytes()
 
     parent = Model.load(tmp_path / "straight.npz")

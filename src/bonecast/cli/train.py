@@ -24,6 +24,7 @@ class Preset(StrEnum):
 class Network(StrEnum):
     REFINER = "refiner"
     FOLLOWER = "follower"
+    CALIBRATION = "calibration"
 
 
 def train(
@@ -127,7 +128,7 @@ def train(
         raise BonecastError("--only and --regrow work on an existing model; give that with --from")
     if start is not None and scale > 1 and not regrow:
         raise BonecastError("--scale is for new trees; add --regrow, or give --scenes")
-    if regrow and only == Network.FOLLOWER:
+    if regrow and only not in (None, Network.REFINER):
         raise BonecastError("the refiner must learn new trees' votes; give --only refiner")
     if window is not None and fresh is False:
         raise BonecastError("--window renders throughout the fits; leave out --no-fresh")
@@ -167,7 +168,7 @@ def train(
                 regrow=regrow,
                 fresh=fresh,
                 device=device,
-                networks=[only.value] if only else training.NETWORKS,
+                networks=[name for name in training.NETWORKS if only in (None, name)],
             )
     except KeyboardInterrupt as interruption:
         interruption.add_note("run the same command to resume")

@@ -1,6 +1,6 @@
 """Fit the chance that a measurement is a person, on scenes that the networks have not seen."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +50,9 @@ def make_examples(
     return {key: _joined(examples) for key, examples in parts.items()}
 
 
-def fit_calibration(shards: Iterable[dict[tuple[str, int], Examples]]) -> Calibration:
+def fit_calibration(shards: Sequence[dict[tuple[str, int], Examples]]) -> Calibration:
     """With few examples, or none, a row stays near that of the shipped model."""
-    shards, fitted = list(shards), Calibration(*np.array(shipped_calibration()))
+    fitted = Calibration(*np.array(shipped_calibration()))
     for name, row in shards[0]:
         measurements, labels = _joined([shard[name, row] for shard in shards])
         weights = getattr(fitted, name)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,7 @@ from bonecast.detection.model import Model
 from bonecast.detection.refiner import Refiner
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import draft_of, read_arrays, write_arrays
+from bonecast.train import calibration
 from bonecast.train.backend import Backend, Job, LocalBackend, Seed
 from bonecast.train.follower import examples as follower_examples
 from bonecast.train.forest.grower import Grower
@@ -39,7 +40,8 @@ from bonecast.train.synth.scenes import SceneMaker
 
 Report = Callable[[str, int, int], None]
 NETWORKS = ("refiner", "follower")
-_TREES, _REFINER, _FOLLOWER = 1, 2, 3  # keep the seeds of the stages apart
+_TREES, _REFINER, _FOLLOWER, _CALIBRATION = 1, 2, 3, 4  # keep the seeds of the stages apart
+_CALIBRATION_SHARDS = 16
 _CHECKPOINTS = ("tree-*.npz*", "refiner*.npz*", "follower*.npz*", "settings.json")
 _NEW_REFINER_RATE, _REFINER_RATE, _FOLLOWER_RATE = 1.1, 0.5, 0.8  # learning-rate multipliers
 # Over a fresh shard. More take less rendering, and let the follower drift further.
@@ -66,7 +68,7 @@ def train(
     Args:
         backend: Opens a cluster for everything but the networks' fits, which take `cores` here.
         start: A model to continue from, on scenes that it has not seen.
-        networks: Those of `start` that are fitted further.
+        networks: Those of `start` that are fitted further. The calibration always is.
         regrow: Grow new trees in place of those of `start`.
         fresh: Render new examples throughout the fits, and not one set beforehand. By default a
             run that starts on a cluster does, and one that resumes goes on as it started.
@@ -118,9 +120,10 @@ def train(
             plan = schedule("follower", _FOLLOWER_RATE)
             shards = run.follower_shards(forest, refiner)
             follower = fit_follower(shards, completed(follower, refiner), plan)
+        model = run.calibrated(Model(trees, refiner, settings, follower))
     if device != "cpu":
         settings["device"] = device
-    return Model(trees, refiner, settings, follower)
+    return model
 
 
 def discard_checkpoints(work: Path) -> None:
@@ -197,6 +200,17 @@ class Run:
             )
         paths = self._store("follower", make, key, count)
         return StoredShards(paths, follower_examples.Examples, epochs, self.seed)
+
+    def calibrated(self, model: Model) -> Model:
+        """The model, with the chance that each of its measurements is a person."""
+        count = min(self.recipe.example_shards, _CALIBRATION_SHARDS)
+        seeds: list[Seed] = [(self.seed, _CALIBRATION, self.generation, n) for n in range(count)]
+        job = partial(calibration.make_examples, scenes=self.recipe.shard_scenes, model=model)
+        shards = {}
+        for seed, shard in self.backend.render(job, seeds):
+            shards[seed] = shard
+            self.report("Calibrating", len(shards), count)
+        return replace(model, calibration=calibration.fit_calibration([shards[s] for s in seeds]))
 
     def _rounds(self, count: int, epochs: int, passes: int) -> list[range]:
         if window := self.recipe.window_shards:
