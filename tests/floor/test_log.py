@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bonecast import Camera, DepthFrame, Floor
-from bonecast.floor import log
-from bonecast.floor.log import FloorLog
+from bonecast.floor import watcher
+from bonecast.floor.watcher import FloorLog
 
 CAMERA = Camera(width=80, height=60, fx=70, fy=70, cx=39.5, cy=29.5)
 BEFORE, AFTER = Floor(1.4, 15), Floor(1.4, 18)
@@ -23,7 +23,7 @@ def frames(seconds, moved_at, fps=5):
 
 @pytest.mark.parametrize("most_pending", [5, 900])
 def test_the_order_of_asking_does_not_matter(monkeypatch, most_pending):
-    monkeypatch.setattr(log, "_MOST_PENDING", most_pending)
+    monkeypatch.setattr(watcher, "_MOST_PENDING", most_pending)
     eager, late, once = FloorLog(), FloorLog(), FloorLog()
     at_once, asks = [], []
     for frame in frames(70, moved_at=62):
@@ -38,7 +38,7 @@ def test_the_order_of_asking_does_not_matter(monkeypatch, most_pending):
 
 
 def test_a_run_that_never_asks_never_searches(monkeypatch):
-    monkeypatch.setattr(log.FloorWatcher, "look", lambda *_: pytest.fail("it searched"))
+    monkeypatch.setattr(watcher.FloorWatcher, "look", lambda *_: pytest.fail("it searched"))
     floors = FloorLog()
     for frame in frames(1000, moved_at=500, fps=1):
         floors.add(frame, [])

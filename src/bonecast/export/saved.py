@@ -21,7 +21,7 @@ from bonecast.export.formats.npy import map_array
 from bonecast.export.writer import Destination
 from bonecast.scene.anatomy import bone_lengths, lost_joints
 from bonecast.scene.body import Body
-from bonecast.scene.levelling import Leveller
+from bonecast.scene.levelling import Leveller, is_same_turn
 from bonecast.scene.motion import LONG_GAP, SAME_TIME
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.skeleton import JOINT_COUNT
@@ -269,7 +269,7 @@ class MotionReader:
         leveller, turn = Leveller(), None
         for scene in (scene for scene in saved.sorted() if scene.bodies):
             earlier, turn = turn, leveller(scene)
-            for poses in people.values() if turn is not earlier else ():
+            for poses in people.values() if not is_same_turn(turn, earlier) else ():
                 while poses and scene.time - next(reversed(poses)) <= LONG_GAP:
                     poses.popitem()
             for body in scene.bodies:

@@ -14,6 +14,7 @@ from bonecast.forecast.history import History
 from bonecast.forecast.levelled import Levelled
 from bonecast.scene import anatomy
 from bonecast.scene.body import MotionEstimate, TransformedMotion
+from bonecast.scene.levelling import is_same_turn
 from bonecast.scene.motion import (
     Forecast,
     Motion,
@@ -117,10 +118,10 @@ class Predictor:
         """The state that follows `motion`, or a first one, for callers that keep their own.
 
         Nobody may change `positions` afterwards. `levelling` `(3, 3)` turns their axes into ones
-        whose y is down, unless it is already. Another array than before starts afresh.
+        whose y is down, unless it is already. Another turn than before starts afresh.
         """
         earlier = motion.levelling if isinstance(motion, Levelled) else None
-        if motion is not None and levelling is earlier:
+        if motion is not None and is_same_turn(levelling, earlier):
             return motion.after(positions, time)
         if levelling is not None:
             return Levelled(self.advance(None, positions @ levelling.T, time), levelling)

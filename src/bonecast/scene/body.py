@@ -233,6 +233,9 @@ class _Untimed:
     def forecast(self, seconds: float) -> NoReturn:
         self.predict(seconds)
 
+    def __reduce__(self) -> str:
+        return "UNTIMED"
+
 
 UNTIMED: MotionEstimate = _Untimed()
 """The motion of a body whose frame has no time. Asking it anything is an error that says so."""

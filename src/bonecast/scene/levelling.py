@@ -22,6 +22,11 @@ def levelling_of(floor: Floor | None) -> np.ndarray | None:
     return None if floor is None or -floor.normal[1] >= _LEVEL else _HALF_TURN @ floor.rotation
 
 
+def is_same_turn(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+    """Whether two levellings are equal, so that motion can go on from one to the other."""
+    return one is other or (one is not None and other is not None and bool((one == other).all()))
+
+
 def mounting_of(scene: Scene) -> Floor | None:
     """The pitch and roll that the bodies' `levelling` tells, if any has one. The height is 0."""
     for body in scene.bodies if scene.space == "camera" else ():
@@ -46,7 +51,7 @@ class Leveller:
     def __call__(self, scene: Scene) -> np.ndarray | None:
         """`(3, 3)` for the next scene with somebody in it, or None if that is level already.
 
-        It is the same object for as long as it will do.
+        It stays the same for as long as it will do.
         """
         if scene.space == "world":
             return _HALF_TURN

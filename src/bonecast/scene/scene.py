@@ -129,6 +129,11 @@ class Scene:
         self.space, self.frame, self.views = checked_space(space), frame, views
         self._floor, self._images, self._events = floor, images, events
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has its floor and events worked out, since they need earlier frames."""
+        events = self.events if self.has_events else None
+        return vars(self) | {"_floor": self.floor, "_events": events}
+
     def __repr__(self) -> str:
         return f"<Scene at {self.time:g} s, bodies={len(self.bodies)}>"
 

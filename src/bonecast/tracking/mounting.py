@@ -8,8 +8,8 @@ import numpy as np
 from bonecast.detection.calibration import SURE
 from bonecast.detection.follower import long_axis
 from bonecast.floor.fitting import UPRIGHT, Readings, coarse_depth
-from bonecast.floor.log import FloorLog
 from bonecast.floor.search import floor_among
+from bonecast.floor.watcher import FloorLog
 from bonecast.geometry import rigid
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,14 +28,14 @@ class ForestImages:
     """The tracker's `SceneImages`. It runs the forest when first asked."""
 
     def __init__(
-        self, frame: DepthFrame, forest: Forest, roll: int, model: Path | None = None
+        self, frame: DepthFrame, forest: Forest, roll: int, is_shipped: bool = False
     ) -> None:
-        self._frame, self.forest, self.roll, self._model = frame, forest, roll, model
+        self._frame, self.forest, self.roll, self._is_shipped = frame, forest, roll, is_shipped
         self._last: Maps | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy only names the shipped forest, which is far larger than a frame."""
-        return _copied, (self._frame, None if self._model == SHIPPED else self.forest, self.roll)
+        return _copied, (self._frame, None if self._is_shipped else self.forest, self.roll)
 
     def body_index(self, bodies: Sequence[Body]) -> np.ndarray:
         return self._to_input(self._maps(bodies).owners(), blank=-1)
@@ -89,9 +88,7 @@ class ForestImages:
 
 
 def _copied(frame: DepthFrame, forest: Forest | None, roll: int) -> ForestImages:
-    if forest is None:
-        return ForestImages(frame, _shipped_forest(), roll, SHIPPED)
-    return ForestImages(frame, forest, roll)
+    return ForestImages(frame, forest or _shipped_forest(), roll, forest is None)
 
 
 @cache

@@ -109,14 +109,15 @@ class Tracker:
         limits, chosen = Limits(near, far, zone, max_people, rig is not None), preset_named(preset)
         method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
         check_option("`smoothing`, in seconds,", smoothing, 0, MAX_SMOOTHING)
-        self._model_path = SHIPPED if model is None else Path(model).absolute()
+        self._is_shipped = model is None
         loaded, pool = Model.load(SHIPPED if model is None else Path(model)), ThreadPool(threads)
         detector = Detector(loaded, chosen, limits, refine, pool)
         self._forest = detector.forest
-        self._gpu = _forest_runner_on(device, self._forest, far, Sampling.every(*chosen.spacings))
-        self._detector = (
-            replace(detector, accelerated=self._gpu.run_forest) if self._gpu else detector
+        self._gpu = _forest_runner_on(
+            device, self._forest, limits.far, Sampling.every(*chosen.spacings)
         )
+        accelerated = self._gpu.run_forest if self._gpu else None
+        self._detector = replace(detector, accelerated=accelerated) if accelerated else detector
         self._pool = ThreadPool() if self._gpu else pool
         self._is_followed = bool(follow and refine and loaded.follower)
         self._is_rig = rig is not None
@@ -202,8 +203,8 @@ class Tracker:
             due = [camera for camera in fresh if self._sources[camera][source].is_due()]
             if due:
                 results = self._pool.map(_measure, [self._sources[n][source] for n in due])
-                for camera, measurements in zip(due, results, strict=True):
-                    self._associate(camera, source, measurements)
+                for turn, camera in enumerate(due):
+                    self._associate(camera, source, results[turn])
 
         rows = tracks.update(self._cameras, time, step)
         if self._bumps is not None and time - self._checked >= _CHECK_TIME:
@@ -235,11 +236,12 @@ class Tracker:
     def _scene(self, frames: Moment, rows: list[int]) -> Scene:
         time, trust = self._clocks.time, self._trust.tolist()
         if rows and self._witness is None:  # the first to see anybody tells which way is up
-            self._witness = self._views[
-                self._tracks.sightings["is_held"][:, rows[0]].argmax()
-            ].mounting
+            first = self._tracks.sightings["is_held"][:, rows[0]].argmax()
+            self._witness = self._views[first].mounting
         levelling = self._witness.levelling if self._witness else None
-        has_time = all(frame.has_time for frame in frames if frame)
+        has_time = True
+        for frame in frames:
+            has_time &= frame is None or frame.has_time
         bodies = self._tracks.bodies(rows, time, levelling, has_time)
         close_ups: list[CloseUps] = [()] * len(bodies)
         views, floors = [], []
@@ -252,7 +254,7 @@ class Tracker:
                 rotation = None if mounting.is_origin else mounting.pose[:3, :3]
                 for n, body in enumerate(bodies if trust[camera] else ()):
                     close_ups[n] += (CloseUp(frame, poses[n], body.confidence, rotation),)
-                images = ForestImages(frame, self._forest, mounting.roll, self._model_path)
+                images = ForestImages(frame, self._forest, mounting.roll, self._is_shipped)
             if trust[camera]:
                 floors.append(mounting.floor)
             if self._is_rig:

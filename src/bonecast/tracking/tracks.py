@@ -119,8 +119,8 @@ class Tracks:
 
         `cameras` has a `fusion.CAMERA` for each. Returns the rows to show, nearest first.
         """
-        _update(self.table, self.sightings, cameras, time, step, self._smoothing, self._is_followed)
-        return _show(self.table, self._bounds, self._limits.max_people).tolist()
+        settings = self._smoothing, self._is_followed, self._bounds, self._limits.max_people
+        return _update(self.table, self.sightings, cameras, time, step, *settings).tolist()
 
     def bodies(
         self, rows: list[int], time: float, levelling: np.ndarray | None, has_time: bool
@@ -203,7 +203,9 @@ def _update(
     step: float,
     smoothing_time: float,
     is_followed: bool,
-) -> None:
+    bounds: np.ndarray,
+    most: int,
+) -> np.ndarray:
     is_alone = not 0 < step <= MAX_HIDDEN  # no other frame can confirm or refute anybody
     members = np.empty(len(cameras), np.int64)
     for row in range(len(tracks)):
@@ -231,6 +233,7 @@ def _update(
         _measure_velocity(track, sightings, row, cameras, own, 0.0 if has_turned else since)
         smoothing.smooth(track, since, has_turned, smoothing_time)
         track["time"], track["is_new"] = time, False
+    return _show(tracks, bounds, most)
 
 
 @inline

@@ -14,7 +14,7 @@ from bonecast.forecast.tells import SURE
 from bonecast.forecast.tells.model import Caller, TellModel, read_cues, softmax
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
-from bonecast.scene.levelling import Leveller
+from bonecast.scene.levelling import Leveller, is_same_turn
 from bonecast.scene.motion import MAX_HIDDEN
 from bonecast.scene.scene import Event, Scene
 from bonecast.system.errors import BonecastError
@@ -75,7 +75,7 @@ class Tells:
     def observe(self, scene: Scene, body: Body) -> dict[str, float]:
         """`update` with one of the next scene's bodies, in either space and from any mounting."""
         turn = self._leveller(scene.replace(floor=self._floor) if self._floor else scene)
-        if turn is not self._turn:
+        if not is_same_turn(turn, self._turn):
             self._crowd, self._input, self._turn = Crowd(Predictor()), SkeletonInput(), turn
         positions = body.positions if turn is None else body.positions @ turn.T
         return self.update(positions, scene.time, body.id)
