@@ -15,7 +15,7 @@ from bonecast.export.saved import MotionReader
 from bonecast.forecast.history import History
 from bonecast.forecast.tells.events import read_events
 from bonecast.forecast.tells.fitting import fit_tell
-from bonecast.forecast.tells.model import mirrored, read_cues
+from bonecast.forecast.tells.model import Caller, mirrored, read_cues
 from bonecast.geometry.rotations import Y, matrix_about
 from bonecast.scene.skeleton import MIRROR
 from bonecast.system.files import read_arrays, write_arrays
@@ -259,3 +259,27 @@ def test_a_failed_training_leaves_earlier_files(tmp_path, command):
         "part of the input"
         in command("tells", "train", *paths, "--labels", labels, "-o", labels).err
     )
+
+
+def test_it_keeps_quiet_about_movement_unlike_its_training(trained, tmp_path):
+    """The head leans as before a kick, but bobs to and fro, as it never did in training."""
+    poses = kicker([0, 1, 0], 9)
+    poses[:, 3, 2] += 0.06 * np.sin(np.arange(len(poses)) / 5)
+    arrays = read_arrays(trained[0], fix="")
+    del arrays["examples"]  # as in a model from before tells kept any
+    write_arrays(tmp_path / "older.npz", arrays)
+
+    def surest(model):
+        tells = Tells(model)
+        return max([tells.update(p, n / 30) and tells.coming for n, p in enumerate(poses)][30:])
+
+    assert surest(tmp_path / "older.npz") > 0.9 and surest(trained[0]) < 0.1
+
+
+def test_a_chance_that_only_touches_sure_calls_nothing():
+    def calls(*chances):
+        caller = Caller(0.7)
+        return [n for n, chance in enumerate(chances) if caller.update(n / 30, chance)]
+
+    assert calls(0.1, 0.74, 0.76, 0.5) == [] and calls(0.1, 0.99, 0.5) == []
+    assert calls(0.1, 0.8, 0.9, 0.9) == [2] and calls(0.1, *[0.75] * 9) == [4]

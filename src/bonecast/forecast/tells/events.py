@@ -11,7 +11,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from bonecast.forecast.tells.model import CUES, cues_at
+from bonecast.forecast.tells.familiarity import PATH
+from bonecast.forecast.tells.model import CUES, history_at, read_cues, read_path
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.scene.table import Row, read_rows
 from bonecast.scene.track import Track
@@ -29,12 +30,14 @@ class Stream:
     Attributes:
         times: Seconds.
         cues: `(frames, joints, cues)`.
+        paths: `(frames, *PATH)`.
         until: Seconds until the next event, or infinity.
         upcoming, nearest: That event and the nearest one, as rows of `Events`.
     """
 
     times: np.ndarray
     cues: np.ndarray
+    paths: np.ndarray
     until: np.ndarray
     upcoming: np.ndarray
     nearest: np.ndarray
@@ -50,9 +53,15 @@ def read_stream(
     is_due = np.diff(np.floor((times - times[0]) * _RATE + 0.5), prepend=-1) > 0
     frames = np.flatnonzero(is_due & (np.abs(times - moments[nearest]) <= reach))
     upcoming = np.searchsorted(moments, times[frames] - 1e-3)
+    cues = np.empty((len(frames), JOINT_COUNT, CUES), np.float16)
+    paths = np.empty((len(frames), *PATH), np.float16)
+    for n, frame in enumerate(frames.tolist()):
+        history = history_at(times, positions, frame)
+        cues[n], paths[n] = read_cues(history), read_path(history)
     return Stream(
         times=times[frames],
-        cues=np.array([cues_at(times, positions, frame) for frame in frames.tolist()], np.float16),
+        cues=cues,
+        paths=paths,
         until=np.append(moments, np.inf)[upcoming] - times[frames],
         upcoming=np.append(rows, -1)[upcoming],
         nearest=rows[nearest[frames]],
@@ -178,7 +187,7 @@ def _lead_up(label: _Label, times: np.ndarray, positions: np.ndarray) -> np.ndar
     for n, moment in enumerate(label.time - LEADS):
         end = np.searchsorted(times, moment + _SLACK)
         if end and moment - times[end - 1] <= _STALE:
-            cues[n] = cues_at(times, positions, end - 1)
+            cues[n] = read_cues(history_at(times, positions, end - 1))
     if np.isnan(cues).all():
         raise label.row.error(
             f"the person is not tracked in the second before {label.time:g} s; give seconds on "

@@ -9,7 +9,7 @@ import numpy as np
 
 from bonecast.forecast.tells.events import LEADS, MAX_OUTCOMES, Events
 from bonecast.forecast.tells.model import CUES, POSE_CUES, TellModel, mirrored, softmax
-from bonecast.forecast.tells.onset import Calls, judge_calls, minutes_of, with_onset
+from bonecast.forecast.tells.onset import Calls, familiarity_of, judge_calls, minutes_of, with_onset
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.system.errors import BonecastError
 
@@ -115,7 +115,9 @@ def fit_tell(
     def without(fold: int) -> TellModel:
         parts = [part for other, part in enumerate(moments) if other != fold]
         model = _Moments.total(parts).solve(outcomes, everything)
-        model = replace(model, weights=model.weights * inverse_temperature)
+        kept = np.where(folds == fold, -1, folds)
+        familiarity = familiarity_of(events.streams, kept, truth, LEADS[at], twins)
+        model = replace(model, weights=model.weights * inverse_temperature, familiarity=familiarity)
         return with_onset(model, events.streams, folds != fold, LEADS[at], twins is not None)
 
     model, unseen = without(-1), [without(fold) for fold in range(len(moments))]

@@ -11,7 +11,7 @@ from bonecast.forecast.crowd import Crowd
 from bonecast.forecast.history import History
 from bonecast.forecast.predictor import Predictor, SkeletonInput
 from bonecast.forecast.tells import SURE
-from bonecast.forecast.tells.model import Caller, TellModel, read_cues, softmax
+from bonecast.forecast.tells.model import Caller, TellModel, read_cues, read_path, softmax
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import Leveller, is_same_turn
@@ -34,8 +34,8 @@ class Tells:
 
     Attributes:
         outcomes: The labels that it was trained on.
-        coming: The chance that any event is coming, for the person of the last `update`. It is NaN
-            if the model has not learned that.
+        coming: The chance that any event is coming, for the person of the last `update`. It is 0
+            for movement unlike its training, and NaN if the model has not learned when they come.
         call: The outcome that the last `update` called, or None. Each is called once.
     """
 
@@ -65,10 +65,10 @@ class Tells:
         history = cast(History, self._crowd.update(person, self._input.convert(positions), time))
         cues = read_cues(history)
         chances = softmax(self._model.scores(cues))
-        self.coming = float(self._model.chance_coming(cues))
+        self.coming = float(self._model.chance_coming(cues, read_path(history)))
         self._callers = {n: c for n, c in self._callers.items() if time - c.time <= MAX_HIDDEN}
-        caller = self._callers.setdefault(person, Caller())
-        is_called = caller.update(time, self.coming * chances.max() >= self._sure)
+        caller = self._callers.setdefault(person, Caller(self._sure))
+        is_called = caller.update(time, self.coming * chances.max())
         self.call = self.outcomes[chances.argmax()] if is_called else None
         return dict(zip(self.outcomes, chances.tolist(), strict=True))
 

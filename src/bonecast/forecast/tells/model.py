@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.forecast.history import History
+from bonecast.forecast.tells.familiarity import LAGS, PATH, Familiarity, path_of
 from bonecast.scene.motion import SAME_TIME
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, MIRROR
 from bonecast.system.errors import BonecastError
@@ -21,18 +22,14 @@ CUES = 4 + 4 * (len(_LAGS) - 1)
 """For each joint: its position, its height against its twin's, and velocities with speeds."""
 POSE_CUES = 4
 """The first of a joint's cues, which need no more than one frame."""
-_KEPT = 0.6  # seconds of history, which is more than the cues read
+_KEPT = LAGS[-1]  # seconds of history that are read
 _LEFT = [JOINTS.index("left_hip"), JOINTS.index("left_shoulder")]
 _SIGNS = np.array([-1, 1, 1, 1] * len(_LAGS))  # what a mirror does to each cue
 
 
 def read_cues(history: History) -> np.ndarray:
     """`(joints, CUES)` for the history's last frame; NaN where joints are missing."""
-    window = history.window(_LAGS)
-    x, _, z = np.nansum(window[:, _LEFT] - window[:, MIRROR[_LEFT]], axis=(0, 1))
-    heading = np.arctan2(z, x)
-    cos, sin = np.cos(heading), np.sin(heading)
-    window = window @ np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+    window = _facing_forward(history.window(_LAGS), len(_LAGS))
     pose = window[0]
     cues = [pose - pose[0], np.tanh((pose[:, 1:2] - pose[MIRROR, 1:2]) / 0.1)]
     for velocity in -np.diff(window, axis=0) / np.diff(_LAGS)[:, None, None]:
@@ -41,10 +38,23 @@ def read_cues(history: History) -> np.ndarray:
     return np.hstack(cues)
 
 
-def cues_at(times: np.ndarray, positions: np.ndarray, frame: int) -> np.ndarray:
-    """The same for one frame of a track, from no later frame."""
+def read_path(history: History) -> np.ndarray:
+    """The last second's path, for `Familiarity`."""
+    return path_of(_facing_forward(history.window(LAGS.tolist()), 3))
+
+
+def _facing_forward(window: np.ndarray, count: int) -> np.ndarray:
+    """The poses, turned by the heading of the first `count`."""
+    x, _, z = np.nansum(window[:count, _LEFT] - window[:count, MIRROR[_LEFT]], axis=(0, 1))
+    heading = np.arctan2(z, x)
+    cos, sin = np.cos(heading), np.sin(heading)
+    return window @ np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+
+
+def history_at(times: np.ndarray, positions: np.ndarray, frame: int) -> History:
+    """What a live program would have had at one frame of a track."""
     kept = slice(max(np.searchsorted(times, times[frame] - _KEPT) - 1, 0), frame + 1)
-    return read_cues(History(tuple(times[kept].tolist()), tuple(positions[kept])))
+    return History(tuple(times[kept].tolist()), tuple(positions[kept]))
 
 
 def mirrored(cues: np.ndarray) -> np.ndarray:
@@ -65,6 +75,7 @@ class TellModel:
     weights: np.ndarray  # (joints, cues, outcomes)
     onset: np.ndarray | None = None  # weights on `onset_features`, for the log odds of any event
     is_levelled: bool = True  # false if it was learned with the camera's pitch, however steep
+    familiarity: Familiarity | None = None  # older files lack it
 
     def scores(self, cues: np.ndarray) -> np.ndarray:
         """`(..., outcomes)` for `(..., joints, cues)`."""
@@ -79,11 +90,13 @@ class TellModel:
         best = self.scores(cues).max(axis=-1, keepdims=True)
         return np.concatenate([centred, best, np.ones_like(best)], axis=-1)
 
-    def chance_coming(self, cues: np.ndarray) -> np.ndarray:
+    def chance_coming(self, cues: np.ndarray, paths: np.ndarray) -> np.ndarray:
         """`(...)`: that any event is coming. NaN without an `onset`."""
         if self.onset is None:
             return np.full(cues.shape[:-2], np.nan)
-        return logistic(self.onset_features(cues) @ self.onset) * ~np.isnan(cues).all(axis=(-2, -1))
+        chance = logistic(self.onset_features(cues) @ self.onset)
+        chance = chance * ~np.isnan(cues).all(axis=(-2, -1))
+        return chance * self.familiarity(paths) if self.familiarity else chance
 
     def save(self, path: Path) -> None:
         write_arrays(
@@ -95,6 +108,7 @@ class TellModel:
                 "weights": self.weights,
                 **({} if self.onset is None else {"onset": self.onset}),
                 **({"levelled": np.array(1)} if self.is_levelled else {}),
+                **(vars(self.familiarity) if self.familiarity else {}),
             },
         )
 
@@ -108,12 +122,25 @@ class TellModel:
         is_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
         if not is_text or not 2 <= len(set(names)) == len(names):
             raise BonecastError(f"{path} is damaged (its outcomes are malformed); {_FIX}")
-        shapes = {"means": (JOINT_COUNT, CUES), "weights": (JOINT_COUNT, CUES, len(names))}
+        shapes: dict[str, tuple[int, ...]] = {
+            "means": (JOINT_COUNT, CUES),
+            "weights": (JOINT_COUNT, CUES, len(names)),
+        }
         if "onset" in arrays:
             shapes["onset"] = (JOINT_COUNT * CUES + 2,)
         check_arrays(path, arrays, shapes, _FIX)
+        familiarity = _read_familiarity(path, arrays) if "examples" in arrays else None
         means, weights, onset = arrays["means"], arrays["weights"], arrays.get("onset")
-        return cls(tuple(names), means, weights, onset, "levelled" in arrays)
+        return cls(tuple(names), means, weights, onset, "levelled" in arrays, familiarity)
+
+
+def _read_familiarity(path: Path, arrays: dict[str, np.ndarray]) -> Familiarity:
+    shapes: dict[str, tuple[int, ...]] = {"emphasis": (JOINT_COUNT,), "limit": ()}
+    for name in ("examples", "strides"):
+        shapes[name] = np.size(arrays.get(name, ())) // math.prod(PATH) or 1, math.prod(PATH)
+    check_arrays(path, arrays, shapes, _FIX)
+    emphasis, limit, examples, strides = (arrays[name] for name in shapes)
+    return Familiarity(emphasis, examples, strides, float(limit))
 
 
 def logistic(log_odds: np.ndarray) -> np.ndarray:
@@ -127,6 +154,9 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 _LASTING = 0.03
 """Seconds for which it must be sure. Higher ignores more glitches, and calls later."""
+_EVIDENCE = 0.03
+"""The log odds beyond `sure`, times seconds, that a spell must add up to. So a chance that only
+touches `sure`, as at the start of a step, calls nothing. Higher calls later."""
 _REST = 0.5
 """Seconds for which it must be unsure before the next call. Higher merges quick events."""
 
@@ -135,14 +165,21 @@ _REST = 0.5
 class Caller:
     """Turns one person's spells of being sure into one call each."""
 
+    sure: float
     time: float = -math.inf  # of the last update
     _since: float = math.inf  # when the present spell began
+    _evidence: float = 0.0  # in that spell
     _last_call: float = -math.inf  # when the last spell that was called ended
 
-    def update(self, time: float, is_sure: bool) -> bool:
+    def update(self, time: float, chance: float) -> bool:
         """Whether to call now."""
-        self.time, self._since = time, min(self._since, time) if is_sure else math.inf
-        if time - self._since < _LASTING - SAME_TIME:
+        step, self.time = min(time - self.time, _REST), time
+        if not chance >= self.sure:
+            self._since, self._evidence = math.inf, 0.0
+            return False
+        odds = chance * (1 - self.sure) / max((1 - chance) * self.sure, 1e-9)
+        self._since, self._evidence = min(self._since, time), self._evidence + step * math.log(odds)
+        if time - self._since < _LASTING - SAME_TIME or self._evidence < _EVIDENCE:
             return False
         is_new, self._last_call = time - self._last_call > _REST, time
         return is_new

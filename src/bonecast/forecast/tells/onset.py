@@ -7,7 +7,9 @@ import numpy as np
 
 from bonecast.forecast.tells import SURE
 from bonecast.forecast.tells.events import Stream
+from bonecast.forecast.tells.familiarity import MOST_EXAMPLES, Familiarity, mirrored_paths
 from bonecast.forecast.tells.model import Caller, TellModel, logistic, mirrored, softmax
+from bonecast.forecast.tells.strides import stride_paths
 
 IN_TIME = 1.0
 """A call is for an event if it comes at most so many seconds before it."""
@@ -63,6 +65,27 @@ def with_onset(
     return replace(model, onset=weights)
 
 
+def familiarity_of(
+    streams: Sequence[Stream],
+    folds: np.ndarray,
+    truth: np.ndarray,
+    lead: float,
+    twins: list[int] | None,
+) -> Familiarity | None:
+    """From the frames in which events are coming. Those whose fold is negative are left out."""
+    near = [(s, (s.until <= max(lead, _EARLIER)) & (folds[s.upcoming] >= 0)) for s in streams]
+    events = np.concatenate([stream.upcoming[frames] for stream, frames in near])
+    kept = slice(None, None, len(events) * (2 if twins else 1) // MOST_EXAMPLES + 1)
+    paths, events = np.concatenate([s.paths[frames] for s, frames in near])[kept], events[kept]
+    outcomes, groups = truth[events], folds[events] if len(set(folds[events])) > 1 else events
+    if len(set(groups)) < 2:
+        return None
+    if twins:
+        paths, groups = np.concatenate([paths, mirrored_paths(paths)]), np.tile(groups, 2)
+        outcomes = np.concatenate([outcomes, np.take(twins, outcomes)])
+    return Familiarity.fit(paths, outcomes, groups, stride_paths())
+
+
 def judge_calls(
     models: Sequence[TellModel], streams: Sequence[Stream], folds: np.ndarray, truth: np.ndarray
 ) -> dict[float, Calls]:
@@ -73,7 +96,8 @@ def judge_calls(
         for fold, model in enumerate(models):
             frames = folds[stream.nearest] == fold
             cues = stream.cues[frames]
-            chances[frames] = softmax(model.scores(cues)) * model.chance_coming(cues)[:, None]
+            coming = model.chance_coming(cues, stream.paths[frames])
+            chances[frames] = softmax(model.scores(cues)) * coming[:, None]
         readings.append(chances)
     return {sure: _calls(streams, readings, truth, sure) for sure in (0.5, SURE, 0.9)}
 
@@ -88,9 +112,9 @@ def _calls(
 ) -> Calls:
     leads, called, false = [], set(), 0
     for stream, chances in zip(streams, readings, strict=True):
-        caller = Caller()
-        for n, is_sure in enumerate((chances.max(axis=1) >= sure).tolist()):
-            if not caller.update(stream.times[n], is_sure):
+        caller = Caller(sure)
+        for n, chance in enumerate(chances.max(axis=1).tolist()):
+            if not caller.update(stream.times[n], chance):
                 continue
             if stream.until[n] > IN_TIME or (event := stream.upcoming[n]) in called:
                 false += 1
