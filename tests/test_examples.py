@@ -22,6 +22,8 @@ PRINTS = {
     "07": r"person 0, enter[\s\S]*zone_enter ceiling[\s\S]*at the end: \[\d\]",
     "08": r"Camera 1: placed within \d\.\d cm\nWrote .*: 2 people in 2 views",
     "09": r"Person 1 ends at \S+, \S+, [23]\.\d\d",
+    "10": r"Learned a gesture[\s\S]*% through it[\s\S]*person \d did it",
+    "11": r"shoots left: called left.*\n.*shoots right: called right.*\n.*jogs: no call",
 }
 
 

@@ -9,6 +9,8 @@ from bonecast.system.errors import BonecastError
 if TYPE_CHECKING:
     from bonecast.calibration.rig import Rig
     from bonecast.events import Zone, Zones
+    from bonecast.events.taught.gesture import Gesture
+    from bonecast.events.taught.live import Gestures
     from bonecast.export import read_tracks
     from bonecast.floor import Floor
     from bonecast.forecast.predictor import Predictor
@@ -34,6 +36,8 @@ __all__ = [
     "Event",
     "Floor",
     "Forecast",
+    "Gesture",
+    "Gestures",
     "Predictor",
     "Rig",
     "Scene",
@@ -55,6 +59,8 @@ _HOMES = {
     "Event": "scene.scene",
     "Floor": "floor",
     "Forecast": "scene.motion",
+    "Gesture": "events.taught.gesture",
+    "Gestures": "events.taught.live",
     "Predictor": "forecast.predictor",
     "Rig": "calibration.rig",
     "Scene": "scene.scene",

@@ -14,7 +14,7 @@ from bonecast.export.selection import Selection
 from tests.helpers.gestures import MOVES, STANDING, acted, scenes_of
 from tests.helpers.osc_receiver import receiver, send  # noqa: F401
 
-EVENTS = [Event("zone_enter", 0, zone='Bühne "1"'), Event("leave", 7), Event("new kind", 0)]
+EVENTS = [Event("zone_enter", 0, zone='Bühne "1"'), Event("leave", 7), Event("new/kind", 0)]
 
 
 def save(path, scenes):

@@ -11,6 +11,7 @@ from bonecast.cli.calibrate import calibrate
 from bonecast.cli.config import add_config_option
 from bonecast.cli.convert import convert
 from bonecast.cli.evaluate import evaluate
+from bonecast.cli.gestures import gestures
 from bonecast.cli.info import info
 from bonecast.cli.messages import PlainErrors
 from bonecast.cli.predict import predict
@@ -38,6 +39,7 @@ for command in (demo, track, view, render, predict, convert, report, info, recor
     app.command()(command)
 for command in (warm_up, evaluate, bench, synth, train, train_forecaster, train_hands):
     app.command()(command)
+app.add_typer(gestures, name="gestures")
 app.add_typer(tells, name="tells")
 add_config_option(app)
 

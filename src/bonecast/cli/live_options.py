@@ -22,6 +22,14 @@ class LiveOptions:
     """The values on the command line. Each field is one option."""
 
     zones: ZonesFile = None
+    gestures: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--gesture",
+            metavar="FILE",
+            help="Add events for a gesture from 'bonecast gestures learn'. Repeat it for several.",
+        ),
+    ] = None
     tells: Annotated[
         Path | None, option("MODEL", "Add the calls of a 'bonecast tells train' model as events.")
     ] = None

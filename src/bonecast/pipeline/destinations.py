@@ -23,6 +23,7 @@ from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
+    from bonecast.events.taught.live import Gestures
     from bonecast.forecast.tells.live import Tells
 
 _STANDARD_OUTPUT, _LOOPBACK = Path("-"), "127.0.0.1"
@@ -42,6 +43,7 @@ class Destinations:
         paced: Play a recording at its own speed. By default, only if it is sent or looped.
         websocket, websocket_host, origins: The port, host and origins of a `WebSocketSender`.
         zones: Those whose events are added.
+        gestures: Files from `bonecast gestures learn`, whose events are added.
         tells, sure: A file from `bonecast tells train` whose calls are added; see `Tells`.
         loop: Play a recording over and over, until Ctrl-C.
     """
@@ -60,6 +62,7 @@ class Destinations:
     websocket_host: str = _LOOPBACK
     origins: Sequence[str] | None = None
     zones: Sequence[Zone] | None = None
+    gestures: Sequence[Path] | None = None
     tells: Path | None = None
     sure: float = SURE
     loop: bool = False
@@ -71,7 +74,7 @@ class Destinations:
         for (path, name), place in zip(files, places, strict=True):
             if places.count(place) > 1:
                 raise BonecastError(f"{path or '-'} is given twice as an output; give it once")
-            if path and (is_input(path) or (self.tells and is_among(path, [self.tells]))):
+            if path and (is_input(path) or is_among(path, self.learned)):
                 raise BonecastError(f"{path} is part of the input; choose another output file")
             if path and FORMATS[name].is_per_person:
                 taken = [other for other, _ in files if other and is_later_persons(other, path)]
@@ -93,6 +96,11 @@ class Destinations:
             raise BonecastError("`opensim_model` is for TRC in world space; add such an output")
         if self.space is not None:
             checked_space(self.space)
+
+    @property
+    def learned(self) -> list[Path]:
+        """The files of `gestures` and `tells`."""
+        return [Path(path) for path in (*(self.gestures or ()), self.tells) if path]
 
     @property
     def is_paced(self) -> bool:
@@ -117,7 +125,9 @@ class Destinations:
         """The scenes for the outputs: with all their events, and looped if that is asked for."""
         watchers = list(self._watchers())
         if watchers and about.is_stills:
-            raise BonecastError("unrelated stills are no use to `zones` or `tells`; give a video")
+            raise BonecastError(
+                "unrelated stills are no use to `zones`, `gestures` or `tells`; give a video"
+            )
         if self.tells and about.is_offline:
             raise BonecastError(
                 "poses that are smoothed offline draw on later frames, which would give `tells` "
@@ -139,9 +149,13 @@ class Destinations:
         grounding = Grounding(first_floor, stills=about.is_stills)
         return Outputs(self._writers(about), floor=self.floor, grounding=grounding)
 
-    def _watchers(self) -> Iterator["Zones | Tells"]:
+    def _watchers(self) -> Iterator["Zones | Gestures | Tells"]:
         if self.zones:
             yield Zones(self.zones, floor=self.floor)
+        if self.gestures:
+            from bonecast.events.taught.live import Gestures
+
+            yield Gestures(self.gestures)
         if self.tells:
             from bonecast.forecast.tells.live import Tells
 

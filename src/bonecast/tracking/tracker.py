@@ -43,6 +43,8 @@ from bonecast.tracking.view import CameraView, Source
 
 if TYPE_CHECKING:
     from bonecast.detection.cuda.forest_runner import ForestRunner
+    from bonecast.events.taught.gesture import Gesture
+    from bonecast.events.taught.live import Gestures
 
 MAX_THREADS = 64
 _CHECK_TIME = 0.095
@@ -82,6 +84,10 @@ class Tracker:
             `cuda` extra.
         rig: Several cameras, whose views are fused. `update` then takes a frame from each, and
             results and `zone` are in the rig's axes. `near` and `far` hold for each camera.
+        gestures: Taught ones, each a `Gesture` or its file, which add to the scenes' events.
+
+    Attributes:
+        gestures: What watches for those, and knows their `progress`. None if there are none.
     """
 
     def __init__(
@@ -100,6 +106,7 @@ class Tracker:
         predictor: Predictor | str = "learned",
         device: str = "cpu",
         rig: RigPoses | None = None,
+        gestures: "Iterable[Gesture | str | os.PathLike[str]] | None" = None,
     ) -> None:
         _check_threads(threads)
         if not (rig is None or hasattr(rig, "poses")):
@@ -127,6 +134,7 @@ class Tracker:
         nearness = (1, 1, 1) if self._is_rig else (0, 0, 1)
         self._tracks = Tracks(len(poses), limits, nearness, smoothing, method, self._is_followed)
         self._frame_count, self._close_ups = 0, CloseUpLog()
+        self.gestures = _watcher_of(gestures)
         self.reset()
         announce_compiling()
 
@@ -169,6 +177,8 @@ class Tracker:
         self._times = TimeCheck()
         self._tracks.reset()
         self._close_ups.reset()
+        if self.gestures:
+            self.gestures.reset()
         self._cameras["pose"], self._trust[:] = self._poses, True
         mountings = map(Mounting, self._cameras["pose"])
         self._views = list(map(CameraView, mountings, self._tracks.sightings))
@@ -210,7 +220,8 @@ class Tracker:
         if self._bumps is not None and time - self._checked >= _CHECK_TIME:
             self._check_rig(self._bumps, frames, step)
         lap("tracking")
-        return self._scene(frames, rows)
+        scene = self._scene(frames, rows)
+        return self.gestures.watch(scene) if self.gestures else scene
 
     def _associate(self, camera: int, source: int, measurements: np.ndarray) -> None:
         view, tracks = self._views[camera], self._tracks
@@ -294,6 +305,14 @@ class Tracker:
                 self.warm_up()
         self._times.add(given)
         return frames
+
+
+def _watcher_of(gestures: "Iterable[Gesture | str | os.PathLike[str]] | None") -> "Gestures | None":
+    if not gestures:
+        return None
+    from bonecast.events.taught.live import Gestures
+
+    return Gestures(gestures)
 
 
 def _measure(source: Source) -> np.ndarray:

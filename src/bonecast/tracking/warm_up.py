@@ -21,6 +21,7 @@ from bonecast.detection.hands_and_head.patches import HEAD, cut_patch
 from bonecast.detection.measurements import NOBODY, faces_away, merged, overlap
 from bonecast.detection.model import SHIPPED, Model
 from bonecast.detection.refinement import polish
+from bonecast.events.taught.matching import Limbs, Template, Templates
 from bonecast.forecast.predictor import Predictor
 from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
@@ -43,6 +44,7 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     scene = scenes[-1]
     _ = scene.floor, scene.events, scene.parts, scene.body_index, scene.proposals, scene.draw()
     _remember(scene.bodies[0].positions)
+    _match_a_gesture(scene.bodies[0].positions)
     _read_hands_and_head(frames[-1], scene)
     list(smooth_offline(scenes))
     twist = TwistFilter()
@@ -66,6 +68,11 @@ def _read_hands_and_head(frame: DepthFrame, scene: Scene) -> None:
     """Directly, since the networks do not run on people as coarse as the demo's may be."""
     patch = cut_patch(frame.millimetres, frame.camera, scene.bodies[0].positions, HEAD)
     forward(patch.depth, patch.context, load_networks()["head"])
+
+
+def _match_a_gesture(pose: np.ndarray) -> None:
+    cues = Limbs().cues(np.array([pose]))
+    Templates([Template(cues, np.ones((1, 4, 2)), np.ones(1), 1.0)]).least(cues)
 
 
 def _remember(pose: np.ndarray) -> None:

@@ -50,7 +50,7 @@ class Slots:
         return self._of_person[body.id]
 
 
-_PLAIN_NAME = re.compile("[A-Za-z0-9_]{1,60}")
+_PLAIN_NAME = re.compile("[A-Za-z0-9_ -]{1,60}")
 _OSCELETON = {"head": "head", "neck": "neck", "torso": "chest"} | {
     f"{side[0]}_{name}": f"{side}_{name}"
     for side in SIDES
@@ -92,7 +92,8 @@ class NamedJoints(Dialect):
         for event in scene.events:
             if _PLAIN_NAME.fullmatch(event.name):  # one from a file may not fit in an address
                 slot = self._slots.of_person(event.person)
-                yield f"/bonecast/event/{event.name}", event.person, slot, event.detail
+                address = f"/bonecast/event/{event.name}".replace(" ", "_")
+                yield address, event.person, slot, event.detail
 
 
 class OsCeleton(Dialect):

@@ -57,7 +57,7 @@ class Task:
         from bonecast.detection.model import SHIPPED
 
         model = content_hash(self.settings.model or SHIPPED)
-        for other in filter(None, [self.destinations.opensim_model, self.destinations.tells]):
+        for other in filter(None, [self.destinations.opensim_model, *self.destinations.learned]):
             model += content_hash(other)
         if (poses := Path(self.source_options.get("poses") or "")).is_file():
             model += content_hash(poses)

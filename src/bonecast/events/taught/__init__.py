@@ -1,0 +1,1 @@
+"""Gestures that users teach by showing them, matched by dynamic time warping."""
