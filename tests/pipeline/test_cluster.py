@@ -181,9 +181,11 @@ def test_a_worker_that_is_slow_to_restart_is_kept():
         "distributed.deploy.lost-worker-timeout": "10ms"
     }  # as Dask's 15 s is on a busy machine
     with dask.config.set(hasty), connect(1) as client:
-        (first,) = client.run(os.getpid).values()
-        os.kill(first, signal.SIGKILL)
-        assert client.submit(os.getpid, pure=False, retries=1).result(timeout=120) != first
+        pids = list(client.run(os.getpid).values())
+        for _ in range(2):  # a worker that is being dropped may still run one task
+            os.kill(pids[-1], signal.SIGKILL)
+            pids.append(client.submit(os.getpid, pure=False, retries=1).result(timeout=120))
+        assert len(set(pids)) == 3
 
 
 def test_a_worker_that_joins_late_with_another_version_is_refused(tmp_path):
