@@ -116,3 +116,22 @@ def test_rays_end_where_the_lens_model_does():
     camera = Camera.preset("azure-wfov")
     slopes = np.hypot(*camera.rays([(column, 529) for column in range(0, 525, 5)])[:, :2].T)
     assert 1.6 < np.nanmax(slopes) <= 1.74 and np.isnan(camera.rays((100, 100))[0])
+
+
+def test_a_matrix_makes_a_camera_and_comes_back():
+    matrix = [[500, 0, 319.5], [0, 400, 239.5], [0, 0, 1]]
+    camera = Camera.from_matrix(np.array(matrix), 640, 480, np.array([[0.1, 0, 0, 0, 0]]))
+    assert camera == Camera(**VGA, distortion=(0.1, 0, 0, 0, 0))
+    assert camera.matrix.tolist() == matrix
+    for wrong in (np.transpose(matrix), np.eye(4), "a matrix"):
+        with pytest.raises(BonecastError, match="not 3x3"):
+            Camera.from_matrix(wrong, 640, 480)
+
+
+@given(cameras)
+def test_back_projection_undoes_projection(camera):
+    points = np.array([(0.3, -0.2, 2), (0, 0, 1), (0.1, 0.1, -1)])
+    back = camera.back_project(camera.pixels_of(points), points[:, 2])
+    np.testing.assert_allclose(back[:2], points[:2], atol=1e-6)
+    assert np.isnan(camera.pixels_of(points)[2]).all()
+    assert np.isnan(camera.back_project((10, 10), 0)).all()

@@ -171,3 +171,18 @@ def test_what_no_depth_camera_gives_is_refused(depth, message):
 def test_other_bad_arguments_are_named(change, message):
     with pytest.raises(BonecastError, match=message):
         DepthFrame(ROOM, **{"camera": CAMERA} | change)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 120, 160), (120, 160, 1), (1, 1, 120, 160), (1, 120, 160, 1)]
+)
+def test_a_lone_channel_or_batch_is_taken_off(shape):
+    np.testing.assert_array_equal(DepthFrame(ROOM.reshape(shape), CAMERA).depth, ROOM)
+
+
+@pytest.mark.training
+def test_a_tensor_may_have_a_gradient():
+    import torch
+
+    tensor = torch.tensor(ROOM[None] / 1000, dtype=torch.float32, requires_grad=True)
+    np.testing.assert_array_equal(DepthFrame(tensor, CAMERA).depth, ROOM)

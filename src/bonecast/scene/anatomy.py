@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from bonecast.scene.camera import Camera
 from bonecast.scene.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR, PARENTS, REST_POSE, both
 from bonecast.system.errors import BonecastError
 
@@ -31,6 +32,10 @@ _PROPORTIONS = {
     "foot": (0, 0.8),
 }
 _SHORTEST, _LONGEST = np.transpose([_PROPORTIONS[name.rpartition("_")[2]] for name in JOINTS])
+# Metres from each joint to the outline.
+_THICK = {"pelvis": 0.13, "chest": 0.13, "head": 0.11, "hip": 0.09, "hand": 0.07}
+_FLESH = np.array([_THICK.get(name.rpartition("_")[2], 0.055) for name in JOINTS])
+_AROUND = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 # Kinect v1 lists the right arm where we have the left leg, and the other way round.
 _FROM_KINECT_V1 = np.r_[:8, 12:16, 8:12, 16:20]
 _PLAINLY_BACKWARDS = -0.3  # standing at ease gives about 0.9, and its mirror image -0.9
@@ -92,6 +97,15 @@ def lost_joints(poses: np.ndarray) -> np.ndarray:
         return zero
     is_near = ~zero & (np.linalg.norm(poses, axis=-1) < _NEXT_JOINT)
     return zero & ~(is_near.any(axis=-1) & (zero.sum(axis=-1) == 1))[..., None]
+
+
+def box_around(positions: np.ndarray, camera: Camera) -> np.ndarray:
+    """The left, top, right and bottom in pixels of a body whose `(20, 3)` joints are in the
+    camera's axes. It is cut to the image, and NaN if the body is outside it."""
+    outline = camera.pixels_of(positions + _AROUND[:, None] * _FLESH[:, None]).reshape(-1, 2)
+    edges = np.array([camera.width, camera.height]) - 0.5
+    low, high = (end.reduce(outline).clip(-0.5, edges) for end in (np.fmin, np.fmax))
+    return np.concatenate([low, high]) if (high > low).all() else np.full(4, np.nan)
 
 
 def check_skeletons(positions: ArrayLike) -> None:

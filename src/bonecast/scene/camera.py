@@ -89,6 +89,35 @@ class Camera:
             "give `camera` with this image's own intrinsics"
         )
 
+    @staticmethod
+    def from_matrix(
+        matrix: ArrayLike,
+        width: int,
+        height: int,
+        distortion: ArrayLike = (),
+        fisheye: bool = False,
+    ) -> "Camera":
+        """From OpenCV's 3x3 matrix `[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]`, and its terms."""
+        try:
+            numbers, terms = (
+                np.asarray(one, float).ravel().tolist() for one in (matrix, distortion)
+            )
+        except (TypeError, ValueError):
+            numbers = []
+        if len(numbers) != 9 or numbers[6:] != [0, 0, 1]:
+            raise BonecastError(
+                "the camera matrix is not 3x3 with a last row of 0 0 1; "
+                "list it by rows for OpenCV and ROS, and by columns for Open3D"
+            )
+        fx, _, cx, _, fy, cy, *_ = numbers
+        lens: dict[str, Any] = {"distortion": terms if any(terms) else (), "fisheye": fisheye}
+        return Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, **lens)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """OpenCV's 3x3 matrix."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
     def project(self, points: ArrayLike) -> np.ndarray:
         """The pixels `(..., 2)`, as column and row, at which points `(..., 3)` appear."""
         points = np.asarray(points, dtype=float)
@@ -96,6 +125,20 @@ class Camera:
         if self.fisheye:
             ray = _map_radius(ray, np.arctan)
         return self._distort(ray) * (self.fx, self.fy) + (self.cx, self.cy)
+
+    def pixels_of(self, points: ArrayLike) -> np.ndarray:
+        """`project`, but NaN for points behind the camera or beyond the lens's rim."""
+        points = np.asarray(points, dtype=float)
+        is_shown = points[..., 2:] > 0
+        if self.max_radius:
+            off_axis = np.linalg.norm(points[..., :2], axis=-1, keepdims=True)
+            is_shown &= off_axis <= self.max_radius * points[..., 2:]
+        return self.project(np.where(is_shown, points, np.nan))
+
+    def back_project(self, pixels: ArrayLike, depths: ArrayLike) -> np.ndarray:
+        """The points `(..., 3)` at `pixels` with these depths along z. A depth of 0 gives NaN."""
+        z = np.asarray(depths, dtype=float)[..., None]
+        return self.rays(pixels) * np.where(z > 0, z, np.nan)
 
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """The points `(..., 3)` at depth 1 that appear at `pixels`; NaN beyond the lens's rim."""

@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +14,22 @@ from bonecast.scene.units import Unit, check_unit, convert, parse_unit, sample_r
 from bonecast.system.errors import BonecastError
 
 
+class Header(NamedTuple):
+    """What a ROS image says of itself, which messages about it repeat."""
+
+    stamp: int  # nanoseconds, which seconds as a float would round
+    frame_id: str  # the TF frame of the sensor's optical axes
+    rotate: int = 0  # degrees by which the image has since been turned clockwise
+
+
 class DepthFrame:
     """A depth image with its camera, its time and, if the camera moves, its pose.
 
     Args:
         depth: `(height, width)` distances along the camera's z axis. Zero, negative and non-finite
             values mean no reading. So do 65535 mm and more, and one greatest value beyond 8 m that
-            fills part of the image, as tools mark the background.
+            fills part of the image, as tools mark the background. It may be a tensor, and have axes
+            of length 1 for a channel or a batch.
         camera: The camera that took the image.
         time: Seconds, from any starting point. Without it there are skeletons, but no motion.
         index: The frame's number in its recording, if it has one.
@@ -31,6 +41,7 @@ class DepthFrame:
         depth, millimetres: The frame's own C-contiguous, writeable, native `uint16` array of
             millimetres, with 0 for no reading.
         has_time: Whether a time was given. If not, `time` is 0.
+        header: That of the ROS image that it came from, if any.
         is_read: Whether `open_depth` made it, and so has checked its time.
         is_live: Whether `open_depth` read it from a camera.
 
@@ -39,7 +50,17 @@ class DepthFrame:
             distances that no depth camera gives. A covered lens or an empty image is valid.
     """
 
-    __slots__ = ("camera", "has_time", "index", "is_live", "is_read", "millimetres", "pose", "time")
+    __slots__ = (
+        "camera",
+        "has_time",
+        "header",
+        "index",
+        "is_live",
+        "is_read",
+        "millimetres",
+        "pose",
+        "time",
+    )
 
     def __init__(
         self,
@@ -63,10 +84,11 @@ class DepthFrame:
         self.camera: Camera = camera
         self.has_time: bool = time is not None
         self.is_read = self.is_live = False
+        self.header: Header | None = None
         self.time: float = 0.0 if time is None else float(time)
         self.index: int | None = None if index is None else int(index)
         self.pose = None if pose is None else checked_pose(pose, "the frame's pose", math.inf)
-        _check_layout(given := np.asarray(depth), camera)
+        _check_layout(given := _as_image(depth), camera)
         unit = "usual" if depth_scale is None else parse_unit(depth_scale)
         self.millimetres: np.ndarray = _millimetres(given, unit, copy)
 
@@ -77,6 +99,14 @@ class DepthFrame:
     def __repr__(self) -> str:
         size = f"{self.camera.width}x{self.camera.height}"
         return f"<DepthFrame {size}, time={self.time:g}, index={self.index}>"
+
+
+def _as_image(depth: Any) -> np.ndarray:
+    """Without the axes of a lone channel or a batch of one, and off PyTorch's graph and device."""
+    image = np.asarray(depth.detach().cpu() if hasattr(depth, "detach") else depth)
+    while image.ndim > 2 and 1 in (image.shape[0], image.shape[-1]):
+        image = image[0] if image.shape[0] == 1 else image[..., 0]
+    return image
 
 
 def _millimetres(depth: np.ndarray, unit: Unit, copy: bool) -> np.ndarray:

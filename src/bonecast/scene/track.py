@@ -13,10 +13,13 @@ from numpy.typing import ArrayLike
 from bonecast.scene.anatomy import standing_height, typical_lengths
 from bonecast.scene.body import Body, HandsAndHead, SavedMotion, with_head
 from bonecast.scene.bone_rotations import orientations
+from bonecast.scene.camera import Camera
 from bonecast.scene.contacts import FEET, STANDING_HEIGHTS, contacts_over_time, foot_heights
 from bonecast.scene.floor import Floor
+from bonecast.scene.frame import Header
 from bonecast.scene.scene import Scene, Space
 from bonecast.scene.skeleton import JOINTS
+from bonecast.system.errors import BonecastError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,21 @@ class About:
     def is_offline(self) -> bool:
         """Whether `smooth_offline` made the positions, which then draw on later frames."""
         return self._settings.get("offline") is True
+
+    @property
+    def camera(self) -> Camera | None:
+        """The one in whose axes "camera" space is, if `details` tell."""
+        try:
+            return None if "rig" in self.details else Camera(**self.details["camera"])
+        except (BonecastError, KeyError, TypeError):
+            return None
+
+    @property
+    def ros_header(self) -> Header | None:
+        """That of its images, with no stamp, if they came from ROS."""
+        frame_id, rotate = self.details.get("frame_id"), self._settings.get("rotate")
+        rotate = rotate if rotate in (90, 180, 270, -90) else 0
+        return Header(0, frame_id, int(rotate)) if isinstance(frame_id, str) else None
 
     def made_offline(self, **settings: Any) -> "About":
         """A copy whose `details` say so, with any other settings that changed."""

@@ -192,11 +192,6 @@ def from_matrix(
     size: Size, matrix: Sequence[float], model: object = "plumb_bob", terms: Sequence[float] = ()
 ) -> Camera:
     """The camera with a 3x3 matrix, listed row by row, and a lens model as ROS names it."""
-    if len(matrix) != 9 or matrix[6] or matrix[7] or matrix[8] != 1:
-        raise BonecastError(
-            "the camera matrix is not 3x3 with a last row of 0 0 1; "
-            "list it by rows for ROS, and by columns for Open3D"
-        )
     name = str(model).lower()
     fisheye = name in _FISHEYE_MODELS
     used = 4 if fisheye else 8 if name in _OPENCV_MODELS else 0
@@ -205,9 +200,7 @@ def from_matrix(
             f"the lens model {model!r} with {len(terms)} terms is not supported; "
             "give `camera` with OpenCV's model of up to 8 terms, or its fisheye model"
         )
-    fx, _, cx, _, fy, cy, *_ = matrix
-    lens: dict[str, Any] = {"distortion": terms[:used] if any(terms) else (), "fisheye": fisheye}
-    return Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy, **lens)
+    return Camera.from_matrix(matrix, *size, terms[:used], fisheye)
 
 
 def _ours(spec: dict[str, Any]) -> Camera:
