@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bonecast import BonecastError, read_tracks
 from bonecast.kinematics import REST_POSE, as_kinect
-from bonecast.kinematics.kinect import KINECT_ROWS
+from bonecast.kinematics.layouts import READINGS
 from bonecast.scene.skeleton import JOINTS
 from tests.helpers.poses import AT, X, Y, Z, matrix, pose
 from tests.helpers.walkers import STANDING, exercising, write_tracks
@@ -64,7 +64,7 @@ def test_a_csv_with_a_kinects_names_reads_likewise(tmp_path, layout):
 )
 def test_order_unit_and_y_up_are_each_undone(read, unit, y, is_v1_order, heading):
     truth = turned(Y, heading)
-    order = np.argsort(KINECT_ROWS["v1"]) if is_v1_order else slice(None)
+    order = np.argsort(list(READINGS["v1"].rows.values())) if is_v1_order else slice(None)
     track = read(truth[:, order] * (1, y, 1) * unit)
     np.testing.assert_allclose(track.positions, truth, atol=1e-12)
 

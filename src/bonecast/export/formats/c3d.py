@@ -159,7 +159,7 @@ def open_c3d(path: Path, hints: Hints) -> Contents:
             float(f"{reader.header.frame_rate or reader.point_rate:.7g}"),
             int(reader.frame_count),
         )
-    kinect, places = find_markers(labels, path)
+    kinect, reading = find_markers(labels, path)
     if not 0 < fps < math.inf:
         raise BonecastError(f"{path} has a frame rate of {fps:g}; export it again")
 
@@ -174,9 +174,9 @@ def open_c3d(path: Path, hints: Hints) -> Contents:
                     raise BonecastError(
                         f"{path} ends after {index} of its {count} frames; export it again"
                     )
-                points = frame[1][list(places.values())].astype(float)
+                points = frame[1].astype(float)
                 points = np.where(points[:, 3:4] < 0, np.nan, points[:, :3] * unit)
-                yield marker_scene(index, index / fps, places, points)
+                yield marker_scene(index, index / fps, reading, points)
 
     about = About(fps=fps).made_offline() if reader.get("BONECAST:OFFLINE") else About(fps=fps)
     return Contents(scenes=scenes, about=about, usual_space="world", kinect=kinect, has_times=False)

@@ -1,4 +1,4 @@
-"""Read one person's joints from a NumPy array, in our order or a Kinect's."""
+"""Read one person's joints from a NumPy array, in our order or that of another layout."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,57 +6,54 @@ from pathlib import Path
 import numpy as np
 
 from bonecast.export.formats.axes import without_zeros
-from bonecast.export.formats.contents import Contents, Hints, scene_of
-from bonecast.kinematics.kinect import KINECT_JOINTS, KINECT_ROWS, KinectLayout
+from bonecast.export.formats.contents import Contents, Hints, kinect_of, marker_scene
+from bonecast.kinematics.kinect import KINECTS
+from bonecast.kinematics.layouts import LAYOUTS, READINGS, Reading
 from bonecast.scene.anatomy import has_human_proportions, sample_of
 from bonecast.scene.scene import Scene
-from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.skeleton import JOINTS
 from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 
-_ORDERS: dict[KinectLayout | None, list[int]] = {None: list(range(JOINT_COUNT))}
-_ORDERS.update(KINECT_ROWS.items())
+_ORDERS: dict[str | None, Reading] = {None: Reading(JOINTS)}
+_ORDERS.update(READINGS.items())
+del _ORDERS["ros18"]  # of which OpenPose's own 18 points have the sides of the face swapped
 
 
 def open_npy(path: Path, hints: Hints) -> Contents:
     """`(frames, joints, 3)`, mapped rather than loaded. Bone lengths tell the joints' order."""
     array, layout, fps = map_array(path), hints.layout, hints.fps or 30.0
-    orders = [
-        kinect
-        for kinect in _ORDERS
-        if array.shape[1:] == (len(KINECT_JOINTS[kinect]) if kinect else JOINT_COUNT, 3)
-    ]
+    orders = [k for k in _ORDERS if array.shape[1:] == (len(LAYOUTS[k] if k else JOINTS), 3)]
     if not orders or array.dtype.kind not in "fi" or not len(array):
         raise BonecastError(
             f"{path} holds {array.dtype} of shape {array.shape}; give numbers of (frames, 20, 3), "
-            "or with a Kinect's 25 or 32 joints"
+            "or with another layout's 17, 24, 25, 26, 32 or 33 joints"
         )
     some = np.asarray(sample_of(array), dtype=float)
-    fitting = [k for k in orders if has_human_proportions(without_zeros(some[:, _ORDERS[k]]))]
-    if layout in KINECT_JOINTS:
+    fitting = [k for k in orders if has_human_proportions(without_zeros(_ORDERS[k].poses(some)))]
+    if layout in KINECTS:
         if layout not in fitting:
             raise BonecastError(
                 f"{path} does not have the joints of `layout={layout}`; leave that out"
             )
-        fitting = [kinect for kinect in fitting if kinect == layout]
+        fitting = [order for order in fitting if order == layout]
     if not fitting and not layout:
         raise BonecastError(
             f"{path}: the bones do not have human proportions; give the joints in the order of "
-            "bonecast.JOINTS, or in a Kinect's"
+            "bonecast.JOINTS, or of another known layout"
         )
-    kinect = (fitting or orders)[0]
-    rows = _ORDERS[kinect]
+    order = (fitting or orders)[0]
 
     def scenes() -> Iterator[Scene]:
         for index, joints in enumerate(np.asarray(array)):
-            yield scene_of(index, index / fps, {0: joints[rows].astype(float)})
+            yield marker_scene(index, index / fps, _ORDERS[order], joints.astype(float))
 
     return Contents(
         scenes=scenes,
         about=About(fps=fps),
         usual_space="camera",
-        kinect=kinect,
-        sample=some[:, rows],
+        kinect=kinect_of(order),
+        sample=_ORDERS[order].poses(some),
         has_times=False,
     )
 

@@ -81,10 +81,10 @@ def open_trc(path: Path, hints: Hints) -> Contents:
     facts = dict(zip(header[1], header[2], strict=False))
     rate = Row(path, 3, facts, set()).number("datarate")
     unit = UNITS.get(facts.get("units", ""), 1.0)
-    kinect, places = find_markers(header[3][2::3], path)
+    kinect, reading = find_markers(labels := header[3][2::3], path)
     columns = {
-        f"{JOINTS[joint]} {axis}": 2 + 3 * at + n
-        for joint, at in places.items()
+        f"{labels[at]} {axis}": 2 + 3 * at + n
+        for at in reading.used
         for n, axis in enumerate("xyz")
     }
     width, named = max(columns.values()) + 1, {"Frame#": 0, "Time": 1} | columns
@@ -106,8 +106,9 @@ def open_trc(path: Path, hints: Hints) -> Contents:
                 raise row.error(f"frame {number} follows frame {last}; sort the rows by frame")
             if math.isnan(time):
                 raise row.error("the time is missing; give it in seconds")
-            points, last = np.reshape([row.number(name) for name in columns], (-1, 3)), number
-            yield marker_scene(number - first, time, places, points * unit)
+            points, last = np.full((len(labels), 3), np.nan), number
+            points[reading.used] = np.reshape([row.number(name) for name in columns], (-1, 3))
+            yield marker_scene(number - first, time, reading, points * unit)
 
     about = About(fps=rate if rate > 0 else None)
     if _OFFLINE in "".join(header[0]):
