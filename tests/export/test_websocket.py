@@ -119,6 +119,20 @@ def test_the_mask_goes_only_to_those_who_ask():
     assert 0.02 < (mask > 0).mean() < 0.3
 
 
+def test_the_mask_of_indices_tells_people_apart():
+    scene = bonecast.Tracker().update(demo_frame()[0])
+    with WebSocketSender(0) as sender, client_of(sender, "/?mask=index") as (client, _):
+        sender.add(scene)
+        client.recv(PATIENCE)
+        mask = np.array(Image.open(io.BytesIO(client.recv(PATIENCE))))
+    under_chests = [mask[row, column] for column, row in chests(scene)]
+    assert (under_chests, np.unique(mask).tolist()) == ([1, 2], [0, 1, 2])
+
+
+def chests(scene):
+    return scene.frame.camera.project([body.positions[1] for body in scene.bodies]).astype(int)
+
+
 @pytest.mark.parametrize(
     ("origin", "admitted"),
     [

@@ -84,15 +84,15 @@ class OutputOptions:
         typer.Option(
             "--osc-format",
             metavar="NAME",
-            help="joints, osceleton, vmc, vmc:AVATAR.vrm, vrchat or vrchat-8. One for each --osc.  "
-            "[default: joints]",
+            help="joints, osceleton, vmc, vmc:AVATAR.vrm, vrchat, vrchat-8, tuio or tuio-hands. "
+            "One for each --osc.  [default: joints]",
         ),
     ] = None
     paced: Annotated[
         bool | None,
         typer.Option(
             "--pace/--no-pace",
-            help="Play a recording at its own speed.  [default: with --osc, --websocket or --loop]",
+            help="Play a recording at its own speed.  [default: if it is sent or looped]",
         ),
     ] = None
 

@@ -21,6 +21,7 @@ class Dialect(ABC):
 
     space: Space = "camera"
     has_events = False
+    is_one_bundle = False  # whether a frame's messages must arrive together
 
     @abstractmethod
     def messages(self, scene: Scene) -> Iterator[Message]: ...

@@ -16,13 +16,14 @@ from pythonosc.osc_message_builder import OscMessageBuilder
 from bonecast.events.log import Ongoing
 from bonecast.export.osc.avatars import Vmc, VrChat
 from bonecast.export.osc.joints import Dialect, Message, NamedJoints, OsCeleton
+from bonecast.export.osc.tuio import Tuio
 from bonecast.export.osc.vrm import AvatarRig
 from bonecast.export.writer import Writer
 from bonecast.scene.body import Body
 from bonecast.scene.scene import Scene, Space
 from bonecast.system.errors import BonecastError
 
-DIALECTS = ("joints", "osceleton", "vmc", "vrchat", "vrchat-8")
+DIALECTS = ("joints", "osceleton", "vmc", "vrchat", "vrchat-8", "tuio", "tuio-hands")
 _MOST_BYTES = 1400  # a larger datagram is split on the way, and lost more often
 
 
@@ -31,7 +32,8 @@ class OscSender(Writer):
 
     Args:
         address: `HOST:PORT`.
-        dialect: joints, osceleton, vmc, vrchat or vrchat-8. `vmc:FILE` fits a VRM avatar.
+        dialect: joints, osceleton, vmc, vrchat, vrchat-8, tuio or tuio-hands. `vmc:FILE` fits a
+            VRM avatar, and `tuio:LEFT,RIGHT,NEAR,FAR` covers that part of the floor.
         space: For `joints` alone, whose axes are otherwise the camera's turned to have y up.
         ahead: Send the positions predicted so many seconds on, instead of the present ones.
         with_orientations: For `joints` alone: send bone rotations too.
@@ -66,7 +68,8 @@ class OscSender(Writer):
         self._last = scene
         if self.holds_events:
             self._ongoing.add(scene.events)
-        for datagram in _bundles(self._dialect.messages(scene)):
+        most = math.inf if self._dialect.is_one_bundle else _MOST_BYTES
+        for datagram in _bundles(self._dialect.messages(scene), most):
             try:
                 self._socket.sendto(datagram, self._target)
             except (BlockingIOError, ConnectionError):
@@ -97,6 +100,8 @@ def _dialect(name: str, space: Space | None, with_orientations: bool) -> Dialect
     if name.lower().startswith("vmc:"):
         # No shell expands a ~ in the middle of a word, and Path's own method can raise.
         return Vmc(AvatarRig.read(Path(expanduser(name.partition(":")[2]))))  # noqa: PTH111
+    if (parts := name.lower().partition(":"))[0] in ("tuio", "tuio-hands"):
+        return Tuio(parts[2], hands=parts[0] == "tuio-hands")
     match name.lower():
         case "joints":
             return NamedJoints(space, with_orientations)
@@ -124,7 +129,7 @@ def _resolve(address: str) -> tuple[socket.AddressFamily, Any]:
     return family, target
 
 
-def _bundles(messages: Iterable[Message]) -> Iterator[bytes]:
+def _bundles(messages: Iterable[Message], most_bytes: float) -> Iterator[bytes]:
     """The messages in as few datagrams as fit, less those with a missing number."""
     bundle, size = OscBundleBuilder(IMMEDIATELY), 0
     for address, *values in messages:
@@ -134,7 +139,7 @@ def _bundles(messages: Iterable[Message]) -> Iterator[bytes]:
         for value in values:
             builder.add_arg(value)
         message: Any = builder.build()
-        if size + message.size > _MOST_BYTES:
+        if size + message.size > most_bytes:
             yield bundle.build().dgram
             bundle, size = OscBundleBuilder(IMMEDIATELY), 0
         bundle.add_content(message)

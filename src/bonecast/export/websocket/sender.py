@@ -57,17 +57,18 @@ class WebSocketSender(Writer):
     def _add(self, scene: Scene) -> None:
         clients, self._last = self._server.clients, scene
         frame = frame_entry(scene, self.ahead, self._with_orientations) if clients else None
-        wants_mask = any(client.wants_mask for client in clients)
-        mask = _mask_png(scene) if wants_mask and scene.frame else None
+        wanted = {client.wanted_mask for client in clients if client.wanted_mask and scene.frame}
+        masks = {kind: _mask_png(scene, kind) for kind in wanted}
         if frame or scene.events:
-            self._server.publish(frame, scene.events, mask)
+            self._server.publish(frame, scene.events, masks)
 
     def _finish(self) -> None:
         last = self._last and self._last.replace(bodies=[], index=self._last.index + 1)
         self._server.stop(frame_entry(last) if last else None)
 
 
-def _mask_png(scene: Scene) -> bytes:
+def _mask_png(scene: Scene, kind: str) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(scene.mask).save(file, "png", compress_level=1)
+    mask = (scene.body_index + 1).astype("u1") if kind == "index" else scene.mask
+    Image.fromarray(mask).save(file, "png", compress_level=1)
     return file.getvalue()

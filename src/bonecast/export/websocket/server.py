@@ -39,7 +39,8 @@ class _Client:
     def __init__(self, connection: ServerConnection) -> None:
         assert connection.request
         query = parse_qs(connection.request.path.partition("?")[2], keep_blank_values=True)
-        self.connection, self.wants_mask = connection, "mask" in query
+        self.connection = connection
+        self.wanted_mask = "mask" in query and ("index" if "index" in query["mask"] else "plain")
         self.frame: Mapping[str, Any] | None = None
         self.mask: bytes | None = None
         self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)
@@ -71,27 +72,27 @@ class Server:
         self._loop = started.result()
 
     def publish(
-        self, frame: Mapping[str, Any] | None, events: list[Event], mask: bytes | None = None
+        self, frame: Mapping[str, Any] | None, events: list[Event], masks: Mapping[str, bytes]
     ) -> None:
         """Returns at once. `frame` may be None while there are no clients."""
-        self._loop.call_soon_threadsafe(self._offer, frame, events, mask)
+        self._loop.call_soon_threadsafe(self._offer, frame, events, masks)
 
     def stop(self, last: Mapping[str, Any] | None) -> None:
         """Send a last frame, in which all that is going on ends, and close."""
 
         def end() -> None:
-            self._offer(last, self._ongoing.endings(), None)
+            self._offer(last, self._ongoing.endings(), {})
             self._stopped.set()
 
         self._loop.call_soon_threadsafe(end)
         self._thread.join()
 
     def _offer(
-        self, frame: Mapping[str, Any] | None, events: list[Event], mask: bytes | None
+        self, frame: Mapping[str, Any] | None, events: list[Event], masks: Mapping[str, bytes]
     ) -> None:
         self._ongoing.add(events)
         for client in self.clients:
-            client.frame, client.mask = frame, mask if client.wants_mask else None
+            client.frame, client.mask = frame, masks.get(client.wanted_mask or "")
             client.events += events
             client.changed.set()
 
