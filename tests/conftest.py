@@ -32,6 +32,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # A shell's background job ignores Ctrl-C, for which some tests would then wait forever.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # DDS keeps to loopback with no multicast, and away from the usual domain of a real robot.
+    os.environ.update(ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID=str(50 + os.getpid() % 50))
     config.addinivalue_line("markers", "training: needs the train extra; run with -m training")
     config.addinivalue_line("markers", "real_data: needs the folder that BONECAST_DATA names")
 

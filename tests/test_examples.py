@@ -24,6 +24,7 @@ PRINTS = {
     "09": r"Person 1 ends at \S+, \S+, [23]\.\d\d",
     "10": r"Learned a gesture[\s\S]*% through it[\s\S]*person \d did it",
     "11": r"shoots left: called left.*\n.*shoots right: called right.*\n.*jogs: no call",
+    "12": r"90 messages on /humans/bodies/tracked",
 }
 
 

@@ -135,7 +135,7 @@ class _Config:
         prefix = "vmc:" if key == "osc-format" and text.startswith("vmc:") else ""
         path = self._path.parent / expanduser(text.removeprefix(prefix))  # noqa: PTH111
         if key in _INPUTS:
-            is_path = path.exists() or text.partition(":")[0] not in CAMERAS
+            is_path = path.exists() or text.partition(":")[0] not in (*CAMERAS, "ros")
         elif key in ("camera", "poses"):
             is_path = path.exists()
         return f"{prefix}{path}" if (is_path or prefix) and text != "-" else text

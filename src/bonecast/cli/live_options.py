@@ -49,6 +49,11 @@ class LiveOptions:
             help="Admit a site's pages too, like https://example.org. Repeat it for several.",
         ),
     ] = None
+    ros: Annotated[bool, typer.Option(help="Publish people on ROS 2's topics and TF.")] = False
+    ros_frame: Annotated[
+        str | None,
+        option("NAME", "The camera's optical frame in TF.  [default: the one its images name]"),
+    ] = None
     loop: Annotated[bool, typer.Option(help="Play a recording over and over, until Ctrl-C.")] = (
         False
     )

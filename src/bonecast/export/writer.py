@@ -12,6 +12,7 @@ import numpy as np
 
 from bonecast.export.files import OutputFile, StandardOutput, is_standard_output
 from bonecast.scene.body import Body
+from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene, Space, checked_space
 from bonecast.scene.skeleton import both
@@ -31,6 +32,7 @@ class WriteOptions(NamedTuple):
     output_rate: float | None = None
     with_orientations: bool = False
     opensim_model: Destination | None = None
+    ros_frame: str | None = None
 
     @property
     def fps(self) -> float:
@@ -168,6 +170,13 @@ def measured_positions(body: Body) -> np.ndarray:
 def as_cell(text: str) -> str:
     """Users' text for a CSV. The apostrophe keeps a spreadsheet from running it as a formula."""
     return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+
+
+def camera_of(scene: Scene, about: About) -> Camera | None:
+    """The camera that saw a scene, if it is known and the bodies can be put in its axes."""
+    if scene.space != "camera" and not scene.floor:
+        return None
+    return scene.frame.camera if scene.frame else about.camera
 
 
 def listed(names: Sequence[str]) -> str:

@@ -31,7 +31,7 @@ _STANDARD_OUTPUT, _LOOPBACK = Path("-"), "127.0.0.1"
 
 @dataclass(frozen=True, kw_only=True)
 class Destinations:
-    """Files, OSC receivers and web pages, and what is added on the way. With none of the three,
+    """Files, OSC receivers, web pages and ROS, and what is added on the way. With none of them,
     CSV goes to standard output.
 
     Attributes:
@@ -42,6 +42,7 @@ class Destinations:
         floor: The camera's place, instead of the floor that is found or saved.
         paced: Play a recording at its own speed. By default, only if it is sent or looped.
         websocket, websocket_host, origins: The port, host and origins of a `WebSocketSender`.
+        ros, ros_frame: Publish with a `RosSender`, and its `frame`, which is for bags too.
         zones: Those whose events are added.
         gestures: Files from `bonecast gestures learn`, whose events are added.
         tells, sure: A file from `bonecast tells train` whose calls are added; see `Tells`.
@@ -61,6 +62,8 @@ class Destinations:
     websocket: int | None = None
     websocket_host: str = _LOOPBACK
     origins: Sequence[str] | None = None
+    ros: bool = False
+    ros_frame: str | None = None
     zones: Sequence[Zone] | None = None
     gestures: Sequence[Path] | None = None
     tells: Path | None = None
@@ -91,6 +94,8 @@ class Destinations:
             raise BonecastError(
                 "`with_orientations` is for JSON Lines and OSC joints; add one of those"
             )
+        if self.ros_frame is not None and not (self.ros or any(n == "mcap" for _, n in files)):
+            raise BonecastError("`ros_frame` is for `ros` and for an .mcap file; add one of those")
         has_setup = self.space != "camera" and any(name == "trc" for _, name in files)
         if self.opensim_model and not has_setup:
             raise BonecastError("`opensim_model` is for TRC in world space; add such an output")
@@ -109,13 +114,13 @@ class Destinations:
     @property
     def is_sent(self) -> bool:
         """Whether any go to another program as they come."""
-        return bool(self.receivers) or self.websocket is not None
+        return bool(self.receivers) or self.websocket is not None or self.ros
 
     @property
     def want_details(self) -> bool:
         """Whether any format has a place for `About.details`."""
         has_place = any(FORMATS[name].has_details for _, name in self._files())
-        return has_place or self.websocket is not None
+        return has_place or self.websocket is not None or self.ros
 
     @property
     def use_standard_output(self) -> bool:
@@ -185,6 +190,10 @@ class Destinations:
             )
             logging.getLogger("bonecast").warning(f"Streaming; an example page is at {sender.url}")
             yield sender
+        if self.ros:
+            from bonecast.export.ros import RosSender
+
+            yield RosSender(frame=self.ros_frame, space=space or "camera", about=about)
         for path, name in self._files():
             yield open_writer(
                 path,
@@ -194,6 +203,7 @@ class Destinations:
                 output_rate=self.output_rate,
                 with_orientations=turns,
                 opensim_model=self.opensim_model,
+                ros_frame=self.ros_frame,
             )
 
     def _files(self) -> list[tuple[Path | None, str]]:

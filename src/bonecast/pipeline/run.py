@@ -210,6 +210,7 @@ def details_of(
         "source": recording.path.absolute().name,
         "camera": asdict(recording.camera),
         **rig,
+        **({"frame_id": name} if (name := getattr(recording, "frame_id", None)) else {}),
         "model": {"name": model.name if settings.model else "shipped", "sha256": digest},
         "settings": {
             "preset": settings.preset,
@@ -218,6 +219,6 @@ def details_of(
             "zone": zone and [side if math.isfinite(side) else None for side in zone],
             "smoothing": settings.smoothing,
             "offline": settings.offline,
-            **{name: source_options.get(name, usual) for name, usual in _DESCRIBED_OPTIONS.items()},
+            **{key: source_options.get(key, usual) for key, usual in _DESCRIBED_OPTIONS.items()},
         },
     }

@@ -44,7 +44,7 @@ def open_depth(
 
     Args:
         source: A file or folder, or one of the strings `realsense`, `kinect1`, `kinect2`,
-            `openni`, `azure`, `orbbec`, `oak` and `record3d`.
+            `openni`, `azure`, `orbbec`, `oak` and `record3d`, or `ros:` and a ROS 2 topic.
         camera: Intrinsics of the images as stored, in place of the source's own: a `Camera`,
             a preset's name, a file, a 3x3 matrix, or `(fx, fy, cx, cy)`.
         topic: Which stream to read, where a bag, `.npz` or `.h5` holds several.

@@ -48,7 +48,7 @@ RECORDING_SUFFIXES = tuple(suffix for one in FORMATS[:-1] for suffix in one.suff
 """Those of files that can hold many frames."""
 SOURCES = (
     f"a recording ({', '.join(RECORDING_SUFFIXES)}), depth images or a folder of them, "
-    f"or a camera ({', '.join(CAMERAS)})"
+    f"or a camera ({', '.join(CAMERAS)}, ros:/TOPIC)"
 )
 
 
@@ -79,6 +79,11 @@ def open_reader(source: str | os.PathLike[str], topic: str | None, settings: Set
         from bonecast.sources.live.feed import LiveCamera
 
         return LiveCamera(name, settings)
+    if isinstance(source, str) and source.startswith("ros:"):
+        _refuse_topic(source, topic)
+        from bonecast.sources.live.ros import RosCamera
+
+        return RosCamera(source.removeprefix("ros:"), settings)
     path = Path(source)
     if not path.exists():
         raise BonecastError(f"{path} does not exist; give {SOURCES}")

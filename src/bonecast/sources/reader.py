@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.scene.camera import MAX_SIDE, Camera
+from bonecast.scene.frame import Header
 from bonecast.scene.timestamps import measure_rate
 from bonecast.scene.units import Unit
 from bonecast.system.errors import BonecastError
@@ -32,6 +33,7 @@ class Stored(NamedTuple):
     unit: Unit | None = None
     pose: Callable[[], np.ndarray | None] = lambda: None  # called in order, if at all
     confidence: Callable[[], np.ndarray] | None = None  # of each pixel: 0, 1 or 2
+    header: Header | None = None
 
 
 Frames = Generator[Stored, None, None]

@@ -14,7 +14,7 @@ from weakref import WeakSet
 import numpy as np
 
 from bonecast.scene.camera import PRESETS, Camera
-from bonecast.scene.frame import DepthFrame
+from bonecast.scene.frame import DepthFrame, Header
 from bonecast.scene.units import MILLIMETRE, Unit, check_usual, convert, unknown_unit
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
@@ -31,7 +31,7 @@ _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
 
-_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None]  # a `DepthFrame`'s arguments
+_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None, Header | None]  # of a frame
 
 _log = logging.getLogger("bonecast")
 
@@ -50,6 +50,7 @@ class Recording:
         fps: Frames a second, or 0 if the frames are unrelated stills.
         count: The number of frames, which `len` also gives, or None if it is unknown.
         live: Whether this is a camera.
+        frame_id: The TF frame that its images name, if they come from ROS.
         poses: Where the frames' poses come from, in words, or None if they have none.
     """
 
@@ -89,6 +90,7 @@ class Recording:
         self._trajectory: Trajectory | None = None
         self.poses: str | None = None if poses == "none" else self._choose_poses(poses)
         self._frame(*self._convert(first, pixels))
+        self.frame_id: str | None = first.header.frame_id if first.header else None
 
         self._start, self._end = self._origin + start, self._origin + end
         self._first = self._locate(self._start) if start else 0
@@ -220,10 +222,17 @@ class Recording:
         time, pose = stored.time / self._ticks, None
         if self.poses:
             pose = self._trajectory.at(time) if self._trajectory else stored.pose()
-        return depth, camera, time, stored.number, self._orientation.pose(pose)
+        header = stored.header and stored.header._replace(rotate=self._orientation.rotate)
+        return depth, camera, time, stored.number, self._orientation.pose(pose), header
 
     def _frame(
-        self, depth: np.ndarray, camera: Camera, time: float, number: int, pose: np.ndarray | None
+        self,
+        depth: np.ndarray,
+        camera: Camera,
+        time: float,
+        number: int,
+        pose: np.ndarray | None,
+        header: Header | None,
     ) -> DepthFrame:
         try:
             frame = DepthFrame(depth, camera, time, number, depth_scale=MILLIMETRE, copy=False)
@@ -233,6 +242,7 @@ class Recording:
                 f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
         frame.is_read, frame.is_live, frame.pose = True, self.live, pose  # rigid as it was made
+        frame.header = header
         return frame
 
     def _choose_poses(self, choice: str | os.PathLike[str] | None) -> str | None:

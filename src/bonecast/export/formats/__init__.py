@@ -68,6 +68,10 @@ FORMATS = {format.name: format for format in (
     Format("angles", (".angles.csv",), "joint angles", "formats.tables:AnglesCsvWriter"),
     Format("mot", (".mot",), "joint angles for OpenSim",
            "formats.mot:MotEncoder", is_per_person=True),
+    Format("coco", (".coco.json",), "keypoints for pycocotools",
+           "formats.coco:CocoWriter", has_details=True),
+    Format("npz", (".npz",), "plain NumPy arrays", "formats.npz:NpzWriter", has_details=True),
+    Format("mcap", (".mcap",), "a ROS 2 bag", "ros.bag:McapWriter", has_details=True),
     Format("npy", (".npy",), "an array of joints", "", "formats.npy:open_npy", b"\x93NUMPY"),
 )}
 # fmt: on
@@ -126,6 +130,7 @@ def open_writer(
     output_rate: float | None = None,
     with_orientations: bool = False,
     opensim_model: "Destination | None" = None,
+    ros_frame: str | None = None,
 ) -> "Writer":
     """A writer for a file, or for standard output if `path` is None.
 
@@ -138,6 +143,7 @@ def open_writer(
             resampled at its own speed. By default the recording's, or else 30.
         with_orientations: Add bone rotations and joint angles to JSON Lines.
         opensim_model: An `.osim` file for the set-up beside a TRC file, instead of a simple model.
+        ros_frame: The camera's TF frame in a bag, instead of the one that its images name.
 
     Raises:
         BonecastError: The format is unknown, or `path` cannot be written.
@@ -147,6 +153,8 @@ def open_writer(
     from bonecast.scene.track import About
 
     chosen = FORMATS[format_of(path, format)]
-    options = WriteOptions(about or About(), space, output_rate, with_orientations, opensim_model)
+    options = WriteOptions(
+        about or About(), space, output_rate, with_orientations, opensim_model, ros_frame
+    )
     maker = resolve_name(f"bonecast.export.{chosen.writer}")
     return PerPersonWriter(path, options, maker) if chosen.is_per_person else maker(path, options)

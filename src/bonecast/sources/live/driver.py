@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.frame import Header
 from bonecast.scene.units import Unit
 from bonecast.sources.reader import Size, one_line
 from bonecast.system.errors import BonecastError
@@ -44,12 +45,13 @@ class Grab(NamedTuple):
     pixels: np.ndarray  # (height, width) in `unit`; a copy, which outlives the driver's buffer
     time: float  # seconds on the camera's clock, which may wrap or reset
     camera: Camera | None  # None if the driver has no calibration
-    unit: Unit
+    unit: Unit | None
     fps: float
     mirrored: bool = False
     clock_period: float = math.inf  # seconds after which `time` wraps
     pose: np.ndarray | None = None  # (4, 4), as for a `DepthFrame`
     confidence: np.ndarray | None = None  # of each pixel: 0, 1 or 2
+    header: Header | None = None
 
 
 Grabs = Generator[Grab | None, None, None]

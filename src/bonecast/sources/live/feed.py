@@ -20,6 +20,8 @@ _DRIVER_TIMEOUT = 40.0  # seconds that a driver may block, as it does while load
 _RETRY = 1.0  # seconds between attempts to reconnect
 _NOMINAL = ("kinect1",)  # presets for cameras whose driver can lack a calibration
 
+Driver = Callable[[Settings], Grabs]
+
 _log = logging.getLogger("bonecast")
 
 atexit.register(native_output.divert)  # libraries also log as they are unloaded
@@ -30,8 +32,8 @@ _MAX_LEAD = 1.0  # seconds by which a camera's clock may get ahead of the host's
 class Feed:
     """Runs a driver until `stop`. A frame that is not taken before the next one is dropped."""
 
-    def __init__(self, name: str, driver: Callable[[Settings], Grabs], settings: Settings) -> None:
-        self._name, self._driver, self._settings = name, driver, settings
+    def __init__(self, name: str, driver: Driver, settings: Settings, advice: str = "") -> None:
+        self._name, self._driver, self._settings, self._advice = name, driver, settings, advice
         self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._newest: tuple[int, Grab] | None = None
@@ -113,6 +115,11 @@ class Feed:
             self._changed.notify_all()
 
     def _error(self, cause: CameraLost) -> BonecastError:
+        if self._advice:
+            return BonecastError(
+                f"{self._name} {'stopped' if self._count else 'is not there'} ({cause}); "
+                f"{self._advice}. `reconnect=True` waits for it"
+            )
         if self._count:
             return BonecastError(
                 f"the {self._name} camera was unplugged or stopped ({cause}); "
@@ -126,14 +133,21 @@ class Feed:
 
 
 class LiveCamera(Reader):
-    """A camera as a reader. Frames are numbered as they arrive, so drops show as gaps."""
+    """A camera as a reader. Frames are numbered as they arrive, so drops show as gaps.
+
+    Args:
+        driver, advice: For a source that is no device: its driver, and what to do if it is lost.
+    """
 
     live = True
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(
+        self, name: str, settings: Settings, driver: Driver | None = None, advice: str = ""
+    ) -> None:
         self.path, self.kind = Path(name), "live camera"
         self.nominal = name if name in _NOMINAL else None
-        self._feed = Feed(name, import_module(f"{__package__}.{name}").stream, settings)
+        driver = driver or import_module(f"{__package__}.{name}").stream
+        self._feed = Feed(name, driver, settings, advice)
         try:
             newest = self._feed.newest(-1)
         except BaseException:
@@ -150,6 +164,7 @@ class LiveCamera(Reader):
         while newest := self._feed.newest(number):
             number, grab = newest
             stored = Stored(number, grab.time, grab.pixels.view, grab.camera, grab.unit)
+            stored = stored._replace(header=grab.header)
             if grab.pose is not None:
                 stored = stored._replace(pose=grab.pose.copy)
             if grab.confidence is not None:

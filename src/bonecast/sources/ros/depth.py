@@ -28,14 +28,14 @@ from bonecast.sources.ros.tf import Follower, Tf
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
-_ROS_UNITS = {"16UC1": MILLIMETRE, "32FC1": 1.0}
+ROS_UNITS = {"16UC1": MILLIMETRE, "32FC1": 1.0}
 
 _NOT_DEPTH = re.compile(
     r"(?<![a-z])(ir|infra(red)?|amplitude|intensity|confidence|disparity|thermal)(?![a-z])"
     r"|/frameType_(?!3$)",  # Orbbec numbers its streams
     re.IGNORECASE,
 )
-_TRANSPORT = re.compile("/(compressed|compressedDepth|zstd)$")
+TRANSPORT = re.compile("/(compressed|compressedDepth|zstd)$")
 _RECTIFIED = re.compile("(?<![a-z])rect(ified)?(?![a-z])")
 
 
@@ -55,7 +55,7 @@ class BagReader(Reader):
             self.kind = f"{self._maker.kind if self._maker else 'ROS bag'}, {self._topic}"
             self.count = bag.count(self._topic)
             if not self._maker:
-                self.unit = _ROS_UNITS.get(first_image(bag, self._topic).encoding)
+                self.unit = ROS_UNITS.get(first_image(bag, self._topic).encoding)
             elif unit := self._maker.unit():
                 self.unit = parse_unit(unit, f"the depth unit in {path}")
 
@@ -94,7 +94,9 @@ class BagReader(Reader):
                 if time is None:
                     raise ValueError("a frame has no sensor time")
             pose = partial(self._pose, follower, time, recorded, number)
-            yield Stored(number, time, partial(self._load, image, number), pose=pose)
+            header = image.header if stamp else image.header._replace(stamp=recorded)
+            stored = Stored(number, time, partial(self._load, image, number), pose=pose)
+            yield stored if self._maker else stored._replace(header=header)
         if self._bag.damage:
             raise broken(self.path, self.count or 0, self._bag.damage)
 
@@ -161,7 +163,7 @@ def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
         name
         for name in candidates
         if (encodings[name] != "mono16" or "depth" in name.lower())
-        and (not _TRANSPORT.search(name) or _TRANSPORT.sub("", name) not in usable)
+        and (not TRANSPORT.search(name) or TRANSPORT.sub("", name) not in usable)
     ]
     if not candidates:
         raise BonecastError(
@@ -178,27 +180,32 @@ def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
 
 def find_camera(bag: Bag, topic: str, size: Size) -> Camera | None:
     """The CameraInfo beside the topic, or else one for the same optical frame and size."""
-    frame_id, base = first_image(bag, topic).frame_id, _TRANSPORT.sub("", topic)
+    frame_id, base = first_image(bag, topic).frame_id, TRANSPORT.sub("", topic)
     infos = {
         name: parse_camera_info(bag.first(name))
         for name, about in bag.topics.items()
         if about.type == "CameraInfo"
     }
-    infos = {name: info for name, info in infos.items() if _fits(info, size)}
-    if info := infos.get(f"{base.rpartition('/')[0]}/camera_info"):
-        return _to_camera(info, base, size)
+    infos = {name: info for name, info in infos.items() if fits(info, size)}
+    if info := infos.get(info_topic(topic)):
+        return to_camera(info, base, size)
     parts = set(base.split("/"))
     related = [name for name, info in infos.items() if frame_id and info.frame_id == frame_id]
     nearest = max(related, key=lambda name: len(parts & set(name.split("/"))), default=None)
-    return _to_camera(infos[nearest], base, size) if nearest else None
+    return to_camera(infos[nearest], base, size) if nearest else None
 
 
-def _fits(info: CameraInfo, size: Size) -> bool:
+def info_topic(topic: str) -> str:
+    """Where the CameraInfo of an image topic is, by convention."""
+    return TRANSPORT.sub("", topic).rpartition("/")[0] + "/camera_info"
+
+
+def fits(info: CameraInfo, size: Size) -> bool:
     (_, _, width, height), (across, down) = info.roi, info.binning
     return bool(info.matrix[0]) and size in (info.size, (width // across, height // down))
 
 
-def _to_camera(info: CameraInfo, topic: str, size: Size) -> Camera:
+def to_camera(info: CameraInfo, topic: str, size: Size) -> Camera:
     """CameraInfo describes the whole sensor, before its region of interest and its binning."""
     if _RECTIFIED.search(topic):
         camera = from_matrix(info.size, info.rectified if info.rectified[0] else info.matrix)

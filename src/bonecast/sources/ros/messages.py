@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bonecast.scene.frame import Header
 from bonecast.sources.png import decode_png
 from bonecast.sources.reader import Size, check_size
 from bonecast.sources.ros.storage import decompress
@@ -49,8 +50,12 @@ class Cursor:
 
     def header(self) -> tuple[float, str]:
         """The stamp in seconds, and the frame's name."""
+        stamp, frame_id, _ = self.exact_header()
+        return stamp / 10**9, frame_id
+
+    def exact_header(self) -> Header:
         seconds, nanoseconds = self.numbers("I", 3 if self._is_ros1 else 2)[-2:]
-        return seconds + nanoseconds / 1e9, self.text().lstrip("/")
+        return Header(seconds * 10**9 + nanoseconds, self.text().lstrip("/"))
 
     def _take(self, length: int) -> memoryview:
         start, self._at = self._at, self._at + length
@@ -67,7 +72,8 @@ class ImageMessage:
     """
 
     def __init__(self, cursor: Cursor, is_compressed: bool) -> None:
-        self.stamp, self.frame_id = cursor.header()
+        self.header = cursor.exact_header()
+        self.stamp, self.frame_id = self.header.stamp / 10**9, self.header.frame_id
         self._method = ""
         if not is_compressed:
             self._height, self._width = cursor.numbers("I", 2)

@@ -1,8 +1,8 @@
-"""A camera's pose, from the transforms that a bag has on `/tf` and `/tf_static`."""
+"""A camera's pose, from the transforms on `/tf` and `/tf_static`."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import takewhile
 
@@ -40,27 +40,17 @@ class Tf:
                 continue
             if name.endswith("_static"):
                 for _, cursor in bag.messages(name):
-                    for parent, child, _, row in _transforms(cursor):
+                    for parent, child, _, row in transforms(cursor):
                         parents[child], self.static[child] = parent, to_pose(row)
             else:
                 self._topic = name
         if self._topic:
             end = self._recorded(0) + _SURVEY
             for _, cursor in takewhile(lambda pair: pair[0] < end, bag.messages(self._topic)):
-                for parent, child, _, _ in _transforms(cursor):
+                for parent, child, _, _ in transforms(cursor):
                     parents[child] = parent
                     self.static.pop(child, None)
-        chain = [camera]
-        while chain[-1] in parents and parents[chain[-1]] not in chain:
-            chain.append(parents[chain[-1]])
-        above = chain[1:]
-        self.fixed = wanted.lstrip("/") if wanted else next(filter(_FIXED.search, above), None)
-        if wanted and self.fixed not in above:
-            raise BonecastError(
-                f"`poses` is '{wanted}', which is no file, nor a frame above the camera's in the "
-                f"bag's /tf; give a TUM trajectory{''.join(f', or {name}' for name in above)}"
-            )
-        self.links = chain[: chain.index(self.fixed)][::-1] if self.fixed else []
+        self.fixed, self.links = links_above(camera, parents, wanted)
 
     def _recorded(self, position: int) -> int:
         assert self._topic
@@ -72,30 +62,63 @@ class Tf:
             yield from self._bag.messages(self._topic, first)
 
 
+def links_above(
+    camera: str, parents: Mapping[str, str], wanted: str | None
+) -> tuple[str | None, list[str]]:
+    """`Tf.fixed` and `Tf.links`, from each frame's parent."""
+    chain = [camera]
+    while chain[-1] in parents and parents[chain[-1]] not in chain:
+        chain.append(parents[chain[-1]])
+    above = chain[1:]
+    fixed = wanted.lstrip("/") if wanted else next(filter(_FIXED.search, above), None)
+    if wanted and fixed not in above:
+        raise BonecastError(
+            f"`poses` is '{wanted}', which is no file, nor a frame above the camera's in "
+            f"/tf; give a TUM trajectory{''.join(f', or {name}' for name in above)}"
+        )
+    return fixed, chain[: chain.index(fixed)][::-1] if fixed else []
+
+
 class Follower:
-    """Reads `/tf` alongside the images, and holds only the last moments of it."""
+    """Reads a bag's `/tf` alongside its images."""
 
     def __init__(self, tf: Tf) -> None:
-        self._tf, self._reached = tf, 0
+        self._tf, self._chain, self._reached = tf, Chain(tf.links, tf.static), 0
         self._messages: Iterator[tuple[int, Cursor]] | None = None
-        self._recent: dict[str, list[tuple[float, ...]]] = {
-            link: [] for link in tf.links if link not in tf.static
-        }
 
     def pose(self, stamp: float, recorded: int) -> np.ndarray | None:
         """For the next image, from its stamp and when it was recorded. None in a gap."""
         self._messages = self._messages or self._tf.messages_from(recorded - _LAG)
-        while self._reached < recorded + _LAG and not all(
-            len(rows) > 1 and rows[-1][0] >= stamp for rows in self._recent.values()
-        ):
+        while self._reached < recorded + _LAG and not self._chain.reaches(stamp):
             self._reached, cursor = next(self._messages, (2**63, None))
-            for _, child, time, row in _transforms(cursor) if cursor else ():
-                rows = self._recent.get(child)
-                if rows is not None and (not rows or time > rows[-1][0]):
-                    rows.append((time, *row))
+            self._chain.add(transforms(cursor) if cursor else ())
+        return self._chain.pose(stamp)
+
+
+class Chain:
+    """The last moments of some links of the tree. `links` and `static` are as in `Tf`."""
+
+    def __init__(self, links: list[str], static: dict[str, np.ndarray | None]) -> None:
+        self.links, self.static = links, static
+        self._recent: dict[str, list[tuple[float, ...]]] = {
+            link: [] for link in links if link not in static
+        }
+
+    def add(self, new: Iterable[tuple[str, str, float, tuple[float, ...]]]) -> None:
+        for _, child, time, row in new:
+            rows = self._recent.get(child)
+            if rows is not None and (not rows or time > rows[-1][0]):
+                rows.append((time, *row))
+
+    def reaches(self, stamp: float) -> bool:
+        """Whether every link is known up to this time."""
+        return all(len(rows) > 1 and rows[-1][0] >= stamp for rows in self._recent.values())
+
+    def pose(self, stamp: float) -> np.ndarray | None:
+        """None in a gap. Whatever is too early for a later stamp is forgotten."""
         poses = [
-            self._tf.static[link] if link in self._tf.static else self._link_at(link, stamp)
-            for link in self._tf.links
+            self.static[link] if link in self.static else self._link_at(link, stamp)
+            for link in self.links
         ]
         known = [pose for pose in poses if pose is not None]
         return reduce(np.matmul, known) if len(known) == len(poses) else None
@@ -111,7 +134,7 @@ class Follower:
         return pose_at(table[:, 0], table[:, 1:], stamp)
 
 
-def _transforms(cursor: Cursor) -> Iterator[tuple[str, str, float, tuple[float, ...]]]:
+def transforms(cursor: Cursor) -> Iterator[tuple[str, str, float, tuple[float, ...]]]:
     """The parent, child, stamp and row of each transform in a `TFMessage`."""
     for _ in range(cursor.numbers("I")[0]):
         stamp, parent = cursor.header()
