@@ -22,11 +22,11 @@ from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.figures import Person
+from bonecast.train.synth.locomotion import CAMERA, FPS
 from bonecast.train.synth.meshes import box
 from bonecast.train.synth.mocap import face_forward, read_motion
 from bonecast.train.synth.raster import SHELL, person_tags
 from bonecast.train.synth.scenes import aim
-from bonecast.train.synth.video import CAMERA, FPS
 
 SECONDS = 2.4
 CLEARANCE = 0.45  # metres between any two people at any time

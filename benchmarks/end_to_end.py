@@ -22,7 +22,7 @@ from PIL import Image
 
 from bonecast import Camera, Tracker, open_depth
 from bonecast.export import open_writer
-from bonecast.train.synth import video
+from bonecast.train.synth import locomotion, video
 from bonecast.train.synth.assets import load_bodies
 
 MOTIONS = "13_29.bvh.gz", "14_06.bvh.gz"  # exercises on the spot
@@ -39,7 +39,7 @@ def write_frames(clip: Path, mocap: Path, count: int) -> None:
     there_and_back = cycle([*range(RENDERED), *range(RENDERED - 2, 0, -1)])
     for number, original in islice(enumerate(there_and_back), RENDERED, count):
         (clip / f"{number}.png").hardlink_to(clip / f"{original}.png")
-    (clip / "camera.json").write_text(json.dumps(asdict(camera) | {"fps": video.FPS}))
+    (clip / "camera.json").write_text(json.dumps(asdict(camera) | {"fps": locomotion.FPS}))
 
 
 def profile(clip: Path, output: Path) -> dict[str, float]:

@@ -21,9 +21,9 @@ from bonecast.evaluation.scores import HIT, match
 from bonecast.geometry import rigid
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
+from bonecast.train.synth.locomotion import FPS
 from bonecast.train.synth.multiview import Take
 from bonecast.train.synth.scenes import Shot
-from bonecast.train.synth.video import FPS
 
 CAMERAS, PEOPLE = 3, 4
 CALIBRATION_SECONDS = 10

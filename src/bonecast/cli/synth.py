@@ -46,6 +46,9 @@ def synth(
     start: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, max=1e6, help="Where --play begins.")
     ] = 0.0,
+    on_the_spot: Annotated[
+        bool, typer.Option("--on-the-spot", help="Keep the people of --play in their places.")
+    ] = False,
     split: Annotated[
         Split, typer.Option(help="'test' uses subjects and bodies that training never sees.")
     ] = Split.TEST,
@@ -68,7 +71,7 @@ def synth(
     seed: Seed = 0,
 ) -> None:
     """Render labelled synthetic depth frames, for 'track' and 'evaluate'."""
-    from bonecast.train.synth import clips, multiview, video
+    from bonecast.train.synth import clips, locomotion, multiview, video
     from bonecast.train.synth.assets import load_assets, load_bodies
     from bonecast.train.synth.mocap import list_clips
 
@@ -92,7 +95,9 @@ def synth(
             shots = clips.stills(assets, seed, sensor, staged)
         else:
             bodies = load_bodies(split, report)
-            shots = video.play(play or [], bodies, start=start, seed=seed, sensor=kind)
+            shots = video.play(
+                play or [], bodies, start=start, seed=seed, sensor=kind, on_the_spot=on_the_spot
+            )
         first = next(shots, None)
         if first is None:
             raise BonecastError(f"a clip ends before {start:g} s; give an earlier --start")
@@ -103,5 +108,5 @@ def synth(
                 yield shot
                 report("Rendering", done, count)
 
-        written = clips.write_clip(output, counted(), 0 if mocap else video.FPS)
+        written = clips.write_clip(output, counted(), 0 if mocap else locomotion.FPS)
     say(f"Wrote {written} synthetic frames to {output}")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from bonecast.detection.follower import long_axis
 from bonecast.geometry.rotations import Y
 from bonecast.geometry.rotations import matrix_about as about
 from bonecast.scene.skeleton import JOINTS, PART_COUNT, SIDES, both
@@ -47,10 +48,12 @@ class Group(NamedTuple):
     figures: list[Figure]
     things: list[Mesh]
     radius: float = 0.3
+    footward: np.ndarray = np.array([0.0, -1, 0])  # along the first figure, or along a bed
 
     def moved(self, offset: np.ndarray, turn: np.ndarray) -> "Group":
         figures = [figure.moved(offset, turn) for figure in self.figures]
-        return Group(figures, [thing.moved(offset, turn) for thing in self.things], self.radius)
+        things = [thing.moved(offset, turn) for thing in self.things]
+        return Group(figures, things, self.radius, turn @ self.footward)
 
 
 class GroupMaker:
@@ -75,7 +78,7 @@ class GroupMaker:
             figure = figure.with_faces(~figure.faces_of(*(f"{side}_{part}" for part in parts)))
         elif kind < 0.6 and posture in ("captured", "standing") and can_carry(figure):
             figure = carrying(rng, figure)
-        return Group([figure], [], 0.7 if posture == "lying" else 0.3)
+        return Group([figure], [], 0.7 if posture == "lying" else 0.3, long_axis(figure.joints))
 
     def seated(self) -> Group:
         """On a chair, at a desk, or sunk into a sofa, perhaps with company."""
@@ -175,7 +178,7 @@ class GroupMaker:
                 own = tag_people(tags) == number
                 mesh = join([mesh, Mesh(cloth.vertices, cloth.faces[own])])
                 sleepers[number] = Figure(mesh, np.append(parts, tag_parts(tags[own])), joints)
-        return Group(sleepers, things + lumps, 1.05)
+        return Group(sleepers, things + lumps, 1.05, np.array([0.0, 0, 1]))
 
     def lookalike(self) -> Group:
         """No person: hanging garments, a heap, a sign, an animal or an empty seat."""

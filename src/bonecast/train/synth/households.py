@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bonecast.detection.forest.working_image import FOCAL
-from bonecast.geometry.rotations import Y
+from bonecast.geometry.rotations import Y, Z
 from bonecast.geometry.rotations import matrix_about as about
 from bonecast.scene.camera import Camera
 from bonecast.scene.skeleton import JOINT_COUNT, PART_COUNT
@@ -22,10 +22,10 @@ MOST_PEOPLE = 7  # whose tags fit in a byte
 
 _UP = np.array([0.0, 1, 0])
 _FIRST = {
-    **{"alone": 0.46, "seated": 0.08, "aided": 0.04, "couple": 0.1, "with_child": 0.06},
-    **{"in_bed": 0.17, "lookalike": 0.09},
+    **{"alone": 0.35, "seated": 0.08, "aided": 0.04, "couple": 0.12, "with_child": 0.17},
+    **{"in_bed": 0.15, "lookalike": 0.09},
 }
-_OTHERS = _FIRST | {"alone": 0.8, "in_bed": 0.03, "lookalike": 0.35}
+_OTHERS = _FIRST | {"alone": 0.8, "in_bed": 0.03, "lookalike": 0.45}
 _MOUNTINGS = {"level": 0.53, "high": 0.13, "steep": 0.08, "ceiling": 0.07, "far": 0.05}
 _MOUNTINGS |= {"near": 0.08, "low": 0.06}
 _BED_MOUNTINGS = {"level": 0.1, "high": 0.15, "steep": 0.3, "ceiling": 0.45}
@@ -35,7 +35,8 @@ _SENSORS = {"kinect1": 0.36, "kinect2": 0.22, "d435": 0.33, "lidar": 0.06, "perf
 class Households(AnyMounting):
     """Square views, `side` pixels wide, of a few `Group`s among furniture.
 
-    Most views are level, as the tracker makes them, and the others have any roll.
+    Most views are level, or show somebody who lies head up, as the tracker rolls them. The others
+    have any roll.
     """
 
     def __init__(self, assets: Assets, seed: tuple[int, ...], side: int) -> None:
@@ -51,6 +52,8 @@ class Households(AnyMounting):
         first = getattr(self._groups, kind)()
         canvas, spot = self._view(first, _BED_MOUNTINGS if kind == "in_bed" else _MOUNTINGS)
         placed = self._placed(first, spot, canvas)
+        if rng.random() < 0.55:
+            canvas = self._head_up(canvas, placed[0][0].footward)
         spots, distance = np.array([place for _, place in placed]), max(-spot[2], 1.0)
         figures = [figure for group, _ in placed for figure in group.figures]
         for number, figure in enumerate(figures):
@@ -95,26 +98,38 @@ class Households(AnyMounting):
                 target = rng.normal(heights.max() - 0.3 if mounting == "near" else above, 0.15)
             pitch = np.degrees(np.arctan2(above - target, distance))
         self._name = pick(rng, _SENSORS)
-        if mounting == "far" and self._name == "d435":  # whose noise there exceeds a person
-            self._name = "kinect2"
+        reach = np.hypot(distance, above - target)
+        if self._name == "d435" and reach > rng.uniform(4, 5) - 1.5 * (mountings is _BED_MOUNTINGS):
+            self._name = "kinect2"  # since stereo's noise there exceeds a person's relief
         roll = rng.normal(0, rng.choice([2, 2, 12]))
         if rng.random() < 0.13:
             roll += rng.choice([90, 180, 270, rng.uniform(0, 360)])
         # A window on a wider frame, in which the group lies off the axis.
         aside = rng.normal(0, rng.choice([0.05, 0.2, 0.45], p=(0.5, 0.35, 0.15)))
         level = aim(self._camera_on_axis, above, pitch, roll)
-        spot = np.array([aside * np.hypot(distance, above - target), 0, -distance])
+        spot = np.array([aside * reach, 0, -distance])
         middle = level.camera.project(level.to_camera(spot + target * _UP))
         cx, cy = level.camera.width - middle
         camera = replace(level.camera, cx=cx, cy=cy)
         return Canvas(camera, level.position, level.turn), spot
+
+    def _head_up(self, canvas: Canvas, footward: np.ndarray) -> Canvas:
+        """The view rolled as the tracker rolls it, for a second look at somebody who lies."""
+        x, y, _ = canvas.turn @ footward
+        if abs(footward[1]) > 0.6 or np.hypot(x, y) < 0.5:
+            return canvas
+        turn = about(Z, np.degrees(np.arctan2(x, y)) + self._rng.uniform(-28, 28))
+        camera = canvas.camera
+        middle = camera.width / 2
+        cx, cy = middle + turn[:2, :2] @ (camera.cx - middle, camera.cy - middle)
+        return Canvas(replace(camera, cx=cx, cy=cy), canvas.position, turn @ canvas.turn)
 
     def _placed(
         self, first: Group, spot: np.ndarray, canvas: Canvas
     ) -> list[tuple[Group, np.ndarray]]:
         """That group on the `spot` and others around it, each with where it stands."""
         rng = self._rng
-        reach = np.linalg.norm(spot - canvas.position)
+        reach = float(np.linalg.norm(spot - canvas.position))
         placed = [(self._facing(first, spot), spot)]
         for _ in range(rng.poisson(1.5 * min(reach, 4.5))):
             place = spot + rng.normal((0, 0, -0.15), (0.3 * reach, 0, rng.choice([0.3, 0.9])))
@@ -155,7 +170,8 @@ class Households(AnyMounting):
 
     def _read(self, canvas: Canvas, cut_out: bool) -> tuple[np.ndarray, np.ndarray]:
         """The nearness and tags that the sensor gives, after whatever software came with it."""
-        rng, nearness, tags = self._rng, canvas.nearness, canvas.tags
+        rng, tags = self._rng, canvas.tags
+        nearness: np.ndarray = canvas.nearness
         if self._name == "lidar":
             return sensors.sense(rng, "lidar", nearness, tags, FOCAL)
         if self._name != "perfect":
@@ -165,14 +181,14 @@ class Households(AnyMounting):
         if self._name != "perfect":
             nearness, tags = self._spoil(canvas.camera, nearness, tags, cut_out)
         kind = rng.random()
-        if kind < 0.07 and not cut_out:
+        if kind < 0.09 and not cut_out:
             farthest = nearness[(tags >= PART_COUNT) & (nearness > 0)].min(initial=0.4)
             nearness = nearness * (nearness > farthest * rng.uniform(0.4, 1))
             nearness = sensors.fill_holes(rng, nearness)
-        elif kind < 0.09:  # saved in 8 bits
+        elif kind < 0.11:  # saved in 8 bits
             step = rng.uniform(0.015, 0.04)
             nearness = (nearness > 0) / (np.ceil(1 / (step * nearness + 1e-6)) * step - step / 2)
-        elif kind < 0.12:  # sunlight, or another camera's projector
+        elif kind < 0.14:  # sunlight, or another camera's projector
             is_lit = sensors.noise(rng, tags.shape, 12) > rng.uniform(0, 1.2)
             is_lost = sensors.noise(rng, tags.shape, 0.7) > rng.uniform(-1.3, 0.5)
             nearness = nearness * ~(is_lit & is_lost)

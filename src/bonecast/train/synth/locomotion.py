@@ -12,12 +12,12 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.skeleton import JOINTS, SIDES
 from bonecast.train.synth import armature, sensors
 from bonecast.train.synth.bodies import Bodies
-from bonecast.train.synth.figures import Person
+from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.meshes import box
 from bonecast.train.synth.mocap import face_forward, match_joints, read_motion
 from bonecast.train.synth.poses import shrug
-from bonecast.train.synth.raster import SHELL, person_tags
-from bonecast.train.synth.scenes import Shot, aim
+from bonecast.train.synth.raster import SHELL
+from bonecast.train.synth.scenes import Shot, aim, shoot
 
 FPS = 30
 CAMERA = Camera(width=320, height=240, fx=285.0, fy=285.0, cx=159.5, cy=119.5)
@@ -54,25 +54,38 @@ def travel(
         distance: Metres from the camera to the middle of the path.
     """
     person = Person(np.random.default_rng(seed), bodies)
+    room = box((0, 1.6, -3.5), (10, 3.2, 9))
+    for frame, figure in enumerate(walk(person, clip, start, seconds, facing)):
+        placed = figure.moved(np.array([0, 0, -distance]), np.eye(3))
+        canvas = aim(CAMERA, FLOOR.height, FLOOR.pitch)
+        canvas.draw(room, SHELL)
+        yield shoot(canvas, [placed], sensor, sensors.VideoNoise(seed, frame))
+
+
+def walk(
+    person: Person,
+    clip: Path,
+    start: float = 0.0,
+    seconds: float = np.inf,
+    facing: float = 0.0,
+    on_the_spot: bool = False,
+) -> Iterator[Figure]:
+    """The person in each frame, on a path whose middle is the origin. See `travel`."""
     motion, frame_time = read_motion(clip)
     end = min(len(motion) - 0.5, (start + seconds) / frame_time)
     frames = np.rint(np.arange(start / frame_time, end, 1 / (FPS * frame_time))).astype(int)
+    if not len(frames):
+        return
     turn = matrix_about(Y, facing) @ face_forward(motion[frames[0], 0])
-    figures = [person.posed(shrug(pose)) for pose in motion[frames]]
-    joints = np.array([figure.joints for figure in figures])
-    leg = np.linalg.norm(np.diff(joints[0, _LEG], axis=0), axis=1).sum()
-    path = _path(joints, leg * _captured(read_bvh(clip), clip)[frames]) @ turn.T
-    path -= (path.min(axis=0) + path.max(axis=0)) / 2 * (1, 0, 1) + (0, 0, distance)
-    room = box((0, 1.6, -3.5), (10, 3.2, 9))
-    for figure, spot in zip(figures, path, strict=True):
-        placed = figure.moved(spot, turn)
-        canvas = aim(CAMERA, FLOOR.height, FLOOR.pitch)
-        canvas.draw(room, SHELL)
-        canvas.draw(placed.mesh, person_tags(0, placed.face_parts))
-        same_sensor = np.random.default_rng(seed)
-        noisy = sensors.sense(same_sensor, sensor, canvas.nearness, canvas.tags, CAMERA.fx)
-        truth = canvas.to_camera(placed.joints)[None]
-        yield Shot(CAMERA, *sensors.to_millimetres(*noisy), truth, sensor, height=FLOOR.height)
+    joints = np.array([person.posed(shrug(pose)).joints for pose in motion[frames]])
+    if on_the_spot:
+        path = -joints[:, _FEET[:2]].mean(axis=1) * (1, 0, 1) @ turn.T
+    else:
+        leg = np.linalg.norm(np.diff(joints[0, _LEG], axis=0), axis=1).sum()
+        path = _path(joints, leg * _captured(read_bvh(clip), clip)[frames]) @ turn.T
+        path -= (path.min(axis=0) + path.max(axis=0)) / 2 * (1, 0, 1)
+    for pose, spot in zip(motion[frames], path, strict=True):
+        yield person.posed(shrug(pose)).moved(spot, turn)
 
 
 def _captured(bvh: Bvh, clip: Path) -> np.ndarray:
@@ -87,7 +100,7 @@ def _captured(bvh: Bvh, clip: Path) -> np.ndarray:
     matched = match_joints(bvh, clip)
     legs = np.array([matched[segment] for segment in armature.SEGMENTS])[armature.LEGS]
     ankles = legs[:, -1].tolist()
-    toes = [bvh.parents.index(ankle) for ankle in ankles]
+    toes = [bvh.parents.index(ankle) if ankle in bvh.parents else ankle for ankle in ankles]
     leg = np.linalg.norm(np.diff(bvh.rest_positions()[legs[0]], axis=0), axis=1).sum()
     return points[:, [0, *ankles, *toes]] / leg
 

@@ -71,7 +71,7 @@ def tube(path: ArrayLike, radius: float) -> Mesh:
     """Round-ended rods from each point of `path` to the next."""
     points, rods = np.asarray(path, dtype=float), []
     for start, step in zip(points, np.diff(points, axis=0), strict=False):
-        length = np.linalg.norm(step)
+        length = float(np.linalg.norm(step))
         heights = [-radius, -0.6 * radius, 0, length, length + 0.6 * radius, length + radius]
         rod = lathe(heights, radius * np.array([0, 0.8, 1, 1, 0.8, 0]), sides=8)
         rods.append(rod.moved(start, matrix_between(np.array([1e-4, 1, 0]), step)))

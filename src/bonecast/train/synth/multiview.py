@@ -16,12 +16,12 @@ from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.clips import write_clip
 from bonecast.train.synth.figures import Figure, Person
+from bonecast.train.synth.locomotion import CAMERA, FPS
 from bonecast.train.synth.meshes import box, join
 from bonecast.train.synth.mocap import face_forward, read_motion
 from bonecast.train.synth.poses import shrug
-from bonecast.train.synth.raster import OBJECT, SHELL, Canvas, person_tags
-from bonecast.train.synth.scenes import Shot, aim
-from bonecast.train.synth.video import CAMERA, FPS
+from bonecast.train.synth.raster import OBJECT, SHELL, Canvas
+from bonecast.train.synth.scenes import Shot, aim, shoot
 
 _STAGE, _RING, _ROOM = 1.9, 3.3, 4.4  # metres from the middle to people, cameras and walls
 _LATEST_START = 0.5  # seconds
@@ -67,12 +67,12 @@ class Take:
 
     def shots(self, number: int) -> Iterator[Shot]:
         """One camera's frames at `FPS`, until the shortest clip ends."""
-        for time in np.arange(self.starts[number], self._seconds, 1 / FPS):
+        for frame, time in enumerate(np.arange(self.starts[number], self._seconds, 1 / FPS)):
             canvas = canvas_at(self._camera, self._places[number])
             canvas.draw(box((0, 1.5, 0), (2 * _ROOM, 3, 2 * _ROOM)), SHELL)
             canvas.draw(self._furnishing, OBJECT)
-            same_sensor = np.random.default_rng([self._seed, number])
-            yield shoot(canvas, self._figures(time), self._sensor, same_sensor)
+            rng = sensors.VideoNoise([self._seed, number], frame)
+            yield shoot(canvas, self._figures(time), self._sensor, rng)
 
     def write(self, folder: Path, count: int, report: Callable[[str, int, int], None]) -> int:
         """Up to `count` frames a camera as labelled clips, and a rig file. Returns the total."""
@@ -111,15 +111,6 @@ def ring(rng: np.random.Generator, count: int) -> np.ndarray:
 
 def canvas_at(camera: Camera, place: np.ndarray) -> Canvas:
     return Canvas(camera, place[:3, 3], place[:3, :3].T)
-
-
-def shoot(canvas: Canvas, figures: list[Figure], sensor: str, rng: np.random.Generator) -> Shot:
-    """Add the figures to what the canvas shows, and the sensor's noise."""
-    for number, figure in enumerate(figures):
-        canvas.draw(figure.mesh, person_tags(number, figure.face_parts))
-    noisy = sensors.sense(rng, sensor, canvas.nearness, canvas.tags, canvas.camera.fx)
-    joints = np.array([canvas.to_camera(figure.joints) for figure in figures])
-    return Shot(canvas.camera, *sensors.to_millimetres(*noisy), joints, sensor)
 
 
 class _Motion:

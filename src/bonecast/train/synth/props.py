@@ -73,7 +73,7 @@ def garment(rng: Generator, wearer: Figure) -> Mesh:
         sleeve, thick = rng.uniform((0.2, 0.035), (0.7, 0.07))
         for x in (-1, 1) * (rng.random() < 0.75):
             cuff = rng.normal((x * (half + 0.06), -0.05 - sleeve, 0), 0.025)
-            parts.append(tube([(0, -0.03, 0), (x * (half + 0.02), -0.07, 0), cuff], thick))
+            parts.append(tube([(0, -0.03, 0), (x * (half + 0.02), -0.07, 0), tuple(cuff)], thick))
     if rng.random() < 0.45:  # a hood, a hat or the stand's knob
         size = rng.uniform(0.08, 0.24) * rng.uniform(0.8, 1.2, 3)
         parts.append(cushion((0, rng.uniform(-0.02, 0.16), rng.normal(0, 0.02)), size))

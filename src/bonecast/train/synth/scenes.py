@@ -71,6 +71,17 @@ def aim(camera: Camera, height: float, pitch: float, roll: float = 0.0) -> Canva
     return Canvas(camera, np.array([0, height, 0.0]), turn)
 
 
+def shoot(canvas: Canvas, figures: list[Figure], sensor: str, rng: Generator) -> Shot:
+    """Add the figures to what the canvas shows, and the sensor's noise."""
+    for number, figure in enumerate(figures):
+        canvas.draw(figure.mesh, person_tags(number, figure.face_parts))
+    noisy = sensors.sense(rng, sensor, canvas.nearness, canvas.tags, canvas.camera.fx)
+    joints = np.array([canvas.to_camera(figure.joints) for figure in figures])
+    return Shot(
+        canvas.camera, *sensors.to_millimetres(*noisy), joints, sensor, height=canvas.position[1]
+    )
+
+
 class SceneMaker:
     """An endless run of scenes that depends on the seed alone.
 

@@ -4,6 +4,7 @@ The images here hold nearness, 1 / depth in metres, with 0 for no reading. That 
 to disparity, in which triangulating cameras have even noise.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -138,8 +139,23 @@ def to_millimetres(nearness: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, 
     return depth * valid, np.where(valid, tags, np.uint8(SHELL))
 
 
+class VideoNoise(Generator):
+    """For one frame of a video. The sensor is the same in each, and half of its noise flickers."""
+
+    def __init__(self, seed: int | Sequence[int], frame: int) -> None:
+        super().__init__(np.random.PCG64(seed))
+        self.fresh = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(frame,)))
+
+
 def noise(rng: Generator, shape: tuple[int, ...], grain: float) -> np.ndarray:
-    """Unit Gaussian noise, smooth over `grain` pixels: a random window on a fixed texture."""
+    """Unit Gaussian noise, smooth over `grain` pixels."""
+    fixed = _window(rng, shape, grain)
+    if isinstance(rng, VideoNoise):
+        return (fixed + _window(rng.fresh, shape, grain)) * np.float32(0.5**0.5)
+    return fixed
+
+
+def _window(rng: Generator, shape: tuple[int, ...], grain: float) -> np.ndarray:
     top, left = rng.integers(_TEXTURE - shape[0]), rng.integers(_TEXTURE - shape[1])
     return _texture(float(grain))[top : top + shape[0], left : left + shape[1]]
 
