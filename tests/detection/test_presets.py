@@ -26,7 +26,7 @@ def test_fast_finds_the_same_people_from_fewer_samples(monkeypatch):
 
 @pytest.mark.parametrize("name", ["quick", "", None, True, ["fast"]])
 def test_an_unknown_preset_is_refused(name):
-    with pytest.raises(BonecastError, match="give 'default' or 'fast'"):
+    with pytest.raises(BonecastError, match="one of default, fast, accurate"):
         Tracker(preset=name)
 
 

@@ -6,13 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, Gesture, Gestures, Track, Tracker, open_depth
+from bonecast import BonecastError, Gesture, Gestures, Track
 from bonecast.cli.gestures import on_countdown
-from bonecast.cli.view import DEMO
 from bonecast.events.taught.matching import Limbs, Templates
 from bonecast.geometry.rotations import X, Y, Z, matrix_about
 from bonecast.scene.scene import Scene
-from bonecast.sources import Recording
 from bonecast.system.files import read_arrays, write_arrays
 from tests.helpers.gestures import (
     MOVES,
@@ -123,13 +121,6 @@ def test_like_gestures_get_a_warning_and_the_closer_one_fires(zigzag, caplog):
     assert len(caplog.messages) == 1 and "'twin' and 'zigzag'" in caplog.text
 
 
-def test_a_gesture_that_begins_another_waits_to_see_which_it_is(zigzag):
-    short = taught("short", *[(s, np.add(palm, 0.12).tolist()) for s, palm in ZIGZAG[:3]])
-    assert fired([short], acted(*ZIGZAG)) == ["short"]
-    assert fired([short, zigzag], acted(*ZIGZAG)) == ["zigzag"]
-    assert fired([short, zigzag], acted(*ZIGZAG[:3])) == ["short"]
-
-
 def test_one_with_a_built_in_name_takes_its_place():
     assert fired([taught("wave", *ZIGZAG)], acted(*MOVES["wave"])) == []
 
@@ -226,22 +217,3 @@ def test_a_countdown_cuts_a_camera_into_takes(capsys):
     assert capsys.readouterr().err.split("\n")[:5] == ["Take 1 of 2: get ready", *"321", "Go!"]
     spans = Gesture.learn("a", takes).spans
     assert [start for start, _ in spans] == pytest.approx([3.7, 10.8], abs=0.2)
-
-
-def test_a_camera_teaches_what_a_tracker_then_finds(tmp_path, command, monkeypatch):
-    def as_camera(recording):
-        recording.live, recording.count = True, None
-        return recording
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Recording, "__enter__", as_camera)
-        patch.setattr(Tracker, "warm_up", lambda _: None)
-        patch.setitem(on_countdown.__globals__, "COUNTDOWN", 0)
-        options = "--takes", 1, "--seconds", 2.5, "-o", tmp_path / "a.npz"
-        assert "Go!" in command("gestures", "learn", "shown", DEMO, *options).err
-    tracker, runs = Tracker(gestures=[tmp_path / "a.npz"]), []
-    for _ in range(2):
-        tracker.reset()
-        scenes = tracker.update_batch(open_depth(DEMO))
-        runs.append([s.index for s in scenes for event in s.events if event.name == "shown"])
-    assert runs[0] == runs[1] != []

@@ -25,7 +25,11 @@ ModelFile = Annotated[
 PresetName = Annotated[
     str,
     typer.Option(
-        "--preset", metavar="default|fast", help="'fast' gives up some accuracy for speed."
+        "--preset",
+        metavar="default|fast|accurate",
+        show_default=False,
+        help="'fast' gives up some accuracy for speed. 'accurate' reads every frame with the dense "
+        "network, and is what --smooth offline uses unless you name another.",
     ),
 ]
 Threads = Annotated[int, typer.Option(metavar="N", help="Threads to track with.")]

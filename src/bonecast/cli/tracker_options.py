@@ -31,7 +31,7 @@ class TrackerOptions:
             "'offline:SECONDS' looks both ways and adds no lag, for recordings.",
         ),
     ] = None
-    preset: PresetName = "default"
+    preset: PresetName = ""
     model: ModelFile = None
     follow: Follow = True
     near: Annotated[float, option("METRES", "Ignore people whose chest is nearer.")] = Limits.near

@@ -4,7 +4,7 @@ from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,6 +25,7 @@ class Network(StrEnum):
     REFINER = "refiner"
     FOLLOWER = "follower"
     CALIBRATION = "calibration"
+    DENSE = "dense"
 
 
 def train(
@@ -44,7 +45,19 @@ def train(
             help="Fit this model's networks further on fresh scenes.",
         ),
     ] = None,
-    only: Annotated[Network | None, typer.Option(help="With --from, fit just this one.")] = None,
+    only: Annotated[
+        Network | None,
+        typer.Option(
+            help="Fit just this one. The dense network is an .onnx file of its own, and the "
+            "others need --from."
+        ),
+    ] = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="With --only dense, also learn from these labelled clips."
+        ),
+    ] = None,
     regrow: Annotated[
         bool, typer.Option("--regrow", help="With --from, grow new trees as well.")
     ] = False,
@@ -67,7 +80,10 @@ def train(
     batch: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=16, max=16_384, help="Examples in each step, in place of 256."
+            metavar="N",
+            min=16,
+            max=16_384,
+            help="Examples in each step, in place of 256, or 32 for dense.",
         ),
     ] = None,
     camera: Annotated[
@@ -112,19 +128,33 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on synthetic scenes. Run it again to resume an interrupted run."""
+    from bonecast.detection import dense
     from bonecast.detection.model import SHIPPED, Model
     from bonecast.system.concurrency import usable_cores
-    from bonecast.train import training
-    from bonecast.train.recipes import PRESETS
+    from bonecast.system.files import draft_of
+    from bonecast.train import recipes, training
+    from bonecast.train.dense import training as dense_training
     from bonecast.train.synth.mountings import Setup
 
+    is_dense = only == Network.DENSE
     if output.is_dir() or not output.parent.is_dir():
         raise BonecastError(
             f"cannot write the model to {output}; give a file in an existing folder"
         )
+    if is_dense != dense.is_dense_file(output):
+        raise BonecastError(
+            "the dense network, and it alone, is an .onnx file; give --only dense with -o NAME.onnx"
+        )
     if workers and scheduler is not None:
         raise BonecastError("--workers starts a cluster and --scheduler joins one; give only one")
-    if start is None and (only is not None or regrow):
+    if is_dense and (regrow or scale > 1 or fresh is False):
+        raise BonecastError(
+            "the dense network has no trees, and always learns from fresh scenes; "
+            "leave out --regrow, --scale and --no-fresh"
+        )
+    if clips is not None and not is_dense:
+        raise BonecastError("only the dense network learns from clips; add --only dense")
+    if start is None and not is_dense and (only is not None or regrow):
         raise BonecastError("--only and --regrow work on an existing model; give that with --from")
     if start is not None and scale > 1 and not regrow:
         raise BonecastError("--scale is for new trees; add --regrow, or give --scenes")
@@ -132,47 +162,49 @@ def train(
         raise BonecastError("the refiner must learn new trees' votes; give --only refiner")
     if window is not None and fresh is False:
         raise BonecastError("--window renders throughout the fits; leave out --no-fresh")
-    parent = None if start is None else Model.load(SHIPPED if start == "shipped" else Path(start))
-    backend = None
+    shipped = dense.SHIPPED if is_dense else SHIPPED
+    parent = None if start is None else shipped if start == "shipped" else Path(start)
+    recipe: Any = (dense_training if is_dense else recipes).PRESETS[preset]
+    changes = {
+        "setup": None if camera is None and floor is None else Setup(camera, parse_floor(floor)),
+        "window_shards": window and window // recipe.shard_scenes,
+        "batch": batch,
+    }
+    for network in ("dense",) if is_dense else training.NETWORKS:
+        lengths = (scenes and scenes // recipe.shard_scenes, epochs)
+        changes |= dict(zip(recipes.LENGTH_SETTINGS[network], lengths, strict=True))
+    recipe = replace(recipe, **{name: new for name, new in changes.items() if new is not None})
+    if scale > 1:  # leaves grow with the scenes, so that the trees keep their size
+        growth = replace(recipe.growth, least_pixels=scale * recipe.growth.least_pixels)
+        recipe = replace(recipe, tree_shards=scale * recipe.tree_shards, growth=growth)
+    options: dict[str, Any] = {"seed": seed, "cores": cores or usable_cores(), "device": device}
     if (where := workers or scheduler) is not None:
         from bonecast.train.cluster.backend import cluster_backend
 
-        backend = partial(cluster_backend, where)
-    recipe = PRESETS[preset]
-    # Leaves grow with the scenes, so that the trees keep their size.
-    growth = replace(recipe.growth, least_pixels=scale * recipe.growth.least_pixels)
-    recipe = replace(recipe, tree_shards=scale * recipe.tree_shards, growth=growth)
-    if scenes is not None:
-        shards = scenes // recipe.shard_scenes
-        recipe = replace(recipe, example_shards=shards, follower_shards=shards)
-    if camera is not None or floor is not None:
-        recipe = replace(recipe, setup=Setup(camera, parse_floor(floor)))
-    if epochs is not None:
-        recipe = replace(recipe, epochs=epochs, follower_epochs=epochs)
-    if window is not None:
-        recipe = replace(recipe, window_shards=window // recipe.shard_scenes)
-    if batch is not None:
-        recipe = replace(recipe, batch=batch)
-    work, cores = output.with_name(f"{output.name}.work"), cores or usable_cores()
+        options["backend"] = partial(cluster_backend, where)
+    work = output.with_name(f"{output.name}.work")
     try:
         with Progress() as report:
-            model = training.train(
-                mocap,
-                work,
-                recipe,
-                seed=seed,
-                cores=cores,
-                report=report,
-                backend=backend,
-                start=parent,
-                regrow=regrow,
-                fresh=fresh,
-                device=device,
-                networks=[name for name in training.NETWORKS if only in (None, name)],
-            )
+            if is_dense:
+                content = dense_training.train_dense(
+                    mocap, work, recipe, report=report, start=parent, clips=clips, **options
+                )
+                with draft_of(output) as draft:
+                    draft.write_bytes(content)
+            else:
+                training.train(
+                    mocap,
+                    work,
+                    recipe,
+                    report=report,
+                    start=None if parent is None else Model.load(parent),
+                    regrow=regrow,
+                    fresh=fresh,
+                    networks=[name for name in training.NETWORKS if only in (None, name)],
+                    **options,
+                ).save(output)
     except KeyboardInterrupt as interruption:
         interruption.add_note("run the same command to resume")
         raise
-    model.save(output)
     training.discard_checkpoints(work)
     say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB")

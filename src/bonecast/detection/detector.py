@@ -18,6 +18,7 @@ from bonecast.detection.calibration import (
 )
 from bonecast.detection.candidates import MAX_CANDIDATES, SPARE_CANDIDATES
 from bonecast.detection.config import USUAL_STAGES
+from bonecast.detection.dense import DenseModel
 from bonecast.detection.follower import follow
 from bonecast.detection.forest.search import Known, Sampling
 from bonecast.detection.forest.trees import Forest
@@ -76,6 +77,12 @@ class Detector:
     refine: bool = True
     pool: ThreadPool = field(default_factory=ThreadPool)
     accelerated: Callable[[DepthFrame], ForestOutput] | None = None
+    own_dense: DenseModel | None = None
+
+    @cached_property
+    def dense(self) -> DenseModel:
+        """The shipped one is loaded when it is first needed, which takes a tenth of a second."""
+        return self.own_dense or DenseModel.load()
 
     @cached_property
     def forest(self) -> Forest:
@@ -87,13 +94,13 @@ class Detector:
         calibration = self.model.calibration or shipped_calibration()
         return Calibration(*(rows[int(self.preset.stops_early)] for rows in calibration))
 
-    def follow(self, image: WorkingImage, poses: np.ndarray) -> None:
+    def follow(self, image: WorkingImage, poses: np.ndarray, is_thorough: bool = False) -> None:
         """Move measurements, in place, from their positions and confidence onto an image."""
         follower = cast(Refiner, self.model.follower)
         # The later stages add little where the next frame goes on mending. They also raise a pose's
         # confidence, so of two rivals they would favour whichever had got them.
         stages = min(follower.config.stages_for(self.preset), USUAL_STAGES)
-        follow(follower.weights, stages, image, poses)
+        follow(follower.weights, follower.config.stages if is_thorough else stages, image, poses)
         _count_and_calibrate(self.weights.follower, poses)
 
     def run_forest(

@@ -1,6 +1,7 @@
 """Model files: the forest, the refiner and the follower, as versioned plain arrays."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from bonecast.detection.calibration import Calibration
 from bonecast.detection.config import RefinerConfig
+from bonecast.detection.dense import DenseModel, is_dense_file
 from bonecast.detection.forest.trees import Tree
 from bonecast.detection.refiner import Refiner
 from bonecast.system.errors import BonecastError
@@ -111,3 +113,10 @@ def _network(arrays: dict[str, np.ndarray], keys: Mapping[str, str]) -> Refiner:
         if not (layer.shape == shape and layer.dtype == np.float16 and np.isfinite(layer).all()):
             raise ValueError(f"its layer {name} is malformed")
     return Refiner(config, layers)
+
+
+def load_models(path: str | os.PathLike[str] | None) -> tuple[Model, DenseModel | None]:
+    """A user's file is either of the two. The shipped model stands in for the first."""
+    if path is not None and is_dense_file(path):
+        return Model.load(SHIPPED), DenseModel.load(path)
+    return Model.load(Path(path or SHIPPED)), None

@@ -14,7 +14,7 @@ from bonecast.detection.forest.search import Sampling
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest.working_image import Resampler
 from bonecast.detection.forest_output import run_forest
-from bonecast.detection.model import SHIPPED, Model
+from bonecast.detection.model import load_models
 from bonecast.detection.presets import PRESETS
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.limits import Limits
@@ -49,7 +49,7 @@ def check_and_time_gpu(
     from bonecast.detection.cuda.agreement import compare
     from bonecast.detection.cuda.forest_runner import ForestRunner
 
-    held, loaded = _hold(recording, frames), Model.load(model or SHIPPED)
+    held, loaded = _hold(recording, frames), load_models(model)[0]
     forest, resampler = Forest.of(loaded.trees), Resampler(recording.camera)
     sampling = Sampling.every(*PRESETS[preset].spacings)
     runner = ForestRunner(forest, Limits.far, sampling)

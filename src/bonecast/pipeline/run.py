@@ -83,7 +83,8 @@ def track(
     make_tracker = cache(lambda: tracker_for(recording, settings))  # once the outputs have opened
 
     def scenes() -> Iterator[Scene]:
-        tracked = _each(recording, recording, tracker or make_tracker(), None)
+        own = tracker or make_tracker()
+        tracked = _each(recording, recording, own, None, settings.offline)
         if settings.offline:  # the fit holds many scenes, and must use the floor of the outputs
             given = {"floor": destinations.floor} if destinations.floor else {}
             tracked = (scene.without_frame().replace(**given) for scene in tracked)
@@ -119,7 +120,8 @@ def track_scenes(
         lap: For profiling: called with each stage's name as it ends.
     """
     settings = settings or Settings()
-    scenes = _each(recording, frames or recording, tracker or tracker_for(recording, settings), lap)
+    tracker = tracker or tracker_for(recording, settings)
+    scenes = _each(recording, frames or recording, tracker, lap, settings.offline)
     return _smoothed(scenes, recording, settings)
 
 
@@ -178,7 +180,11 @@ def _each(
     frames: Iterable[Any],
     tracker: "Tracker",
     lap: Callable[[str], None] | None,
+    is_offline: bool = False,
 ) -> Iterator[Scene]:
+    if is_offline and not recording.is_stills:
+        yield from tracker.carried_back(_each(recording, frames, tracker, lap))
+        return
     lap = lap or (lambda stage: None)
     if not isinstance(recording, RigRecording):
         frames = forwards(recording, frames)

@@ -17,13 +17,14 @@ class Settings:
     """The options of a `Tracker`, and two that concern a whole run.
 
     Attributes:
+        preset: Unless it is named, "accurate" when `offline`, and otherwise "default".
         limits: `near`, `far`, `zone` and `max_people`.
         smoothing: In seconds; 0 for none.
         offline: Smooth with the frames on both sides.
         ahead: The seconds that the outputs predict, if any.
     """
 
-    preset: str = "default"
+    preset: str = ""
     model: Path | None = None
     follow: bool = True
     threads: int = 1
@@ -33,6 +34,8 @@ class Settings:
     ahead: float | None = None
 
     def __post_init__(self) -> None:
+        if self.preset == "":
+            object.__setattr__(self, "preset", "accurate" if self.offline else "default")
         preset_named(self.preset)
         if self.model is not None:
             object.__setattr__(self, "model", Path(self.model))

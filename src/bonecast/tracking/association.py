@@ -57,6 +57,10 @@ def match(
     """
     own, has_newcomer = sightings[camera], False
     places, scores = np.empty((len(measurements), 3)), np.zeros((len(measurements), len(tracks)))
+    is_free = np.ones(len(tracks), np.bool_)
+    for measurement in measurements:  # a source that names a track tells the others from it
+        if measurement["track"] >= 0:
+            is_free[measurement["track"]] = False
     for n in range(len(measurements)):
         measurement = measurements[n]
         for axis in range(3):
@@ -65,7 +69,7 @@ def match(
                 places[n, axis] += pose[axis, along] * trunk(measurement["positions"], along)
         for row in range(len(tracks)):
             can_match = own[row]["was_held"] or measurement["log_odds"] > 0  # if they were hidden
-            if can_match and own[row]["is_live"] and measurement["track"] < 0:
+            if can_match and is_free[row] and own[row]["is_live"] and measurement["track"] < 0:
                 scores[n, row] = _match_score(tracks[row], own[row], measurement, places[n], time)
     rows = best_assignment(scores)
     for n in range(len(measurements)):
@@ -75,11 +79,10 @@ def match(
         if measurement["track"] >= 0:
             continue
         for other in measurements:
-            is_double |= other["track"] >= 0 and overlap(
-                measurement["positions"], other["positions"]
-            )
+            if other["track"] >= 0 and is_free[other["track"]]:
+                is_double |= overlap(measurement["positions"], other["positions"])
         for row in range(0 if is_double else len(tracks)):
-            is_measured = own[row]["log_odds"] > UNLIKELY
+            is_measured = is_free[row] and own[row]["log_odds"] > UNLIKELY
             if is_measured and overlap(measurement["positions"], own[row]["positions"]):
                 measurement["track"] = row
         if measurement["track"] < 0 and measurement["log_odds"] > 0 and not is_double:
@@ -228,7 +231,7 @@ def _start(
         sighting = sightings[camera, row]
         sighting["is_live"], sighting["log_odds"] = True, -np.inf
         sighting["is_expected"] = sighting["was_shown"] = sighting["was_held"] = False
-        sighting["has_turned"] = False
+        sighting["has_turned"], sighting["scanned"][0] = False, np.nan
         for source in range(MAX_SOURCES):
             sighting["verdicts"][source] = 0
     return row

@@ -2,11 +2,10 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -15,7 +14,7 @@ from bonecast.detection.detector import Detector, Lap
 from bonecast.detection.forest.search import Sampling
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest_output import ForestOutput
-from bonecast.detection.model import SHIPPED, Model
+from bonecast.detection.model import load_models
 from bonecast.detection.presets import preset_named
 from bonecast.events.log import EventLog
 from bonecast.forecast.filters import check_option
@@ -35,7 +34,10 @@ from bonecast.tracking.clocks import Clocks, clock_evidence
 from bonecast.tracking.following import Following
 from bonecast.tracking.fusion import CAMERA
 from bonecast.tracking.hands_and_head import CloseUp, CloseUpLog, CloseUps
+from bonecast.tracking.hindsight import carried_back
 from bonecast.tracking.mounting import Mounting
+from bonecast.tracking.reflections import Reflections
+from bonecast.tracking.scanning import Scanning
 from bonecast.tracking.scene_images import ForestImages
 from bonecast.tracking.searching import RECOVERY_TIME, Searching
 from bonecast.tracking.tracks import MAX_STEP, Tracks
@@ -63,8 +65,11 @@ class Tracker:
 
     Args:
         preset: "fast" reads fewer pixels and stops the refiner early, which takes two fifths off a
-            search and is less accurate, most of all on people who are not upright.
-        model: A file from `bonecast train`, instead of the shipped model.
+            search and is less accurate, most of all on people who are not upright. "accurate" reads
+            every frame with the dense network, which finds people in bed, in each other's arms or
+            half in view, and takes fifteen times as long.
+        model: A file from `bonecast train`, instead of the shipped model. An .onnx file takes the
+            place of the dense network, and any other that of the forest and its networks.
         refine: Let the refiner place the joints. If false, it only says who is a person, and
             each joint is the forest's strongest mode, which is less accurate, and nobody is
             followed.
@@ -116,9 +121,9 @@ class Tracker:
         limits, chosen = Limits(near, far, zone, max_people, rig is not None), preset_named(preset)
         method = predictor if isinstance(predictor, Predictor) else Predictor(predictor)
         check_option("`smoothing`, in seconds,", smoothing, 0, MAX_SMOOTHING)
-        self._is_shipped = model is None
-        loaded, pool = Model.load(SHIPPED if model is None else Path(model)), ThreadPool(threads)
-        detector = Detector(loaded, chosen, limits, refine, pool)
+        (loaded, dense), pool = load_models(model), ThreadPool(threads)
+        self._is_shipped = model is None or dense is not None
+        detector = Detector(loaded, chosen, limits, refine, pool, own_dense=dense)
         self._forest = detector.forest
         self._gpu = _forest_runner_on(
             device, self._forest, limits.far, Sampling.every(*chosen.spacings)
@@ -169,6 +174,13 @@ class Tracker:
         outputs = zip(batch, self._gpu.run_forest_batch(batch), strict=True)
         return [self._track([frame], lambda _: None, found) for frame, found in outputs]
 
+    def carried_back(self, scenes: Iterable[Scene]) -> Iterator[Scene]:
+        """This tracker's scenes, with each person added to up to 45 before they were found.
+
+        It is for `smooth_offline`, which gives the new bodies their motion.
+        """
+        return carried_back(scenes, self._detector) if self._is_followed else iter(scenes)
+
     def reset(self) -> None:
         """Forget every earlier frame. Call it between unrelated frames or recordings.
 
@@ -192,7 +204,10 @@ class Tracker:
     def _sources_for(self, view: CameraView) -> list[Source]:
         """What measures people in a camera's frames, in order. A follower must be the first."""
         sources: list[Source] = [Following(view, self._detector)] if self._is_followed else []
-        return [*sources, Searching(view, self._detector, self._is_followed)]
+        sources.append(Searching(view, self._detector, self._is_followed))
+        if self._detector.refine:
+            sources.append(Scanning(view, self._detector, len(sources)))
+        return [*sources, Reflections(view, len(sources))]
 
     def _track(self, frames: Moment, lap: Lap, found: ForestOutput | None = None) -> Scene:
         """One moment's path: predict, measure and associate for each source, and update."""

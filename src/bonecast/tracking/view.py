@@ -40,6 +40,7 @@ SIGHTING = np.dtype(
         ("has_turned", bool),  # front and back were put right
         ("pull", float, _JOINTS),  # metres towards the forest's last modes, for the output
         ("usual_good_joints", float),  # the most since the last search
+        ("scanned", float, 3),  # where the pelvis was at the dense network's last look, or NaN
         # Left by the update.
         ("placed", float, _JOINTS),  # the positions in the room's axes, at the rig's time
         ("weights", float, JOINT_COUNT),  # of each joint in the fusion

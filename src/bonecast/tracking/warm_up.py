@@ -43,6 +43,9 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     scenes = list(map(tracker().update, frames))
     scene = scenes[-1]
     _ = scene.floor, scene.events, scene.parts, scene.body_index, scene.proposals, scene.draw()
+    thorough = tracker(preset="accurate")
+    for frame in frames[:2]:
+        thorough.update(frame)
     _remember(scene.bodies[0].positions)
     _match_a_gesture(scene.bodies[0].positions)
     _read_hands_and_head(frames[-1], scene)

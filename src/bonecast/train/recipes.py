@@ -52,6 +52,7 @@ PRESETS = {
 LENGTH_SETTINGS = {
     "refiner": ("example_shards", "epochs"),
     "follower": ("follower_shards", "follower_epochs"),
+    "dense": ("dense_shards", "dense_epochs"),
 }
 """The shards of each network's fit, and the passes over them."""
 

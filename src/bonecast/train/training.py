@@ -42,7 +42,7 @@ Report = Callable[[str, int, int], None]
 NETWORKS = ("refiner", "follower")
 _TREES, _REFINER, _FOLLOWER, _CALIBRATION = 1, 2, 3, 4  # keep the seeds of the stages apart
 _CALIBRATION_SHARDS = 16
-_CHECKPOINTS = ("tree-*.npz*", "refiner*.npz*", "follower*.npz*", "settings.json")
+_CHECKPOINTS = ("tree-*.npz*", "refiner*.npz*", "follower*.npz*", "dense.npz*", "settings.json")
 _NEW_REFINER_RATE, _REFINER_RATE, _FOLLOWER_RATE = 1.1, 0.5, 0.8  # learning-rate multipliers
 # Over a fresh shard. More take less rendering, and let the follower drift further.
 _REFINER_PASSES, _FOLLOWER_PASSES = 1, 8
@@ -74,10 +74,7 @@ def train(
             run that starts on a cluster does, and one that resumes goes on as it started.
         device: "cuda" fits the networks on a GPU. A run may resume on either device.
     """
-    if find_spec("torch") is None:
-        raise BonecastError(
-            'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
-        )
+    require_train_extra("torch")
     from bonecast.train.descent import Schedule
     from bonecast.train.follower.fitting import completed, fit_follower
     from bonecast.train.refiner.fitting import fit_refiner
@@ -97,7 +94,7 @@ def train(
     assets = load_assets(clips, "train", report)
     fresh = True if recipe.window_shards else fresh
     choices = [backend is not None, backend is None] if fresh is None else [fresh]
-    settings = _claim(work, [settings | {"fresh": True} if new else settings for new in choices])
+    settings = claim(work, [settings | {"fresh": True} if new else settings for new in choices])
 
     def schedule(network: str, rate: float) -> Schedule:
         progress = partial(report, f"Fitting the {network}")
@@ -126,6 +123,13 @@ def train(
     return model
 
 
+def require_train_extra(*modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise BonecastError(
+            'training needs the train extra; in the Bonecast folder, pip install ".[train]"'
+        )
+
+
 def discard_checkpoints(work: Path) -> None:
     """Remove what training wrote, and the folder if nothing else is in it."""
     for pattern in _CHECKPOINTS:
@@ -135,7 +139,7 @@ def discard_checkpoints(work: Path) -> None:
         work.rmdir()
 
 
-def _claim(work: Path, choices: list[dict[str, Any]]) -> dict[str, Any]:
+def claim(work: Path, choices: list[dict[str, Any]]) -> dict[str, Any]:
     """Of these settings, those that the run in `work` started with. A new run takes the first."""
     record, texts = work / "settings.json", [json.dumps(c, indent=2).encode() for c in choices]
     work.mkdir(exist_ok=True)

@@ -19,10 +19,8 @@ from bonecast.system.errors import BonecastError
 
 MAX_GESTURES = 200
 _PATIENCE = 5
-"""Ticks for which a match may go on getting better before it fires."""
-_LONGEST_WAIT, _UNDER_WAY = 40, 0.35
-"""A match waits up to so many ticks while a like gesture, which is at least this far on, fits
-better. Longer lets the right one win more often, and fires later."""
+"""Ticks for which a match may go on getting better before it fires. Higher lets the best of
+several like gestures win more often, and fires later."""
 _RIVALRY = 0.5  # seconds for which a better match of the same limbs silences a gesture
 _FOLLOW_THROUGH = 0.4  # of a movement's length: the time after it fires in which no new one starts
 _LET_GO = 1.6  # times what a match may cost, beyond which a pose has ended and can fire again
@@ -66,12 +64,10 @@ class Gestures:
             raise BonecastError(f"`gestures` must be 1 to {MAX_GESTURES} of Gesture, or its files")
         self.gestures = tuple(g if isinstance(g, Gesture) else Gesture.load(g) for g in given)
         self._names = [gesture.name for gesture in self.gestures]
-        alike = np.eye(len(given), dtype=bool)
-        for (a, one), (b, other) in combinations(enumerate(self.gestures), 2):
+        for one, other in combinations(self.gestures, 2):
             if one.name == other.name:
                 raise BonecastError(f"two gestures are called {one.name!r}; teach them as one")
             if one.resembles(other):
-                alike[a, b] = alike[b, a] = one.is_held == other.is_held
                 logging.getLogger("bonecast").warning(
                     f"The gestures {one.name!r} and {other.name!r} are so alike that one may be "
                     "taken for the other"
@@ -79,11 +75,6 @@ class Gestures:
         self._templates = Templates([one for g in self.gestures for one in g.templates])
         self._limits = self._templates.allowed[self._templates.bounds[1:] - 1]
         self._bounds = np.cumsum([0, *(len(gesture.templates) for gesture in self.gestures)])
-        sizes = np.diff(self._templates.bounds)
-        owners = np.repeat(np.repeat(np.arange(len(given)), np.diff(self._bounds)), sizes)
-        is_far = np.concatenate([np.arange(1, size + 1) >= _UNDER_WAY * size for size in sizes])
-        # For each gesture that is like others, the later keys of them all.
-        self._contests = [np.flatnonzero(row[owners] & is_far & (row.sum() > 1)) for row in alike]
         self._limbs = [set(gesture.limbs) for gesture in self.gestures]
         self._pauses = [
             _FOLLOW_THROUGH * min(len(one.keys) * one.step for one in gesture.templates) / RATE
@@ -158,10 +149,9 @@ class Gestures:
                     matches[n] = _Match(score, now)
             elif not match.is_done:
                 match.age += 1
-                is_ripe = score >= match.score or match.age >= _PATIENCE
-                match.score, match.time = min(score, match.score), now
-                if is_ripe and not self._is_contested(performer, n, match):
+                if score >= match.score or match.age >= _PATIENCE:
                     due.append(n)
+                match.score, match.time = min(score, match.score), now
             elif is_held and score < _LET_GO:
                 match.time = now
             elif not is_held and now - match.time < self._pauses[n]:
@@ -173,13 +163,6 @@ class Gestures:
             if not self.gestures[n].is_held:
                 self._forget(performer, n)
         return [n for n in due if not any(self._beats(matches, rival, n) for rival in matches)]
-
-    def _is_contested(self, performer: _Performer, n: int, match: _Match) -> bool:
-        if not len(keys := self._contests[n]) or match.age >= _LONGEST_WAIT:
-            return False
-        return bool(
-            (performer.costs[keys, 0] < 0.99 * match.score * self._templates.allowed[keys]).any()
-        )
 
     def _forget(self, performer: _Performer, n: int) -> None:
         self._templates.forget(performer.costs, slice(*self._bounds[n : n + 2]))

@@ -1,13 +1,17 @@
 """The dense network's examples: square working images, with each pixel's person and the joints."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.detection.forest.working_image import FOCAL, OUTSIDE, with_rim
+from bonecast.detection.forest.working_image import FOCAL, OUTSIDE, resampler_for, with_rim
 from bonecast.scene.camera import Camera
-from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.skeleton import BONES, JOINT_COUNT
+from bonecast.sources import find_clips, open_depth, read_joint_labels, read_people_counts
+from bonecast.system.errors import BonecastError
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.households import MOST_PEOPLE, Households
 from bonecast.train.synth.mountings import AnyMounting, Setup
@@ -16,7 +20,9 @@ from bonecast.train.synth.scenes import SceneMaker, Shot
 
 SIDE = 232
 NOBODY, UNKNOWN = -1, MOST_PEOPLE  # owners of pixels, besides people's numbers
+MAX_OWN_FRAMES = 10_000  # of a user's clips, which take 160 KB of memory each
 _AIMS = 8
+_ON_BONE, _BESIDE_BONE, _BESIDE_SOME_BONES = 0.14, 0.25, 0.6  # metres
 
 
 class Examples(NamedTuple):
@@ -50,6 +56,56 @@ def render_examples(
     else:
         maker = Households(assets, seed, SIDE - 2)
     return stacked(np.random.default_rng(seed), (labelled(maker.shot()) for _ in range(scenes)))
+
+
+def clip_examples(folder: Path, seed: int, report: Callable[[str, int, int], None]) -> Examples:
+    """The frames at or below `folder` that show nobody, or have everybody labelled."""
+    clips = {clip: _complete_labels(clip) for clip in find_clips(folder)}
+    total = sum(map(len, clips.values()))
+    if not 0 < total <= MAX_OWN_FRAMES:
+        raise BonecastError(
+            f"{folder} has {total} labelled frames; give clips whose joints.csv and people.json "
+            f"label 1 to {MAX_OWN_FRAMES:,} in all"
+        )
+
+    def frames() -> Iterator[Labelled]:
+        for done, (clip, labels) in enumerate(clips.items(), start=1):
+            for frame in open_depth(clip):
+                if frame.index in labels:
+                    yield _from_joints(frame, labels.pop(frame.index))
+            if labels:
+                raise BonecastError(f"{clip} has labels for frame {min(labels)}, and no such frame")
+            report("Reading labelled clips", done, len(clips))
+
+    return stacked(np.random.default_rng(seed), frames())
+
+
+def _complete_labels(clip: Path) -> dict[int, np.ndarray]:
+    counts = read_people_counts(clip) or {}
+    empty = {index: np.zeros((0, JOINT_COUNT, 3)) for index, count in counts.items() if not count}
+    return {
+        index: poses
+        for index, poses in (empty | (read_joint_labels(clip) or {})).items()
+        if counts.get(index, 0) <= len(poses) <= MOST_PEOPLE
+    }
+
+
+def _from_joints(frame: DepthFrame, poses: np.ndarray) -> Labelled:
+    """A pixel belongs to whose bones it lies on. Beside them it is unknown, as clothes vary."""
+    resampler = resampler_for(frame.camera, 0)
+    image, camera = resampler(frame.millimetres), resampler.working
+    points = camera.rays(camera.pixel_grid()) * (image / 1000)[..., None]
+    owners, least = np.full(image.shape, NOBODY, np.int8), np.full(image.shape, np.inf)
+    for number, pose in enumerate(poses):
+        doubt = _BESIDE_BONE if np.isfinite(pose).all() else _BESIDE_SOME_BONES
+        for start, end in (pose[[*bone]] for bone in (*BONES, *((j, j) for j in range(len(pose))))):
+            step = end - start
+            along = ((points - start) @ step / (step @ step + 1e-9)).clip(0, 1)
+            gaps = np.linalg.norm(points - start - along[..., None] * step, axis=2)
+            owners[(gaps < doubt) & (owners == NOBODY)] = UNKNOWN
+            owners[(gaps < _ON_BONE) & (gaps < least)] = number
+            least = np.fmin(least, gaps)
+    return Labelled(image, owners, (camera.cx, camera.cy), poses)
 
 
 def labelled(shot: Shot) -> Labelled:

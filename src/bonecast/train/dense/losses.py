@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bonecast.detection.dense import Votes
 from bonecast.scene.skeleton import MIRROR
 from bonecast.train.dense.examples import NOBODY, SIDE, UNKNOWN
 from bonecast.train.dense.network import (
     FARTHEST,
     FULL_DENSITY,
     DenseNetwork,
-    Votes,
     eligible,
     nearest_in_cells,
     pick,
@@ -24,7 +24,7 @@ from bonecast.train.refiner.losses import HIT
 _CROPS = ((128, 128), (152, 120), (168, 152), (168, 224), (136, 184), (216, 136), (200, 200))
 _VOTERS = 80  # in each crop
 _OWNED = 0.15  # metres behind a cell's nearest reading within which a person owns it
-_WHOLE_PERSON = 25  # voters, from which somebody's skeleton counts in full
+_WHOLE_PERSON = 16  # voters, from which somebody's skeleton counts in full
 _PARDON = 0.35
 """How often a skeleton that has front and back confused is judged as if it had them right.
 At 0, one that cannot tell puts both shoulders in the middle."""
@@ -77,8 +77,15 @@ def loss(network: DenseNetwork, batch: Batch) -> tuple[Tensor, dict[str, Tensor]
     numbers = torch.arange(batch.joints.shape[1], device=depth.device)[:, None]
     members = (owners[:, None] == numbers) * importance[:, None]  # (crops, people, voters)
     each, whole, sureness, hits = _skeleton_losses(votes, members, batch.joints)
-    total = 2 * presence + second_thoughts + each + 2 * whole + 0.3 * sureness
-    figures = {"presence": presence, "second": second_thoughts, "each": each, "whole": whole}
+    parts = _part_loss(network.locate(pick(cells.features, chosen).float()), votes, members, batch)
+    total = 3 * presence + 1.5 * second_thoughts + each + 2 * whole + 0.3 * sureness + parts
+    figures = {
+        "presence": presence,
+        "second": second_thoughts,
+        "each": each,
+        "whole": whole,
+        "parts": parts,
+    }
     return total, figures | {"hits": hits, "voters": (members > 0).sum() / len(members)}
 
 
@@ -97,6 +104,14 @@ def _cross_entropy(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / (weights.sum() + 1)
+
+
+def _part_loss(logits: Tensor, votes: Votes, members: Tensor, batch: Batch) -> Tensor:
+    """Of saying which of their joints each voter lies near, which is sooner learned than votes."""
+    own = (members.mT > 0).float() @ batch.joints.nan_to_num(99).flatten(2)
+    squares = (own.view_as(votes.joints) - votes.anchors[:, :, None]).square().sum(dim=3)
+    losses = -((-squares / 0.02).softmax(dim=2) * logits.log_softmax(dim=2)).sum(dim=2)
+    return _mean(losses, members.sum(dim=1))
 
 
 def _skeleton_losses(votes: Votes, members: Tensor, truth: Tensor) -> tuple[Tensor, ...]:
@@ -121,6 +136,8 @@ def _skeleton_losses(votes: Votes, members: Tensor, truth: Tensor) -> tuple[Tens
         wanted = (belongs.mT @ truth.flatten(2)).view_as(votes.joints)
     # A Laplace likelihood, tempered so that votes which are hard to cast still teach something.
     surprise = misses(votes.joints, wanted) / votes.spreads + (votes.spreads / 0.1).log()
-    each = _mean(surprise * (votes.spreads.detach() / 0.1) ** 0.4, members.mT @ is_known)
+    fairness = (members.sum(dim=2, keepdim=True).clamp(8, 60)) ** -0.5  # to children, who have few
+    tempered = surprise * (votes.spreads.detach() / 0.1) ** 0.4
+    each = _mean(tempered, (members * fairness).mT @ is_known)
     whole = _mean((1 + misses(skeletons, truth) / 0.1).log(), counts)
     return each, whole, _cross_entropy(confidence, is_hit, counts), _mean(is_hit, counts)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bonecast.detection.dense import Votes
 from bonecast.detection.forest.working_image import FOCAL
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.train.descent import Fitted
@@ -43,23 +44,13 @@ class Cells(NamedTuple):
     features: Tensor
 
 
-class Votes(NamedTuple):
-    """Each field is `(images, voters, ...)`, and those after `logits` have an entry a joint."""
-
-    anchors: Tensor
-    logits: Tensor  # of showing a person, on second thoughts
-    joints: Tensor
-    spreads: Tensor  # the metres by which the vote expects to miss
-    weights: Tensor  # in the mean of one person's votes
-    confidence: Tensor  # the logit that this mean is within 10 cm
-
-
 class DenseNetwork(Fitted):
-    output_layers = ("presence", "ballot")
+    output_layers = ("presence", "ballot", "locate")
     has_even_batches = False
 
     def __init__(self, design: Design) -> None:
         super().__init__()
+        self.design = design
         (fine, middle, coarse), width = design.widths, design.width
         self.glimpse = nn.Linear(_READINGS * len(_SQUASHES) + _READINGS // 3 + 4, 2 * fine)
         self.narrow = nn.Linear(2 * fine, fine)
@@ -76,6 +67,7 @@ class DenseNetwork(Fitted):
         self.norm, self.decide = nn.LayerNorm(width), nn.Linear(width, 2 * width)
         self.ballot = nn.Linear(2 * width, 1 + 6 * JOINT_COUNT)
         nn.init.zeros_(self.ballot.weight)
+        self.locate = nn.Linear(3 * fine + middle, JOINT_COUNT)  # only to teach the convolutions
         order = np.arange(_READINGS) + 0.5  # a sunflower, out to 60 cm
         spots = 0.022 * np.sqrt(order) * np.exp(order / _READINGS + 2.399963j * order) * FOCAL
         self.register_buffer("across", torch.tensor(spots.real).float(), persistent=False)
@@ -114,7 +106,7 @@ class DenseNetwork(Fitted):
         return Cells(anchors.flatten(1, 2), logits.flatten(1), features.flatten(1, 2))
 
     def votes(self, cells: Cells, chosen: Tensor) -> Votes:
-        """The attention, among the `(images, voters)` `chosen` cells."""
+        """The attention, among the `(images, voters)` `chosen` cells. Each image has a row."""
         anchors, logits, features = (pick(field, chosen) for field in cells)
         depth = anchors[..., 2:]
         slopes = anchors[..., :2] / depth
@@ -129,18 +121,16 @@ class DenseNetwork(Fitted):
                 state = layer(state, *geometry)
             hidden = self.decide(self.norm(state)).relu()
         ballot = self.ballot(hidden.float())
-        across, along, spreads, weights, confidence = (
-            ballot[..., 1:].unflatten(2, (JOINT_COUNT, 6)).split((2, 1, 1, 1, 1), dim=3)
-        )
-        along = depth[:, :, None] + 0.3 * along
-        joints = torch.cat([slopes[:, :, None] * along + 0.3 * across, along], dim=3)
+        entries = ballot[..., 1:].unflatten(2, (JOINT_COUNT, 6))
+        along = depth[:, :, None] + 0.3 * entries[..., 2:3]
+        joints = torch.cat([slopes[:, :, None] * along + 0.3 * entries[..., :2], along], dim=3)
         return Votes(
             anchors,
             logits + ballot[..., 0],
             joints,
-            0.01 + 0.15 * spreads[..., 0].clamp(max=3).exp(),
-            (6 * (weights[..., 0] / 3).tanh()).exp(),
-            confidence[..., 0],
+            0.01 + 0.15 * entries[..., 3].clamp(max=3).exp(),
+            (6 * (entries[..., 4] / 3).tanh()).exp(),
+            entries[..., 5],
         )
 
     def _glimpses(self, depth: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
