@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -82,3 +86,13 @@ def test_a_bad_file_is_refused_at_once(tmp_path, change, message):
         (tmp_path / "own.onnx").write_bytes(content)
     with pytest.raises(BonecastError, match=message):
         Tracker(model=tmp_path / "own.onnx")
+
+
+def test_telemetry_is_off_before_the_runtime_is_imported(tmp_path):
+    """With telemetry on, it leaves a device id and a queue of events in the home folder."""
+    program = "import os, sys; from bonecast.detection.dense import DenseModel\n"
+    program += "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'\n"
+    program += "assert 'onnxruntime' not in sys.modules; DenseModel.load()"
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_", "CI"))}
+    subprocess.run([sys.executable, "-c", program], env=inherited | {"HOME": tmp_path}, check=True)
+    assert not list(tmp_path.iterdir())

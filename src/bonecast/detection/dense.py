@@ -17,6 +17,9 @@ from bonecast.jit import inline, kernel
 from bonecast.scene.skeleton import JOINT_COUNT, TRUNK_JOINTS
 from bonecast.system.errors import BonecastError
 
+# ONNX Runtime makes a device id and an uploader as it is imported, before it can be asked not to.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 SHIPPED = Path(__file__).parents[1] / "data" / "dense.onnx"
 FORMAT = 1
 FEATURES = ("offset", "presence", "voters", "spread", "good_joints", "crowding", "distance")
@@ -63,7 +66,7 @@ class DenseModel:
     def __init__(self, content: bytes, name: object) -> None:
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the variable
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
