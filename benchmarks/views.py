@@ -22,6 +22,7 @@ from bonecast.train.synth.devices import DEVICES
 from bonecast.train.synth.mocap import list_clips
 from bonecast.train.synth.scenes import Shot
 
+_PRESETS = ("default", "fast", "accurate")
 _STREAM = 4  # keeps these seeds apart from training's
 
 
@@ -47,7 +48,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     args = parser.parse_args()
     assets = load_assets(list_clips(args.mocap, "test"), "test", lambda *_: None)
-    trackers = [Tracker(preset=preset, model=args.model) for preset in ("default", "fast")]
+    trackers = [Tracker(preset=preset, model=args.model) for preset in _PRESETS]
     scores: defaultdict[tuple[str, str], list[list[float]]] = defaultdict(list)
     for number, device in enumerate(DEVICES):
         maker = AllViews(assets, (0, _STREAM, number), device)
@@ -63,7 +64,9 @@ def main() -> None:
             for person in np.flatnonzero(shot.in_view()):
                 for group in groups(shot, person):
                     scores[group].append([np.isfinite(hits[person, 0]), *hits[person]])
-    print("| By | Group | People | Found | Default | Fast |\n|---|---|---|---|---|---|")
+    print(
+        "| By | Group | People | Found | Default | Fast | Accurate |\n|---|---|---|---|---|---|---|"
+    )
     for (kind, name), rows in sorted(scores.items()):
         means = " | ".join(f"{mean:.3f}" for mean in np.nan_to_num(rows).mean(axis=0))
         print(f"| {kind} | {name} | {len(rows)} | {means} |")
