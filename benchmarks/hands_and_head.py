@@ -16,10 +16,11 @@ import numpy as np
 
 from bonecast import JOINTS, Body, Camera, DepthFrame, Tracker
 from bonecast.geometry import rotations as q
+from bonecast.kinematics import armature
 from bonecast.scene.bone_rotations import orientations
 from bonecast.scene.skeleton import CHEST, FORWARD, SIDES
 from bonecast.train.hands_and_head.examples import draw_pose
-from bonecast.train.synth import armature, sensors
+from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import Assets, load_assets
 from bonecast.train.synth.figures import Person
 from bonecast.train.synth.hands import HandMaker, without_hands

@@ -12,7 +12,7 @@ from bonecast.geometry.rotations import (
     mirror_matrix,
     unit,
 )
-from bonecast.train.synth import armature
+from bonecast.kinematics import armature
 
 vectors = st.tuples(*[st.floats(-3, 3)] * 3).map(np.array)
 

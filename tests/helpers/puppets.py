@@ -4,10 +4,11 @@ from functools import cache
 
 import numpy as np
 
+from bonecast.kinematics import armature
+from bonecast.kinematics.armature import JOINT_SEGMENTS
 from bonecast.scene.skeleton import PARTS
-from bonecast.train.synth import armature
 from bonecast.train.synth.assets import Assets
-from bonecast.train.synth.bodies import JOINT_SEGMENTS, Bodies
+from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.meshes import cushion, join
 
 _SEGMENTS = {

@@ -7,10 +7,10 @@ import pytest
 from bonecast import BonecastError, read_tracks
 from bonecast.cli import main
 from bonecast.detection.model import Model
+from bonecast.kinematics import armature
 from bonecast.train import training
 from bonecast.train.forest.grower import Growth
 from bonecast.train.recipes import PRESETS, Recipe
-from bonecast.train.synth import armature
 from tests.helpers.demo_clip import DEMO, shipped
 from tests.helpers.puppets import puppet_bvh
 from tests.helpers.random_models import SMALL_CONFIG

@@ -22,6 +22,7 @@ from bonecast.cli.synth import synth
 from bonecast.cli.tells import tells
 from bonecast.cli.track import track
 from bonecast.cli.train import train
+from bonecast.cli.train_body import train_body
 from bonecast.cli.train_forecaster import train_forecaster
 from bonecast.cli.train_hands import train_hands
 from bonecast.cli.view import demo, view
@@ -37,7 +38,7 @@ app = typer.Typer(
 )
 for command in (demo, track, view, render, predict, convert, report, info, record, calibrate):
     app.command()(command)
-for command in (warm_up, evaluate, bench, synth, train, train_forecaster, train_hands):
+for command in (warm_up, evaluate, bench, synth, train, train_forecaster, train_hands, train_body):
     app.command()(command)
 app.add_typer(gestures, name="gestures")
 app.add_typer(tells, name="tells")

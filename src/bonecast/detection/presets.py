@@ -9,6 +9,7 @@ class Preset(NamedTuple):
     spacings: tuple[float, float]  # metres between the forest's coarse samples, and its fine ones
     stops_early: bool  # whether the refiner runs only its first stages, on likelier candidates
     scans_always: bool = False  # whether the dense network reads every frame
+    fits_bodies: bool = False  # whether the body is fitted in every frame, and gives the joints
 
 
 PRESETS = {

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import NoReturn, Protocol, Self
+from functools import cached_property
+from typing import NamedTuple, NoReturn, Protocol, Self
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.system.errors import BonecastError
 
 _HEAD = JOINTS.index("head")
+# Metres: the median error of a certain joint on rendered video, and what even odds add to it.
+_LEAST_ERROR, _EVEN_ERROR = 0.014, 0.071
 
 
 class HandsAndHead(Protocol):
@@ -60,6 +63,32 @@ class RotatedHandsAndHead:
         self.source.release_frames()
 
 
+class Mesh(NamedTuple):
+    """A closed surface of triangles.
+
+    Attributes:
+        vertices: `(n, 3)` in metres. Each is the same place on the skin, for everybody.
+        faces: `(m, 3)` indices of those, anticlockwise from outside.
+    """
+
+    vertices: np.ndarray
+    faces: np.ndarray
+
+
+class Figure(Protocol):
+    """A person's own build, and how they hold it. It may be worked out when asked for."""
+
+    @property
+    def shape(self) -> np.ndarray:
+        """The components of the body model."""
+
+    def mesh(self, positions: np.ndarray) -> Mesh:
+        """The skin, taken along to wherever its `(20, 3)` joints have been moved."""
+
+    def release_frames(self) -> None:
+        """Let go of any depth images, without changing the results."""
+
+
 def with_head(turns: np.ndarray, head: np.ndarray) -> np.ndarray:
     """A copy of `(..., 20, 4)` rotations with `head`, `(..., 4)`, in its row, unless it is NaN."""
     turns, bone = turns.copy(), turns[..., _HEAD, :]
@@ -94,6 +123,7 @@ class Body:
         settled_lengths, fitted_orientations, fitted_contacts: What other frames have shown of
             `bone_lengths`, `orientations` and `foot_contacts`. If None, this frame alone tells.
         hands_and_head: What gives `hands_closed` and `head_orientation`. If None, they are NaN.
+        figure: What gives `mesh` and `centre_of_mass`.
         levelling: `(3, 3)`, to axes whose y is roughly down, if its camera is not upright.
     """
 
@@ -107,6 +137,7 @@ class Body:
     fitted_orientations: np.ndarray | None = field(default=None, repr=False)
     fitted_contacts: np.ndarray | None = field(default=None, repr=False)
     hands_and_head: HandsAndHead | None = field(default=None, repr=False)
+    figure: Figure | None = field(default=None, repr=False)
     levelling: np.ndarray | None = field(default=None, repr=False)
 
     @property
@@ -145,6 +176,26 @@ class Body:
         """
         source = self.hands_and_head
         return np.full(2, np.nan) if source is None else source.hands_closed
+
+    @property
+    def uncertainty(self) -> np.ndarray:
+        """`(20,)`: the metres within which each joint lies half of the time, from `confidence`."""
+        sure = self.confidence.clip(0.003, 1)
+        return _LEAST_ERROR + _EVEN_ERROR * np.cbrt((1 - sure) / sure)
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        """The person's skin and clothes, as fitted to the depth, in the axes of `positions`."""
+        if self.figure is None:
+            raise BonecastError("this body has no depth to fit a mesh to; take one from a Tracker")
+        return self.figure.mesh(self.positions)
+
+    @property
+    def centre_of_mass(self) -> np.ndarray:
+        """`(3,)`: the centre of the volume inside `mesh`."""
+        vertices, faces = self.mesh
+        corners = vertices[faces] - vertices[0]
+        return vertices[0] + np.average(corners.sum(axis=1) / 4, 0, np.linalg.det(corners))
 
     @property
     def bone_lengths(self) -> np.ndarray:

@@ -176,6 +176,8 @@ class Scene:
         for body in self.bodies:
             if body.hands_and_head is not None:
                 body.hands_and_head.release_frames()
+            if body.figure is not None:
+                body.figure.release_frames()
         return self.replace(frame=None, images=None, views=())
 
     def seen_from(self, camera: int) -> "Scene":
@@ -226,6 +228,25 @@ class Scene:
     def mask(self) -> np.ndarray:
         """Everybody's silhouettes: 255 where `body_index` has a person, else 0. `uint8`."""
         return (self.body_index >= 0) * np.uint8(255)
+
+    @cached_property
+    def point_clouds(self) -> list[np.ndarray]:
+        """For each of `bodies`, the `(n, 3)` points of its pixels in every camera, in `space`."""
+        if self.views:
+            cameras = [n for n, view in enumerate(self.views) if view.images and not view.is_moved]
+            each = [(self.views[n].pose, self.seen_from(n).point_clouds) for n in cameras]
+            clouds = [
+                np.vstack([np.empty((0, 3)), *(rigid.apply(pose, own[n]) for pose, own in each)])
+                for n in range(len(self.bodies))
+            ]
+        else:
+            rows, columns = (self.body_index >= 0).nonzero()
+            assert self.frame is not None
+            points = self.frame.camera.rays(np.column_stack([columns, rows]))
+            points *= self.frame.millimetres[rows, columns, None] / 1000
+            clouds = [points[self.body_index[rows, columns] == n] for n in range(len(self.bodies))]
+        floor = self.floor if self.space == "world" else None
+        return [floor.to_world(cloud) for cloud in clouds] if floor else clouds
 
     @cached_property
     def parts(self) -> np.ndarray:

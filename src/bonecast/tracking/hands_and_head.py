@@ -17,7 +17,7 @@ from bonecast.detection.hands_and_head.decoding import (
 from bonecast.detection.hands_and_head.network import load_networks
 from bonecast.detection.hands_and_head.patches import HANDS, HEAD, Patch, Site, cut_patch
 from bonecast.geometry import rotations as q
-from bonecast.scene.body import Body, SavedHandsAndHead
+from bonecast.scene.body import Body, Figure, SavedHandsAndHead
 from bonecast.scene.frame import DepthFrame
 
 # Frames for which a body keeps its own. More holds more memory for a program that keeps bodies.
@@ -137,13 +137,13 @@ def _log_odds(close_ups: CloseUps, side: str) -> list[float]:
 
 
 class CloseUpLog:
-    """Gives bodies their `hands_and_head`, and takes the frames back from old ones.
+    """Gives bodies their `hands_and_head`, and takes the frames back from old ones' figures too.
 
     So a program can keep bodies by the thousand without their depth images.
     """
 
     def __init__(self) -> None:
-        self._recent: deque[list[ref[PooledHandsAndHead]]] = deque()
+        self._recent: deque[list[ref[PooledHandsAndHead | Figure]]] = deque()
         self.reset()
 
     def reset(self) -> None:
@@ -162,6 +162,8 @@ class CloseUpLog:
             object.__setattr__(body, "hands_and_head", pooled)  # `replace` takes microseconds
             self._people[body.id] = pooled
             references.append(ref(pooled))
+            if body.figure is not None:
+                references.append(ref(body.figure))
         self._recent.append(references)
         if len(self._recent) > FRAMES_KEPT:
             for reference in self._recent.popleft():

@@ -31,6 +31,8 @@ from bonecast.system.concurrency import ThreadPool
 from bonecast.system.errors import BonecastError
 from bonecast.tracking.bumps import BumpWatcher
 from bonecast.tracking.clocks import Clocks, clock_evidence
+from bonecast.tracking.confidence import refute
+from bonecast.tracking.figures import Figures, Shot
 from bonecast.tracking.following import Following
 from bonecast.tracking.fusion import CAMERA
 from bonecast.tracking.hands_and_head import CloseUp, CloseUpLog, CloseUps
@@ -137,9 +139,11 @@ class Tracker:
         self._poses, self._cameras = poses, np.zeros(len(poses), CAMERA)
         self._ages, self._trust = self._cameras["age"], self._cameras["is_trusted"]
         nearness = (1, 1, 1) if self._is_rig else (0, 0, 1)
-        self._tracks = Tracks(len(poses), limits, nearness, smoothing, method, self._is_followed)
+        own = 0 if chosen.fits_bodies else smoothing
+        self._tracks = Tracks(len(poses), limits, nearness, own, method, self._is_followed)
         self._frame_count, self._close_ups = 0, CloseUpLog()
         self.gestures = _watcher_of(gestures)
+        self._figures = Figures(self._tracks.table, chosen.fits_bodies, float(smoothing))
         self.reset()
         announce_compiling()
 
@@ -231,6 +235,8 @@ class Tracker:
                 for turn, camera in enumerate(due):
                     self._associate(camera, source, results[turn])
 
+        for camera in fresh:
+            refute(views[camera].sightings, views[camera].image)
         rows = tracks.update(self._cameras, time, step)
         if self._bumps is not None and time - self._checked >= _CHECK_TIME:
             self._check_rig(self._bumps, frames, step)
@@ -268,7 +274,13 @@ class Tracker:
         has_time = True
         for frame in frames:
             has_time &= frame is None or frame.has_time
-        bodies = self._tracks.bodies(rows, time, levelling, has_time)
+        shots = [
+            Shot(n, frame, self._views[n].mounting.pose.copy(), self._views[n].mounting.floor)
+            for n, frame in enumerate(frames)
+            if frame is not None and trust[n]
+        ]
+        figures = self._figures.update(rows, shots, time)
+        bodies = self._tracks.bodies(rows, figures, time, levelling, has_time)
         close_ups: list[CloseUps] = [()] * len(bodies)
         views, floors = [], []
         for camera, frame in enumerate(self._frames):

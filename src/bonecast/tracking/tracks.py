@@ -14,11 +14,11 @@ from bonecast.detection.calibration import SURE, UNLIKELY
 from bonecast.detection.measurements import trunk
 from bonecast.forecast.predictor import Predictor
 from bonecast.jit import inline, kernel
-from bonecast.scene.body import UNTIMED, Body
+from bonecast.scene.body import UNTIMED, Body, Figure
 from bonecast.scene.limits import Limits
 from bonecast.scene.motion import MAX_HIDDEN, Motion
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT
-from bonecast.tracking import association, fusion, smoothing
+from bonecast.tracking import association, confidence, fusion, smoothing
 from bonecast.tracking.view import SIGHTING, CameraView
 
 MAX_TRACKS = 64
@@ -42,6 +42,7 @@ TRACK = np.dtype(
         ("seen", np.uint8, JOINT_COUNT),
         ("velocity", float, _JOINTS),  # metres a second
         *association.FIELDS,
+        *confidence.FIELDS,
         *fusion.FIELDS,
         *smoothing.FIELDS,
     ],
@@ -83,7 +84,7 @@ class Tracks:
         self._limits, self._smoothing, self._predictor = limits, float(smoothing), predictor
         zone = np.reshape(limits.zone or (-math.inf, math.inf) * 3, (3, 2))
         self._bounds, self._is_followed = np.column_stack([zone, nearness]), is_followed
-        names = ("id", "evidence", "output", "confidence", "bone_length")
+        names = ("id", "evidence", "output", "tempered", "bone_length")
         self._columns = (*(table[name] for name in names), table["seen"].view(bool))
         self.reset()
 
@@ -123,12 +124,17 @@ class Tracks:
         return _update(self.table, self.sightings, cameras, time, step, *settings).tolist()
 
     def bodies(
-        self, rows: list[int], time: float, levelling: np.ndarray | None, has_time: bool
+        self,
+        rows: list[int],
+        figures: Sequence[Figure],
+        time: float,
+        levelling: np.ndarray | None,
+        has_time: bool,
     ) -> list[Body]:
         """`levelling` `(3, 3)` turns the room's axes into ones whose y is down, unless they are."""
-        ids, evidence, output, confidence, lengths, seen = self._columns
+        ids, evidence, output, tempered, lengths, seen = self._columns
         bodies = []
-        for row in rows:
+        for place, row in enumerate(rows):
             if ids[row] < 0:
                 ids[row], self._motions[row] = self._id_for(row), None
             motion = self._motions[row] = self._predictor.advance(
@@ -137,11 +143,12 @@ class Tracks:
             body = Body(
                 id=int(ids[row]),
                 positions=output[row].copy(),
-                confidence=confidence[row].copy(),
+                confidence=tempered[row].copy(),
                 seen=seen[row].copy(),
                 score=1 / (1 + math.exp(-evidence[row])),
                 motion=motion if has_time else UNTIMED,
                 settled_lengths=lengths[row].copy(),
+                figure=figures[place],
                 levelling=levelling,
             )
             bodies.append(body)
@@ -231,6 +238,7 @@ def _update(
         has_turned = fusion.fuse(track, sightings, row, cameras, own, since, is_followed)
         association.update_course(track, time - track["time"])
         _measure_velocity(track, sightings, row, cameras, own, 0.0 if has_turned else since)
+        confidence.temper(track, 0.0 if has_turned else min(since, MAX_STEP))
         smoothing.smooth(track, since, has_turned, smoothing_time)
         track["time"], track["is_new"] = time, False
     return _show(tracks, bounds, most)

@@ -46,6 +46,7 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     thorough = tracker(preset="accurate")
     for frame in frames[:2]:
         thorough.update(frame)
+    _ = scene.bodies[0].mesh
     _remember(scene.bodies[0].positions)
     _match_a_gesture(scene.bodies[0].positions)
     _read_hands_and_head(frames[-1], scene)

@@ -12,12 +12,12 @@ from bonecast.forecast.features import KNOTS, LAGS, extract_features
 from bonecast.forecast.forecaster import Forecaster, shipped_forecaster
 from bonecast.forecast.gate import correct
 from bonecast.forecast.history import History
+from bonecast.kinematics import armature
 from bonecast.nn.layers import pack_dense
 from bonecast.scene.track import Track
 from bonecast.train.forecaster import examples
 from bonecast.train.forecaster.examples import ExampleMaker, examples_at, unbroken_runs
 from bonecast.train.forecaster.gate_examples import gate_examples_at
-from bonecast.train.synth import armature
 from tests.helpers.puppets import puppet, puppet_bvh
 from tests.helpers.walkers import STANDING, exercising
 

@@ -1,7 +1,7 @@
 import numpy as np
 
+from bonecast.kinematics import armature
 from bonecast.scene.skeleton import JOINTS
-from bonecast.train.synth import armature
 from bonecast.train.synth.locomotion import FLOOR, travel
 from tests.helpers.puppets import puppet, puppet_bvh
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS, BonecastError
-from bonecast.train.synth import armature, mocap, video
+from bonecast.kinematics import armature
+from bonecast.train.synth import mocap, video
 from tests.helpers.puppets import puppet, puppet_bvh
 
 STILL = np.zeros((10, len(armature.SEGMENTS), 3))

@@ -2,8 +2,8 @@ import numpy as np
 
 from bonecast import Rig
 from bonecast.geometry import rigid
+from bonecast.kinematics import armature
 from bonecast.sources import read_joint_labels
-from bonecast.train.synth import armature
 from bonecast.train.synth.multiview import Take
 from tests.helpers.puppets import puppet, puppet_bvh
 

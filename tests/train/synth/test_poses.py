@@ -4,7 +4,8 @@ import pytest
 from bonecast import JOINTS
 from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
 from bonecast.geometry.rotations import unit
-from bonecast.train.synth.figures import Person, skin
+from bonecast.kinematics.armature import skin
+from bonecast.train.synth.figures import Person
 from bonecast.train.synth.poses import POSTURES, PoseSampler, reach
 from tests.helpers.puppets import puppet, puppet_assets
 

@@ -18,9 +18,10 @@ from bonecast.detection.hands_and_head.patches import (
 )
 from bonecast.geometry.rotations import X, Y, Z, mirror_matrix, unit
 from bonecast.geometry.rotations import matrix_about as about
+from bonecast.kinematics import armature
 from bonecast.scene.camera import Camera
 from bonecast.scene.skeleton import JOINT_COUNT, PARTS, SIDES, both
-from bonecast.train.synth import armature, sensors
+from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.hands import Hand, HandMaker, without_hands

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bonecast.geometry.rotations import unit
+from bonecast.kinematics import armature
 from bonecast.scene.skeleton import JOINTS, PARTS, SIDES
 from bonecast.system.errors import BonecastError
-from bonecast.train.synth import armature
 
 # Anny's bones in each segment. The segment starts where the first one does.
 _TRUNK_BONES = {
@@ -31,17 +31,6 @@ _BONES = _TRUNK_BONES | {
     for side in SIDES
     for segment, bones in _LIMB_BONES.items()
 }
-_LIMB_JOINT_SEGMENTS = {
-    **{"shoulder": "upper_arm", "elbow": "forearm", "wrist": "hand", "hand": "hand"},
-    **{"hip": "thigh", "knee": "shin", "ankle": "foot", "foot": "foot"},
-}
-JOINT_SEGMENTS = np.array(
-    [
-        armature.INDEX[f"{side}_{_LIMB_JOINT_SEGMENTS[name]}" if side else name]
-        for side, _, name in (joint.rpartition("_") for joint in JOINTS)
-    ]
-)
-"""The segment that carries each joint."""
 
 # Along each limb segment: up to what fraction of its length each part reaches.
 _LIMB_PARTS = {
@@ -121,7 +110,7 @@ def sample_bodies(count: int, seed: int) -> Bodies:
 def _place_joints(
     vertices: np.ndarray, weights: np.ndarray, heads: np.ndarray, bones: dict[str, np.ndarray]
 ) -> np.ndarray:
-    joints = dict(zip(JOINTS, heads[:, JOINT_SEGMENTS].swapaxes(0, 1), strict=True))
+    joints = dict(zip(JOINTS, heads[:, armature.JOINT_SEGMENTS].swapaxes(0, 1), strict=True))
     skull = vertices[:, weights[:, armature.INDEX["head"]] > 0.5]
     joints["head"] = (skull.min(axis=1) + skull.max(axis=1)) / 2
     # The trunk's joints lie about where Kinect puts them, which is what users know.

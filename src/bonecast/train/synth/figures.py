@@ -6,10 +6,10 @@ import numpy as np
 
 from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
 from bonecast.geometry.rotations import unit
-from bonecast.jit import kernel
+from bonecast.kinematics import armature
+from bonecast.kinematics.armature import JOINT_SEGMENTS, chain_shifts, skin
 from bonecast.scene.skeleton import BACKGROUND, JOINTS, PARTS, both
-from bonecast.train.synth import armature
-from bonecast.train.synth.bodies import JOINT_SEGMENTS, Bodies
+from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.meshes import Mesh, box, cushion, join, lathe, ripples, sheet
 
 _KINDS = [segment.removeprefix("left_").removeprefix("right_") for segment in armature.SEGMENTS]
@@ -50,7 +50,7 @@ class Person:
         self._bodies = bodies
         self._index = int(rng.integers(len(bodies.vertices)))
         self._scale = rng.normal(1, 0.025) * rng.normal(1, (0.04, 0.0, 0.05))
-        self._vertices = _dress(rng, bodies, self._index) * self._scale
+        self._vertices = dress(rng, bodies, self._index) * self._scale
         self._accessories = _accessories(rng)
         self._skirt = (rng.uniform(0.4, 1.6), rng.uniform(0, 0.08)) if rng.random() < 0.1 else None
 
@@ -63,7 +63,7 @@ class Person:
         heads = bodies.heads[index] * self._scale
         world = armature.to_global(pose)
         turns = world @ bodies.straighten[index]
-        shifts = _chain_shifts(turns, heads, armature.PARENTS)
+        shifts = chain_shifts(turns, heads)
         vertices = skin(self._vertices, bodies.weights, turns, shifts)
         joints = (turns[JOINT_SEGMENTS] @ (bodies.joints[index] * self._scale)[..., None])[..., 0]
         joints += shifts[JOINT_SEGMENTS]
@@ -79,39 +79,7 @@ class Person:
         return Figure(join(meshes).moved(-origin), np.concatenate(parts), joints - origin)
 
 
-@kernel
-def skin(
-    vertices: np.ndarray, weights: np.ndarray, turns: np.ndarray, shifts: np.ndarray
-) -> np.ndarray:
-    """Linear blend skinning: each vertex is the weighted mean of where the segments take it."""
-    posed = np.zeros((len(vertices), 3))
-    for vertex in range(len(vertices)):
-        for segment in range(len(turns)):
-            weight = weights[vertex, segment]
-            if weight > 0:
-                for row in range(3):
-                    moved = shifts[segment, row]
-                    for column in range(3):
-                        moved += turns[segment, row, column] * vertices[vertex, column]
-                    posed[vertex, row] += weight * moved
-    return posed
-
-
-@kernel
-def _chain_shifts(turns: np.ndarray, heads: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    """The shift after each segment's turn that keeps its head attached to its parent."""
-    shifts = np.zeros((len(turns), 3))
-    for segment in range(1, len(turns)):
-        parent = parents[segment]
-        for row in range(3):
-            shifts[segment, row] = shifts[parent, row]
-            for column in range(3):
-                swing = turns[parent, row, column] - turns[segment, row, column]
-                shifts[segment, row] += swing * heads[segment, column]
-    return shifts
-
-
-def _dress(rng: np.random.Generator, bodies: Bodies, index: int) -> np.ndarray:
+def dress(rng: np.random.Generator, bodies: Bodies, index: int) -> np.ndarray:
     """Clothes, shoes and short hair, as smooth swellings of the skin."""
     top, trousers = (0.002 + 0.04 * rng.beta(1.5, 2.3) for _ in range(2))
     thickness = {

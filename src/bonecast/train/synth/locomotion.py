@@ -7,10 +7,11 @@ import numpy as np
 
 from bonecast.export.formats.bvh import Bvh, read_bvh
 from bonecast.geometry.rotations import Y, matrix_about
+from bonecast.kinematics import armature
 from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor
 from bonecast.scene.skeleton import JOINTS, SIDES
-from bonecast.train.synth import armature, sensors
+from bonecast.train.synth import sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.meshes import box

@@ -9,9 +9,9 @@ import numpy as np
 from bonecast.export.formats.bvh import match_joints, read_bvh
 from bonecast.geometry.rotations import Y
 from bonecast.geometry.rotations import matrix_about as about
+from bonecast.kinematics import armature
 from bonecast.scene.table import read_rows
 from bonecast.system.errors import BonecastError
-from bonecast.train.synth import armature
 
 _NEW_POSE = 0.3  # how far some limb's direction must move for a frame to count as another pose
 

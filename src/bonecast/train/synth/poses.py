@@ -6,7 +6,8 @@ from bonecast.geometry.rotations import X, Y, Z, unit
 from bonecast.geometry.rotations import matrix_about as about
 from bonecast.geometry.rotations import matrix_from_vectors as from_vectors
 from bonecast.geometry.rotations import mirror_matrix as mirrored
-from bonecast.train.synth import armature, postures
+from bonecast.kinematics import armature
+from bonecast.train.synth import postures
 
 POSTURES = {
     "captured": 0.625,

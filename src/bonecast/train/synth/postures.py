@@ -5,7 +5,7 @@ import numpy as np
 from bonecast.geometry.rotations import X, Y, Z
 from bonecast.geometry.rotations import matrix_about as about
 from bonecast.geometry.rotations import mirror_matrix as mirrored
-from bonecast.train.synth import armature
+from bonecast.kinematics import armature
 
 
 def _posed(lean: float, curl: float, legs: list[tuple[float, float, float]]) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from bonecast.geometry.rotations import matrix_between as between
-from bonecast.scene.skeleton import SIDES, mirror_order
+from bonecast.jit import kernel
+from bonecast.scene.skeleton import JOINTS, SIDES, mirror_order
 
 _TRUNK = ("pelvis", "abdomen", "chest", "neck", "head")
 _ARM = ("collar", "upper_arm", "forearm", "hand")
@@ -20,6 +21,18 @@ LEGS = [[INDEX[f"{side}_{name}"] for name in _LEG] for side in SIDES]
 PARENTS = np.arange(len(SEGMENTS)) - 1
 PARENTS[[arm[0] for arm in ARMS]] = INDEX["chest"]
 PARENTS[[leg[0] for leg in LEGS]] = INDEX["pelvis"]
+
+_LIMB_JOINT_SEGMENTS = {
+    **{"shoulder": "upper_arm", "elbow": "forearm", "wrist": "hand", "hand": "hand"},
+    **{"hip": "thigh", "knee": "shin", "ankle": "foot", "foot": "foot"},
+}
+JOINT_SEGMENTS = np.array(
+    [
+        INDEX[f"{side}_{_LIMB_JOINT_SEGMENTS[name]}" if side else name]
+        for side, _, name in (joint.rpartition("_") for joint in JOINTS)
+    ]
+)
+"""The segment that carries each joint."""
 
 
 def straighten(heads: np.ndarray) -> np.ndarray:
@@ -47,3 +60,35 @@ def to_local(world: np.ndarray) -> np.ndarray:
     local = np.swapaxes(world[..., PARENTS, :, :], -1, -2) @ world
     local[..., 0, :, :] = world[..., 0, :, :]
     return local
+
+
+@kernel
+def skin(
+    vertices: np.ndarray, weights: np.ndarray, turns: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """Linear blend skinning: each vertex is the weighted mean of where the segments take it."""
+    posed = np.zeros((len(vertices), 3))
+    for vertex in range(len(vertices)):
+        for segment in range(len(turns)):
+            weight = weights[vertex, segment]
+            if weight > 0:
+                for row in range(3):
+                    moved = shifts[segment, row]
+                    for column in range(3):
+                        moved += turns[segment, row, column] * vertices[vertex, column]
+                    posed[vertex, row] += weight * moved
+    return posed
+
+
+@kernel
+def chain_shifts(turns: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    """The shift after each segment's turn that keeps its head attached to its parent."""
+    shifts = np.zeros((len(turns), 3))
+    for segment in range(1, len(turns)):
+        parent = PARENTS[segment]
+        for row in range(3):
+            shifts[segment, row] = shifts[parent, row]
+            for column in range(3):
+                swing = turns[parent, row, column] - turns[segment, row, column]
+                shifts[segment, row] += swing * heads[segment, column]
+    return shifts

@@ -1,0 +1,105 @@
+"""Confidence answers to the frame. The networks place every joint, even one that is not there.
+
+A limb that a person lacks, or that the networks have lost, ends up in one of three places: where
+the camera sees empty space, inside another limb, or behind the body for as long as it likes.
+"""
+
+import numpy as np
+
+from bonecast.detection.forest.working_image import FOCAL, HOLE, WorkingImage, depth_at
+from bonecast.jit import inline, kernel
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, both
+
+FIELDS = [
+    ("doubt", float, JOINT_COUNT),  # log-odds that are taken off, for having been out of sight
+    ("tempered", float, JOINT_COUNT),  # the body's confidence
+]
+"""Of a track."""
+
+_REFUTED = 0.1
+"""The most confidence in a joint that the frame contradicts."""
+_BESIDE, _BEYOND = 0.06, 0.15
+"""Metres around a joint and behind it that must be empty. Higher forgives more, as noise needs."""
+_AROUND = np.array([(0, 0), *((np.cos(a), np.sin(a)) for a in np.arange(8) * np.pi / 4)])
+_DOUBTS = {"elbow": 1.0, "knee": 1.0, "wrist": 3.5, "hand": 3.5, "ankle": 2.5, "foot": 2.5}
+_MOST_DOUBT = np.array([_DOUBTS.get(joint.rpartition("_")[2], 0) for joint in JOINTS])
+_DOUBT_TIME = 0.3
+"""Seconds out of sight in which a joint loses those log-odds. Higher trusts hidden limbs longer."""
+_VOUCHED, _RECOVERY_TIME = 0.95, 2.0
+"""A sighting of that confidence clears the doubt, and others do so over that many seconds."""
+_ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
+_LEGS = np.transpose([both(name) for name in ("hip", "knee", "ankle", "foot")])
+_IN_ARM, _IN_LEG = 0.36, 0.12
+"""As shares of a forearm and a shin: no wrist gets so near an upper arm, and no ankle a leg."""
+
+
+@kernel
+def refute(sightings: np.ndarray, image: WorkingImage) -> None:
+    """Take the confidence from those measured joints that are in empty space."""
+    for row in range(len(sightings)):
+        sighting = sightings[row]
+        for joint in range(JOINT_COUNT if sighting["log_odds"] > -np.inf else 0):
+            if not sighting["seen"][joint] and _is_in_empty_space(image, sighting, joint):
+                sighting["confidence"][joint] = min(sighting["confidence"][joint], _REFUTED)
+
+
+@inline
+def _is_in_empty_space(image: WorkingImage, sighting: np.void, joint: int) -> bool:
+    """A hole proves nothing, since dark cloth gives none."""
+    positions = sighting["positions"]
+    x, y, z = positions[joint, 0], positions[joint, 1], positions[joint, 2]
+    if not z > 0.1:
+        return False
+    for n in range(len(_AROUND)):
+        column = round(image.cx + FOCAL * (x + _AROUND[n, 0] * _BESIDE) / z)
+        row = round(image.cy + FOCAL * (y + _AROUND[n, 1] * _BESIDE) / z)
+        if not (0 <= row < image.height and 0 <= column < image.width):
+            return False
+        depth = depth_at(image.pixels, image.sources, row * image.width + column)
+        if depth == HOLE or depth / 1000 < z + _BEYOND:
+            return False
+    return True
+
+
+@kernel
+def temper(track: np.void, step: float) -> None:
+    """Make a track's `tempered` confidence, `step` seconds after its last, or else 0."""
+    confidence, seen, doubts = track["confidence"], track["seen"], track["doubt"]
+    positions, tempered = track["positions"], track["tempered"]
+    for joint in range(JOINT_COUNT):
+        tempered[joint] = confidence[joint]
+    for side in range(2):
+        arm, leg, other = _ARMS[side], _LEGS[side], _LEGS[1 - side]
+        is_folded = _is_within(positions, arm, arm[0], arm[1], _IN_ARM)
+        is_merged = _is_within(positions, leg, leg[0], leg[1], _IN_LEG)
+        if confidence[leg[2]] + confidence[leg[3]] <= confidence[other[2]] + confidence[other[3]]:
+            is_merged |= _is_within(positions, leg, other[1], other[2], _IN_LEG)
+        for end in range(2, 4):
+            if is_folded:
+                seen[arm[end]], tempered[arm[end]] = 0, min(confidence[arm[end]], _REFUTED)
+            if is_merged:
+                seen[leg[end]], tempered[leg[end]] = 0, min(confidence[leg[end]], _REFUTED)
+    for joint in range(JOINT_COUNT):
+        if not step or (seen[joint] and confidence[joint] > _VOUCHED):
+            doubts[joint] = 0
+            continue
+        change = _MOST_DOUBT[joint] * step / (-_RECOVERY_TIME if seen[joint] else _DOUBT_TIME)
+        doubts[joint] = min(max(doubts[joint] + change, 0.0), _MOST_DOUBT[joint])
+        sure = tempered[joint]
+        tempered[joint] = sure / (sure + (1 - sure) * np.exp(doubts[joint]))
+
+
+@kernel
+def _is_within(positions: np.ndarray, limb: np.ndarray, start: int, end: int, share: float) -> bool:
+    """Whether a limb's third joint is nearer to a bone than a `share` of its own bone's length."""
+    along = length = own = gap = 0.0
+    for axis in range(3):
+        bone = positions[end, axis] - positions[start, axis]
+        along += bone * (positions[limb[2], axis] - positions[start, axis])
+        length += bone * bone
+        own += (positions[limb[2], axis] - positions[limb[1], axis]) ** 2
+    along = min(max(along / (length + 1e-12), 0.0), 1.0)
+    for axis in range(3):
+        nearest = (1 - along) * positions[start, axis] + along * positions[end, axis]
+        gap += (positions[limb[2], axis] - nearest) ** 2
+    return gap < share * share * own
