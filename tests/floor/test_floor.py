@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bonecast import BonecastError, Camera, DepthFrame, open_depth
-from bonecast.floor import Floor, FloorWatcher, find_floor
+from bonecast.floor import Floor, find_floor
+from bonecast.floor.fitting import UPRIGHT
+from bonecast.floor.log import FloorLog
 from bonecast.floor.stance import Stance
 from bonecast.kinematics import REST_POSE
 from tests.helpers.poses import SPOT, X, Y, Z, matrix, posed
@@ -14,6 +16,7 @@ from tests.helpers.poses import SPOT, X, Y, Z, matrix, posed
 CAMERA = Camera(width=160, height=120, fx=130, fy=130, cx=79.5, cy=59.5)
 GROUND, WALL = ((-9, -1, -9), (9, 0, 9)), ((-9, 0, -6), (9, 9, -5))
 DESK = (-1, 0.7, -1.6), (1, 0.75, -0.1)
+ORIGIN = np.eye(4)
 USUAL = Floor(1.4, 15, 2)
 floors = st.builds(Floor, st.floats(0.6, 2.8), st.floats(15, 45), st.floats(-10, 10))
 
@@ -93,25 +96,30 @@ def test_a_frame_of_one_pixel_has_no_floor():
     assert find_floor(DepthFrame(np.ones((1, 1)), camera)) is None
 
 
-def watch(watcher, floor, boxes, start, end):
+def seen(log, frame, down=UPRIGHT):
+    return log.add(frame, frame.time, [], ORIGIN, down)(ORIGIN)
+
+
+def watch(log, floor, boxes, start, end):
     times = np.arange(start, end, 0.1)
-    return [watcher.update(film(floor, *boxes, time=time, noise=0.004)) for time in times]
+    return [seen(log, film(floor, *boxes, time=time, noise=0.004)) for time in times]
 
 
-def test_the_floor_settles_outlasts_hiding_and_follows_a_moved_camera():
-    watcher, moved = FloorWatcher(), Floor(1.1, 22)
-    settled = set(watch(watcher, USUAL, [GROUND, WALL], 0, 5)[10:])
+def test_the_floor_settles_outlasts_hiding_and_is_found_again_after_a_doubt():
+    log, moved = FloorLog(), Floor(1.1, 22)
+    settled = set(watch(log, USUAL, [GROUND, WALL], 0, 5)[10:])
     assert len(settled) == 1
     assert is_near(*settled, USUAL)
-    assert set(watch(watcher, USUAL, [((-9, 0, -1), (9, 9, -0.9))], 5, 9)) == settled
-    assert is_near(watch(watcher, moved, [GROUND, WALL], 9, 10.5)[-1], moved)
-    assert watch(watcher, Floor(1.1, -25), [GROUND, WALL], 10.5, 13)[-1] is None
+    assert set(watch(log, USUAL, [((-9, 0, -1), (9, 9, -0.9))], 5, 9)) == settled
+    log.doubt(9)
+    assert is_near(watch(log, moved, [GROUND, WALL], 9, 10.5)[-1], moved)
+    assert watch(log, Floor(1.1, -25), [GROUND, WALL], 10.5, 13)[-1] is None
 
 
 def test_one_odd_sighting_changes_nothing():
-    watcher = FloorWatcher()
-    settled = watch(watcher, USUAL, [GROUND, WALL], 0, 1.2)[-1]
-    assert watcher.update(film(Floor(0.7, 15), GROUND, WALL, time=3)) == settled
+    log = FloorLog()
+    settled = watch(log, USUAL, [GROUND, WALL], 0, 1.2)[-1]
+    assert seen(log, film(Floor(0.7, 15), GROUND, WALL, time=3)) == settled
 
 
 def test_people_who_stand_tell_the_floor_and_others_do_not():
@@ -138,9 +146,9 @@ def test_somebody_who_walks_tells_the_floor_of_any_mounting(floor):
 
 
 def test_noise_does_not_turn_the_world_of_a_camera_that_looks_straight_down():
-    watcher = FloorWatcher(np.array([0.0, 0.0, 1.0]))
+    log = FloorLog()
     for n in range(12):
-        floor = watcher.update(film(Floor(3, 89.8, 130), GROUND, time=n / 10))
+        floor = seen(log, film(Floor(3, 89.8, 130), GROUND, time=n / 10), np.array([0.0, 0, 1]))
         assert (floor.pitch, floor.roll, round(floor.height, 1)) == (90, 0, 3)
 
 
@@ -152,7 +160,7 @@ def test_real_tables_and_close_ups_have_no_floor(real_data, clip):
 
 
 def test_the_floor_of_a_real_room_stays_put_as_people_cross_it(real_data):
-    watcher = FloorWatcher()
-    found = [watcher.update(frame) for frame in open_depth(real_data / "depth/busy/lab")]
+    log = FloorLog()
+    found = [seen(log, frame) for frame in open_depth(real_data / "depth/busy/lab")]
     assert len(set(found[10:])) <= 3
     assert all(is_near(floor, found[-1], 3, 0.05) for floor in found[10:])

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from bonecast import Camera, DepthFrame, Floor
-from bonecast.floor import watcher
-from bonecast.floor.watcher import FloorLog
+from bonecast.floor import log
+from bonecast.floor.log import FloorLog
+from bonecast.geometry import rigid
 
 CAMERA = Camera(width=80, height=60, fx=70, fy=70, cx=39.5, cy=29.5)
 BEFORE, AFTER = Floor(1.4, 15), Floor(1.4, 18)
+ORIGIN, TILTED = np.eye(4), rigid.compose(BEFORE.rotation.T @ AFTER.rotation, 0)
 
 
 def frames(seconds, moved_at, fps=5):
@@ -23,33 +25,40 @@ def frames(seconds, moved_at, fps=5):
 
 @pytest.mark.parametrize("most_pending", [5, 900])
 def test_the_order_of_asking_does_not_matter(monkeypatch, most_pending):
-    monkeypatch.setattr(watcher, "_MOST_PENDING", most_pending)
+    monkeypatch.setattr(log, "_MOST_PENDING", most_pending)
     eager, late, once = FloorLog(), FloorLog(), FloorLog()
     at_once, asks = [], []
     for frame in frames(70, moved_at=62):
-        at_once.append(eager.add(frame, [])())
-        asks.append(late.add(frame, []))
-        last = once.add(frame, [])
+        sample = frame, frame.time, [], ORIGIN if frame.time < 62 else TILTED
+        at_once.append(eager.add(*sample)(ORIGIN))
+        asks.append(late.add(*sample))
+        last = once.add(*sample)
         assert len(once._pending) <= most_pending
-    assert [ask() for ask in reversed(asks)] == at_once[::-1]
-    assert last() == at_once[-1]
+    assert [ask(ORIGIN) for ask in reversed(asks)] == at_once[::-1]
+    assert last(ORIGIN) == at_once[-1]
     assert at_once[61 * 5].degrees_from(BEFORE) < 0.3
-    assert at_once[65 * 5].degrees_from(AFTER) < 0.3
+    assert at_once[61 * 5] == at_once[-1]
+    assert last(TILTED).degrees_from(AFTER) < 0.3
 
 
 def test_a_run_that_never_asks_never_searches(monkeypatch):
-    monkeypatch.setattr(watcher.FloorWatcher, "look", lambda *_: pytest.fail("it searched"))
+    monkeypatch.setattr(log, "floor_among", lambda *_: pytest.fail("it searched"))
     floors = FloorLog()
     for frame in frames(1000, moved_at=500, fps=1):
-        floors.add(frame, [])
+        floors.add(frame, frame.time, [], ORIGIN)
     assert len(floors._pending) < 160
 
 
-@pytest.mark.parametrize("every", [1, 5])
-def test_a_view_that_keeps_changing_is_sampled_sparingly(every):
-    floors, rng = FloorLog(), np.random.default_rng(0)
-    for time in range(3000):
-        if time % every == 0:
-            depth = rng.integers(1000, 5000, (60, 80), np.uint16)
-        floors.add(DepthFrame(depth, CAMERA, time), [])
-    assert len(floors._pending) < 3000 / 3.5
+def test_the_floor_is_put_right_where_the_poses_drift():
+    floors = FloorLog()
+    for frame in frames(60, moved_at=55):
+        floor = floors.add(frame, frame.time, [], pose := np.eye(4))(pose)
+    assert floor.degrees_from(AFTER) < 0.3
+
+
+def test_a_camera_that_is_always_in_doubt_is_sampled_sparingly():
+    floors = FloorLog()
+    for frame in frames(600, moved_at=0, fps=2):
+        floors.doubt(frame.time)
+        floors.add(frame, frame.time, [], ORIGIN)
+    assert len(floors._pending) < 400

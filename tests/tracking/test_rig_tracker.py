@@ -1,13 +1,17 @@
 """`Tracker(rig=...)` on the bundled clip, as three cameras would have seen it."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, DepthFrame, Floor, Rig, Tracker, smooth_offline
+from bonecast import BonecastError, Floor, Rig, Tracker, smooth_offline
 from bonecast.geometry import rigid
-from bonecast.tracking.bumps import BumpWatcher
-from bonecast.tracking.view import SIGHTING
+from bonecast.tracking.agreement import Agreement
+from bonecast.tracking.mounting import Mounting
+from bonecast.tracking.view import SIGHTING, CameraView
 from tests.helpers.rigs import POSES, covered, errors, moment, orbit, truth, view
+from tests.helpers.rooms import film, gap, people_in, pose_of
 
 RIG = Rig(POSES)
 
@@ -86,42 +90,44 @@ def test_threads_change_nothing():
     np.testing.assert_array_equal(positions(one), positions(three))
 
 
-def bumped(frame, pixels):
-    """As if the camera had been turned."""
-    return DepthFrame(np.roll(frame.millimetres, pixels, (0, 1)), frame.camera, frame.time)
+def bumped_rig(count, culprit, bump, until=25, **options):
+    """Scenes in which one camera is turned from frame 10 `until` another."""
+    tracker = Tracker(rig=Rig(POSES[:count]))
+    for n in range(2 * until + 39):
+        poses, people = POSES[:count].copy(), people_in(29 - n % 30 if n // 30 % 2 else n % 30)
+        poses[culprit] @= bump if 10 <= n < until else np.eye(4)
+        yield tracker.update([film(pose, time=n / 30, people=people, **options) for pose in poses])
 
 
-@pytest.mark.parametrize(("count", "culprit", "pixels"), [(3, 1, (6, 8)), (2, 0, (20, 45))])
-def test_a_bumped_camera_is_left_out_until_it_is_put_back(count, culprit, pixels, caplog):
-    tracker, moved = Tracker(rig=Rig(POSES[:count])), []
-    for n in range(89):
-        frames = moment(n % 30 if n // 30 != 1 else 59 - n)[:count]
-        for frame in frames:
-            frame.time = n / 30
-        if 10 <= n < 25:
-            frames[culprit] = bumped(frames[culprit], pixels)
-        scene = tracker.update(frames)
-        moved.append([k for k, each in enumerate(scene.views) if each.is_moved])
-        if n == 24:
-            assert len(scene.bodies) == 2
-            assert errors(scene.bodies, truth(24)).max() < 0.09
+@pytest.mark.parametrize(("count", "culprit"), [(3, 1), (2, 0)])
+def test_a_bumped_camera_is_put_right(count, culprit, caplog):
+    bump = pose_of(8, -4, 2, (0.05, 0, 0))
+    scenes = list(islice(bumped_rig(count, culprit, bump), 25))
+    assert all([body.id for body in scene.bodies] == [0, 1] for scene in scenes)
+    assert errors(scenes[-1].bodies, truth(24)).max() < 0.07
+    metres, degrees = gap(scenes[-1].views[culprit].pose, POSES[culprit] @ bump)
+    assert metres < 0.03
+    assert degrees < 0.5
+    np.testing.assert_allclose(scenes[-1].views[culprit - 1].pose, POSES[:count][culprit - 1])
+    assert not caplog.messages
+
+
+def test_a_bumped_camera_that_sees_no_room_is_left_out_until_it_is_put_back(caplog):
+    scenes = list(bumped_rig(3, 1, pose_of(4, 2), 50, boxes=[]))
+    moved = [[k for k, each in enumerate(scene.views) if each.is_moved] for scene in scenes]
     assert moved[:10] + moved[-1:] == [[]] * 11
-    assert moved[16:25] == [[culprit]] * 9
-    assert [message[:18] for message in caplog.messages] == [
-        f"Camera {culprit} disagrees",
-        f"Camera {culprit} agrees wi",
-    ]
+    assert moved[49] == [1]
+    assert [text[:18] for text in caplog.messages] == ["Camera 1 disagrees", "Camera 1 agrees wi"]
 
 
-def test_flicker_and_one_stray_skeleton_are_no_bump():
-    watcher, rng = BumpWatcher(np.array([np.eye(4)] * 2)), np.random.default_rng(0)
-    camera, sightings = moment(0)[0].camera, np.zeros((2, 1), SIGHTING)
+def test_one_stray_skeleton_is_no_disagreement():
+    agreement, sightings = Agreement(2), np.zeros((2, 1), SIGHTING)
+    views = [CameraView(Mounting(np.eye(4)), own) for own in sightings]
     sightings["is_held"], sightings["log_odds"] = True, 9
     for n in range(20):
-        depths = rng.normal(4000, 200, (2, camera.height, camera.width)).astype(np.uint16)
         sightings["placed"][1] = 0.1 * (n == 15)
-        watcher.check(sightings, [DepthFrame(depth, camera) for depth in depths], n / 10)
-        assert watcher.trust.all()
+        agreement.check(sightings, [None, None], views)
+        assert agreement.trust.all()
 
 
 def test_a_camera_that_was_moved_before_the_run_is_left_out():

@@ -54,8 +54,8 @@ class OutputOptions:
     space: Annotated[
         str | None,
         option(
-            "camera|world",
-            "The camera's axes, or y up on the floor.  "
+            "camera|world|map",
+            "The camera's axes, y up on the floor, or the axes of its given poses.  "
             "[default: camera for .csv and .jsonl, else world]",
         ),
     ] = None

@@ -76,8 +76,8 @@ def with_events(scenes: Iterable[Scene]) -> Iterator[Scene]:
     log = EventLog()
     for scene in scenes:
         if not scene.has_events:
-            floor = _constant(_Y_UP if scene.space == "world" else scene.floor)
-            scene = scene.replace(events=log.add(scene.time, scene.bodies, floor))
+            floor = _constant(_Y_UP if scene.space == "world" else scene.start_floor)
+            scene = scene.replace(events=log.add(scene.time, scene.in_room().bodies, floor))
         yield scene
 
 

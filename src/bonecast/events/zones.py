@@ -144,8 +144,10 @@ class Zones:
             return scene.bodies
         if not self._floor:
             self._grounding.watch(scene)
-        if floor := self._floor or self._grounding.floor:
-            return scene.in_space("camera").replace(floor=floor).in_space("world").bodies
+        if self._floor or self._grounding.floor:
+            own = scene.in_space("camera")
+            own = own.with_start_floor(self._floor) if self._floor else self._grounding.under(own)
+            return own.in_space("world").bodies
         if scene.bodies:
             self._grounding.report_wait("Zones are silent")
         return []

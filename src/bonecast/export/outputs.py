@@ -26,7 +26,7 @@ class Outputs:
 
     Args:
         writers: If making one fails, those made before it are abandoned.
-        floor: The camera's place, to use instead of whatever the scenes say.
+        floor: The camera's place at the start, to use instead of whatever the scenes say.
         grounding: How frames without a floor get one.
     """
 
@@ -45,7 +45,7 @@ class Outputs:
         worldly = [writer for writer in self._writers if writer.space == "world"]
         self._live = [writer for writer in worldly if writer.is_live]
         self._patient = [writer for writer in worldly if not writer.is_live]
-        others = [writer for writer in self._writers if writer.space == "camera"]
+        others = [writer for writer in self._writers if writer.space != "world"]
         self._floor_files = [one for one in others if one.holds_floor and not one.is_stream]
         self._prompt = [writer for writer in others if writer not in self._floor_files]
         self._held: deque[Scene] = deque()
@@ -54,7 +54,7 @@ class Outputs:
 
     def add(self, scene: Scene) -> None:
         if self._floor:
-            scene = scene.in_space("camera").replace(floor=self._floor)
+            scene = scene.in_space("camera").with_start_floor(self._floor)
         if self._live or self._patient:
             self._grounding.watch(scene)
         elif self._grounding.floor and scene.floor:  # that one was for the frames before this
@@ -103,7 +103,7 @@ class Outputs:
         if self._wants_events:
             self._unsent += scene.events
         if scene.space == "world" or self._grounding.floor:
-            grounded = scene.replace(floor=self._grounding.floor, events=list(self._unsent))
+            grounded = self._grounding.under(scene).replace(events=list(self._unsent))
             self._unsent.clear()
             for writer in self._live:
                 writer.add(grounded)
@@ -117,7 +117,7 @@ class Outputs:
             self._write_held()
 
     def _with_floor(self, scene: Scene) -> Scene:
-        return scene if scene.floor else scene.replace(floor=self._grounding.floor)
+        return scene if scene.floor else self._grounding.under(scene)
 
     def _write_held(self) -> None:
         while self._held:

@@ -153,7 +153,7 @@ class SavedTracks:
                     "keep one recording in a file"
                 )
             latest = time
-            bodies = [self._in_metres(body, axes, scene.index) for body in scene.bodies]
+            bodies = [self._in_metres(body, axes, scene) for body in scene.bodies]
             yield scene.replace(time=time, bodies=bodies, space=axes.space if axes else scene.space)
         if failure:
             raise failure
@@ -168,13 +168,14 @@ class SavedTracks:
             poses, self.path, self._hints.layout, contents.usual_space, contents.kinect
         )
 
-    def _in_metres(self, body: Body, axes: Axes | None, index: int) -> Body:
+    def _in_metres(self, body: Body, axes: Axes | None, scene: Scene) -> Body:
         if axes and not np.array_equal(axes.matrix, np.eye(3)):
             body = body.transformed(axes.matrix, np.zeros(3))
-        if (np.abs(body.positions) > FARTHEST).any():
+        is_fixed = scene.travel is None and scene.start is None
+        if is_fixed and (np.abs(body.positions) > FARTHEST).any():
             raise BonecastError(
-                f"{self.path}: frame {index} has a joint over {FARTHEST:g} m away; keep to one "
-                "unit, and check that a spreadsheet kept the decimal mark"
+                f"{self.path}: frame {scene.index} has a joint over {FARTHEST:g} m away; keep to "
+                "one unit, and check that a spreadsheet kept the decimal mark"
             )
         if not (lost := lost_joints(body.positions)).any():
             return body
@@ -272,7 +273,7 @@ class MotionReader:
             for poses in people.values() if not is_same_turn(turn, earlier) else ():
                 while poses and scene.time - next(reversed(poses)) <= LONG_GAP:
                     poses.popitem()
-            for body in scene.bodies:
+            for body in scene.in_room().bodies:
                 positions = body.positions if turn is None else body.positions @ turn.T
                 people[body.id][scene.time] = positions
         return {

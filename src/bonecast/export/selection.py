@@ -91,5 +91,7 @@ def _skipped_at(time: float, before: Scene, after: Scene) -> Iterator[Scene]:
             time=time,
             floor=after.floor,
             space=after.space,
+            travel=after.travel,
+            start=after.start,
             events=[] if after.has_events else None,
         )

@@ -1,7 +1,6 @@
-"""The floor, and the world axes that stand on it."""
+"""The room: its floor, the world axes that stand on that, and where the camera has gone."""
 
 from bonecast.floor.search import find_floor
-from bonecast.floor.watcher import FloorWatcher
 from bonecast.scene.floor import Floor
 
-__all__ = ["Floor", "FloorWatcher", "find_floor"]
+__all__ = ["Floor", "find_floor"]

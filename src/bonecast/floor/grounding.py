@@ -30,7 +30,7 @@ class Grounding:
         stills: The frames are unrelated, so none can borrow another's floor.
 
     Attributes:
-        floor: The best floor so far.
+        floor: The best floor so far, in the room's axes.
     """
 
     def __init__(self, floor: Floor | None = None, *, stills: bool = False) -> None:
@@ -51,15 +51,20 @@ class Grounding:
         if self._stills:
             self.floor, self._stance = None, Stance()
         if scene.floor:
-            self.floor = scene.floor
+            self.floor = scene.start_floor or self.floor or scene.floor
             self._found_at = scene.time if self._found_at is None else self._found_at
-        elif self.floor is None and scene.space == "camera":
-            for body in scene.bodies:
+        elif self.floor is None and scene.space != "world":
+            for body in scene.in_room().bodies:
                 self._stance.add(body.positions, body.seen)
             if self._stills or len(self._stance) >= _STANDING_POSES:
                 self._go_by_stance()
         elif self._found_at is not None and scene.bodies:
             self._say("The floor was lost, as if the camera had moved. Keeping the last one.")
+
+    def under(self, scene: Scene) -> Scene:
+        """The scene on the best floor so far. A camera that has travelled keeps its own."""
+        is_own = scene.travel is not None and scene.floor
+        return scene if is_own else scene.with_start_floor(self.floor)
 
     def release(self, scene: Scene) -> Iterator[Scene]:
         """The frames that can now be written, after `watch` has had this one."""
@@ -89,7 +94,7 @@ class Grounding:
                 f"in {where}; {_FIX}"
             )
         while self._waiting:
-            yield self._waiting.popleft().replace(floor=self.floor)
+            yield self.under(self._waiting.popleft())
 
     def report_wait(self, silence: str = "Nothing is sent in world space") -> None:
         """Say, once, why a live output is silent."""

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from bonecast.forecast.predictor import Predictor
-from bonecast.scene.body import Body
+from bonecast.geometry import rigid
+from bonecast.scene.body import Body, MotionEstimate, TransformedMotion
 from bonecast.scene.levelling import Leveller
 from bonecast.scene.motion import MAX_HIDDEN, Motion, checked_joints, elapsed
 from bonecast.scene.scene import Scene
@@ -35,7 +36,7 @@ class Crowd:
 
 
 class SceneCrowd:
-    """A `Crowd` for one recording's scenes, in either space and from any mounting."""
+    """A `Crowd` for one recording's scenes, in any space and from any mounting."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._crowd, self._leveller = Crowd(predictor), Leveller()
@@ -46,7 +47,12 @@ class SceneCrowd:
         other._crowd, other._leveller = copy(self._crowd), copy(self._leveller)
         return other
 
-    def motion(self, scene: Scene, body: Body) -> Motion:
+    def motion(self, scene: Scene, body: Body) -> MotionEstimate:
         """The motion of one of the next scene's bodies, in that scene's axes."""
-        positions = checked_joints(body.positions)
-        return self._crowd.update(body.id, positions, scene.time, self._leveller(scene))
+        positions, pose = checked_joints(body.positions), scene.to_room
+        positions = positions if pose is None else rigid.apply(pose, positions)
+        motion = self._crowd.update(body.id, positions, scene.time, self._leveller(scene))
+        if pose is None:
+            return motion
+        back = rigid.invert(pose)
+        return TransformedMotion(motion, back[:3, :3], back[:3, 3])

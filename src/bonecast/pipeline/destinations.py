@@ -96,7 +96,7 @@ class Destinations:
             )
         if self.ros_frame is not None and not (self.ros or any(n == "mcap" for _, n in files)):
             raise BonecastError("`ros_frame` is for `ros` and for an .mcap file; add one of those")
-        has_setup = self.space != "camera" and any(name == "trc" for _, name in files)
+        has_setup = self.space in (None, "world") and any(name == "trc" for _, name in files)
         if self.opensim_model and not has_setup:
             raise BonecastError("`opensim_model` is for TRC in world space; add such an output")
         if self.space is not None:

@@ -86,8 +86,9 @@ def track(
         own = tracker or make_tracker()
         tracked = _each(recording, recording, own, None, settings.offline)
         if settings.offline:  # the fit holds many scenes, and must use the floor of the outputs
-            given = {"floor": destinations.floor} if destinations.floor else {}
-            tracked = (scene.without_frame().replace(**given) for scene in tracked)
+            tracked = (scene.without_frame() for scene in tracked)
+            if floor := destinations.floor:
+                tracked = (scene.with_start_floor(floor) for scene in tracked)
         return _smoothed(tracked, recording, settings)
 
     played = destinations.play(scenes, about)

@@ -60,12 +60,12 @@ def convert(
     def one_pass() -> Iterator[Scene]:
         scenes = selection(saved.sorted()) if selection else saved.sorted()
         if lacks_camera and floor:
-            scenes = (scene.replace(floor=floor) for scene in scenes)
+            scenes = (scene.with_start_floor(floor) for scene in scenes)
         if smoothing:
             from bonecast.tracking.offline import smooth_offline, with_skipped_frames
 
             if floor:  # the fit must use the floor of the outputs
-                scenes = (scene.in_space("camera").replace(floor=floor) for scene in scenes)
+                scenes = (scene.in_space("camera").with_start_floor(floor) for scene in scenes)
             scenes = smooth_offline(with_skipped_frames(scenes), smoothing)
         for scene in scenes:
             people.update(body.id for body in scene.bodies)
@@ -100,7 +100,7 @@ def _preview(saved: SavedTracks) -> tuple[float | None, Floor | None, bool]:
     """The rate of the first frames, the first floor, and whether the space is the world's."""
     first = last = floor = None
     for count, last in enumerate(saved.sorted()):
-        first, floor = first or last, floor or last.floor
+        first, floor = first or last, floor or last.start_floor
         if count >= _TIMED_FRAMES and (floor or not saved.format.has_floor):
             break
     is_world = first is not None and first.space == "world"

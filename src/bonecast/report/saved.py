@@ -63,7 +63,7 @@ def report_on(
     scenes: Iterable[Scene] = selection(chain([first] if first else [], every))
     if floor:
         scenes = (
-            (scene.in_space("camera") if scene.floor else scene).replace(floor=floor)
+            (scene.in_space("camera") if scene.floor else scene).with_start_floor(floor)
             for scene in scenes
         )
     if smoothing and not about.is_stills:

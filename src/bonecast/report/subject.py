@@ -54,7 +54,8 @@ class Subject:
 
     def __init__(self, track: Track, start: float) -> None:
         self.times = times = track.times - start
-        self.poses, self.floor, distances = _upright(track)
+        self.poses, self.floor = _upright(track.in_room())
+        distances = _distances(track)
         self.is_rated = bool((track.confidence < 1).any())
         self.distances = distances if self.is_rated else None
         self.interval = float(np.median(np.diff(times)))
@@ -148,14 +149,22 @@ def region_behind(angle: str) -> str:
     return angle.replace("ankle", "foot") if angle.endswith("ankle") else region_of(angle)
 
 
-def _upright(track: Track) -> tuple[np.ndarray, str | None, np.ndarray]:
-    """The positions with y up, how the floor is known, and the distances from the camera."""
+def _distances(track: Track) -> np.ndarray:
+    """Of the pelvis from the camera."""
+    pelvis = track.positions[:, 0].astype(float)
+    if track.space == "world" and not (track.floors and all(track.floors)):
+        pelvis[:, 1] -= next((floor.height for floor in track.floors[::-1] if floor), 1)
+    elif track.space != "camera":
+        pelvis = np.array([s.in_space("camera").bodies[0].positions[0] for s in track.scenes()])
+    return np.linalg.norm(pelvis, axis=1)
+
+
+def _upright(track: Track) -> tuple[np.ndarray, str | None]:
+    """The positions with y up, and how the floor is known."""
     positions = track.positions.astype(float)
     floors = [floor for floor in track.floors if floor]
     if track.space == "world":
-        seen_from = np.array([0, floors[-1].height if floors else 1, 0])
-        return positions, "known", np.linalg.norm(positions[:, 0] - seen_from, axis=1)
-    distances = np.linalg.norm(positions[:, 0], axis=1)
+        return positions, "known"
     if floors:
         floor = floors[-1]  # a fixed camera's estimates differ a little, which is no movement
         if all(
@@ -164,18 +173,18 @@ def _upright(track: Track) -> tuple[np.ndarray, str | None, np.ndarray]:
             ).all()
             for other in set(floors)
         ):
-            return floor.to_world(positions), "known", distances
+            return floor.to_world(positions), "known"
         floor = floors[0]
         for n, own in enumerate(track.floors):
             floor = own or floor
             positions[n] = floor.to_world(positions[n])
-        return positions, "known", distances
+        return positions, "known"
     stance = Stance()
     for pose, seen in zip(positions, track.seen, strict=True):
         stance.add(pose, seen)
     if stood_on := stance.floor():
-        return stood_on.to_world(positions), "estimated", distances
-    return positions * (1, -1, -1), None, distances
+        return stood_on.to_world(positions), "estimated"
+    return positions * (1, -1, -1), None
 
 
 def _angles(poses: np.ndarray, space: Space) -> dict[str, np.ndarray]:

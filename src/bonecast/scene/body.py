@@ -15,6 +15,10 @@ from bonecast.scene.motion import SAME_TIME, Forecast, checked_horizon
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.system.errors import BonecastError
 
+MAX_TILT = 35
+"""Degrees between down and a y that will do. Higher restarts less often, and leaves more tilt."""
+LEVEL = math.cos(math.radians(MAX_TILT))
+
 _HEAD = JOINTS.index("head")
 # Metres: the median error of a certain joint on rendered video, and what even odds add to it.
 _LEAST_ERROR, _EVEN_ERROR = 0.014, 0.071
@@ -248,6 +252,17 @@ class Body:
             hands_and_head=None if source is None else RotatedHandsAndHead(source, rotation),
             levelling=None if self.levelling is None else self.levelling @ rotation.T,
         )
+
+
+def carried(bodies: list[Body], pose: np.ndarray, *, is_level: bool = False) -> list[Body]:
+    """Bodies in the axes to which a `(4, 4)` pose leads.
+
+    If those that have no `levelling` are known to have y down, they get one where they need it.
+    """
+    rotation, offset = pose[:3, :3], pose[:3, 3]
+    if is_level and rotation[1, 1] < LEVEL:
+        bodies = [replace(b, levelling=np.eye(3)) if b.levelling is None else b for b in bodies]
+    return [body.transformed(rotation, offset) for body in bodies]
 
 
 def _missing() -> np.ndarray:

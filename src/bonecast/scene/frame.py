@@ -142,10 +142,3 @@ def _check_layout(depth: np.ndarray, camera: Camera) -> None:
             f"the depth image is {width}x{height} but the camera is "
             f"{camera.width}x{camera.height}; give the intrinsics of the depth image at this size"
         )
-
-
-def changed_share(before: np.ndarray, after: np.ndarray, tolerance: float) -> float:
-    """The share of two depth images' common readings that differ by over `tolerance` of them."""
-    both = (before > 0) & (after > 0)
-    changed = np.abs(after.astype(np.float32) - before) > tolerance * before
-    return float(changed[both].mean()) if both.any() else 0.0

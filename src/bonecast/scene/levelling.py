@@ -1,25 +1,21 @@
 """Turns from a scene's axes to ones whose y is roughly down, as forecasts and tells need."""
 
-import math
-
 import numpy as np
 
 from bonecast.geometry.rotations import Z, matrix_about
+from bonecast.scene.body import LEVEL
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import Y_DOWN
 from bonecast.scene.scene import Scene
 
-MAX_TILT = 35
-"""Degrees between down and a y that will do. Higher restarts less often, and leaves more tilt."""
-
-_LEVEL, _UPRIGHT = math.cos(math.radians(MAX_TILT)), Floor(0)
+_UPRIGHT = Floor(0)
 _HALF_TURN = np.diag(Y_DOWN["world"])
 _QUARTER_TURNS = list(matrix_about(Z, [0, 90, 180, 270]).round())
 
 
 def levelling_of(floor: Floor | None) -> np.ndarray | None:
     """`Body.levelling` for a camera above this floor: None if it is upright, or there is none."""
-    return None if floor is None or -floor.normal[1] >= _LEVEL else _HALF_TURN @ floor.rotation
+    return None if floor is None or -floor.normal[1] >= LEVEL else _HALF_TURN @ floor.rotation
 
 
 def is_same_turn(one: np.ndarray | None, other: np.ndarray | None) -> bool:
@@ -55,10 +51,10 @@ class Leveller:
         """
         if scene.space == "world":
             return _HALF_TURN
-        floor = scene.floor or mounting_of(scene) or _UPRIGHT
+        floor = scene.start_floor or mounting_of(scene.in_room()) or _UPRIGHT
         if abs(floor.pitch) < self._kept_pitch:
             floor = Floor(0, roll=floor.roll)
-        if -floor.normal @ self._turn[1] < _LEVEL:
-            turns = (turn for turn in _QUARTER_TURNS if -floor.normal @ turn[1] >= _LEVEL)
+        if -floor.normal @ self._turn[1] < LEVEL:
+            turns = (turn for turn in _QUARTER_TURNS if -floor.normal @ turn[1] >= LEVEL)
             self._turn = next(turns, _HALF_TURN @ floor.rotation)
         return None if self._turn is _QUARTER_TURNS[0] else self._turn

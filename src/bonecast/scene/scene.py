@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 import numpy as np
 
 from bonecast.geometry import rigid
-from bonecast.scene.body import Body
+from bonecast.scene.body import Body, carried
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
 from bonecast.system.errors import BonecastError
@@ -47,13 +47,13 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-Space = Literal["camera", "world"]
+Space = Literal["camera", "world", "map"]
 SPACES: tuple[Space, ...] = get_args(Space)
 
 
 def checked_space(space: object) -> Space:
     if space not in SPACES:
-        raise BonecastError(f"the space is {space!r}; give camera or world")
+        raise BonecastError(f"the space is {space!r}; give camera, world or map")
     return SPACES[SPACES.index(space)]
 
 
@@ -80,9 +80,9 @@ class View:
 
     Attributes:
         frame: Its latest frame, or None if it has sent none lately.
-        pose: `(4, 4)`, from its axes to the rig's.
+        pose: `(4, 4)`, from its axes to the rig's, as of now if the camera was bumped.
         time: That frame's time on the rig's clock, as far as people's movement shows it.
-        is_moved: Whether it disagrees with the others, as after a bump, and is left out.
+        is_moved: Whether it disagrees with the others, as if it had been moved, and is left out.
     """
 
     frame: DepthFrame | None
@@ -110,6 +110,9 @@ class Scene:
         frame: The frame that was tracked, or None, as for a scene from a file. Of a rig, it
             is the first camera's, if the rig has that camera's axes.
         views: One for each camera of a rig, whose axes are then the "camera" space. Else empty.
+        travel: `(4, 4)` from this frame's camera axes to the room's, which are those of the first
+            frame. None while the camera has not moved, and for a rig.
+        start: `(4, 4)` from the room's axes to the map's, in which poses were given, or None.
     """
 
     def __init__(
@@ -124,7 +127,10 @@ class Scene:
         images: SceneImages | None = None,
         events: list[Event] | Callable[[], list[Event]] | None = None,
         views: tuple[View, ...] = (),
+        travel: np.ndarray | None = None,
+        start: np.ndarray | None = None,
     ) -> None:
+        self.travel, self.start = travel, start
         self.bodies, self.time, self.index = bodies, float(time), int(index)
         self.space, self.frame, self.views = checked_space(space), frame, views
         self._floor, self._images, self._events = floor, images, events
@@ -141,6 +147,48 @@ class Scene:
     def floor(self) -> Floor | None:
         """The floor as of this frame, if it is known. Asking changes no other result."""
         return self._floor() if callable(self._floor) else self._floor
+
+    @property
+    def start_floor(self) -> Floor | None:
+        """The same floor in the room's axes: as the camera stood above it at the start."""
+        floor = self.floor
+        return floor.transformed(self.travel) if floor and self.travel is not None else floor
+
+    @property
+    def camera_pose(self) -> np.ndarray:
+        """`(4, 4)` from this frame's camera axes to the map's, as given or as estimated.
+
+        Without given poses, the map's axes are those of the first frame.
+        """
+        travel = np.eye(4) if self.travel is None else self.travel.copy()
+        return travel if self.start is None else self.start @ travel
+
+    @property
+    def to_room(self) -> np.ndarray | None:
+        """`(4, 4)` from the bodies' axes to those of `in_room`, or None if they are the same."""
+        if self.space == "map" and self.start is not None:
+            return rigid.invert(self.start)
+        return self.travel if self.space == "camera" else None
+
+    def in_room(self) -> "Scene":
+        """In axes that stay put: the world's if it has those, or else the first frame's."""
+        pose, is_level = self.to_room, self.space == "camera"
+        if pose is None and self.space != "map":
+            return self
+        bare = self.replace(bodies=[], frame=None, images=None)  # so that no frame is kept alive
+        return Scene(
+            bodies=self.bodies if pose is None else carried(self.bodies, pose, is_level=is_level),
+            time=self.time,
+            index=self.index,
+            floor=lambda: bare.start_floor,
+            events=self._events,
+        )
+
+    def with_start_floor(self, floor: Floor | None) -> "Scene":
+        """A copy with another `start_floor`, and the same bodies."""
+        if floor and self.travel is not None:
+            floor = floor.transformed(rigid.invert(self.travel))
+        return self.replace(floor=floor)
 
     @cached_property
     def events(self) -> list[Event]:
@@ -168,6 +216,8 @@ class Scene:
             "images": self._images,
             "events": self._events,
             "views": self.views,
+            "travel": self.travel,
+            "start": self.start,
         }
         return Scene(**same | changes)
 
@@ -198,21 +248,30 @@ class Scene:
         )
 
     def in_space(self, space: Space) -> "Scene":
-        """The same scene in the camera's axes or the world's, velocities and predictions too."""
+        """The same scene in other axes, velocities and predictions too."""
         if checked_space(space) == self.space:
             return self
         if not self.bodies:
             return self.replace(space=space)
-        if (floor := self.floor) is None:
+        if "world" in (space, self.space) and self.floor is None:
             raise BonecastError(
                 f"frame {self.index} has no floor to take it from {self.space} to {space} space; "
                 "give the camera's height and pitch as `floor`"
             )
-        rotation, offset = floor.rotation, np.array([0, floor.height, 0])
-        if space == "camera":
-            rotation, offset = rotation.T, -offset @ rotation
-        bodies = [body.transformed(rotation, offset) for body in self.bodies]
+        pose = self._camera_to(space) @ rigid.invert(self._camera_to(self.space))
+        bodies = carried(self.bodies, pose, is_level=(self.space, space) == ("camera", "map"))
         return self.replace(bodies=bodies, space=space)
+
+    def _camera_to(self, space: Space) -> np.ndarray:
+        if space != "world" or (floor := self.floor) is None:
+            return self.camera_pose if space == "map" else np.eye(4)
+        if self.travel is None:
+            return rigid.compose(floor.rotation, (0, floor.height, 0))
+        # Heights are above this frame's floor, and the rest goes by where the camera started.
+        at_start = floor.transformed(rigid.compose(self.travel[:3, :3], 0)) or floor
+        pose = rigid.compose(at_start.rotation, 0) @ self.travel
+        pose[1, 3] = floor.height
+        return pose
 
     def draw(self, **options: Any) -> "Image":
         """The camera's view with skeletons and predictions. See `bonecast.drawing.draw`."""

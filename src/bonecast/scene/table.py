@@ -17,7 +17,7 @@ from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
 
 JOINT_NUMBERS: Mapping[str, int] = {name: number for number, name in enumerate(JOINTS)}
-FARTHEST = 100.0  # metres
+FARTHEST, FARTHEST_TRAVELLED = 100.0, 1e8  # metres from a fixed camera, and from any origin
 
 _DELIMITERS = ",;\t"
 _TITLE_LINES = 20  # how far down the header may be

@@ -89,6 +89,7 @@ class Track:
         fitted_orientations, fitted_contacts: Those of the bodies, if all of them have some.
         hands_and_heads: For each frame, its body's `hands_and_head`.
         levellings: For each frame, its body's `levelling`.
+        travels, starts: For each frame, its scene's `travel` and `start`.
     """
 
     person: int
@@ -106,6 +107,20 @@ class Track:
     fitted_contacts: np.ndarray | None = None
     hands_and_heads: Sequence[HandsAndHead | None] = ()
     levellings: Sequence[np.ndarray | None] = ()
+    travels: Sequence[np.ndarray | None] = ()
+    starts: Sequence[np.ndarray | None] = ()
+
+    @property
+    def camera_poses(self) -> np.ndarray:
+        """`(n, 4, 4)`: `Scene.camera_pose` in each frame."""
+        return np.array([scene.camera_pose for scene in self.scenes()])
+
+    def in_room(self) -> "Track":
+        """In axes that stay put. See `Scene.in_room`."""
+        has_moved = any(travel is not None for travel in self.travels)
+        if self.space == "world" or not (has_moved or self.space == "map"):
+            return self
+        return Track.from_scenes(map(Scene.in_room, self.scenes()), self.about)[self.person]
 
     @cached_property
     def orientations(self) -> np.ndarray:
@@ -138,6 +153,8 @@ class Track:
         """`(n, 2)`, left then right: true where the heel or the toes stay put on the floor."""
         if self.fitted_contacts is not None:
             return self.fitted_contacts
+        if (fixed := self.in_room()) is not self:
+            return fixed.foot_contacts
         feet = self.positions[:, FEET]
         if self.space == "world":
             heights = feet[..., 1] - STANDING_HEIGHTS
@@ -198,8 +215,15 @@ class Track:
                 hands_and_head=self.hands_and_heads[n] if self.hands_and_heads else None,
                 levelling=self.levellings[n] if self.levellings else None,
             )
-            floor = self.floors[n] if self.floors else None
-            yield Scene(bodies=[body], time=time, index=index, floor=floor, space=self.space)
+            yield Scene(
+                bodies=[body],
+                time=time,
+                index=index,
+                floor=self.floors[n] if self.floors else None,
+                space=self.space,
+                travel=self.travels[n] if self.travels else None,
+                start=self.starts[n] if self.starts else None,
+            )
 
     def joint(self, name: str) -> np.ndarray:
         """One joint's positions, `(n, 3)`."""
@@ -233,6 +257,8 @@ def _track(sightings: list[tuple[Scene, Body]], about: About) -> Track:
         fitted_contacts=_stacked([body.fitted_contacts for body in bodies]),
         hands_and_heads=tuple(body.hands_and_head for body in bodies),
         levellings=tuple(body.levelling for body in bodies),
+        travels=tuple(scene.travel for scene in scenes),
+        starts=tuple(scene.start for scene in scenes),
     )
 
 

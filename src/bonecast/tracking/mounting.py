@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from bonecast.detection.calibration import SURE
 from bonecast.detection.follower import long_axis
+from bonecast.detection.forest.working_image import FOCAL, resampler_for
+from bonecast.floor.alignment import Lens
 from bonecast.floor.fitting import UPRIGHT, Readings, coarse_depth
+from bonecast.floor.log import FloorLog
+from bonecast.floor.odometry import Odometry
 from bonecast.floor.search import floor_among
-from bonecast.floor.watcher import FloorLog
 from bonecast.geometry import rigid
+from bonecast.geometry.rotations import unit
+from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.skeleton import CHEST, both
@@ -25,46 +31,98 @@ _MAX_PAUSE = 5.0
 """Seconds between checks while somebody lies. Higher saves time, and notices a turn later."""
 _STANDING_HEIGHT, _LYING_HEIGHT = 0.3, 1.0
 """The most metres from the floor to the ankles of one who stands, and the chest of one in bed."""
+_LEARNING = 0.1
+"""One person's part in the room's way down, which a camera keeps to as it turns."""
 _ANKLES, _ORIGIN = both("ankle"), np.eye(4)
 
 
 class Mounting:
     """The one owner of a camera's pose, its way up and its floor.
 
-    It takes the camera to be upright until nobody in view agrees with that.
+    It takes the camera to be upright until nobody in view agrees with that. Give each frame to
+    `follow` before it is tracked, and to `note` after.
 
     Attributes:
         pose: `(4, 4)`, from the camera's axes to the room's, which are the rig's if there is one.
+            It changes in place.
+        place: The same, as an array that is replaced instead.
+        start: `(4, 4)`, from the room's axes to those of the frames' own poses, if those differ.
         down: `(3,)`, roughly, as a unit vector in the camera's axes.
         roll: The degrees by which the camera's right side dips, as a multiple of 45.
         levelling: `(3, 3)` from the room's axes to ones whose y is `down`; None if they are such.
-        floor: Gives the floor in the room's axes, as of the last `note_floor`.
+        floor: Gives the floor in the room's axes, as of the last `note`.
+        own_floor: The same in the camera's axes.
+        lost_at: When the view last changed in a way that no motion explains.
     """
 
     def __init__(self, pose: np.ndarray) -> None:
         self.pose, self.is_origin = pose, bool((pose == _ORIGIN).all())
-        self._floors = FloorLog()
+        self.place = self._first_place = _ORIGIN if self.is_origin else pose.copy()
+        self.place.flags.writeable = False  # scenes share it
+        self._inverse, self._floors, self._odometry = rigid.invert(pose), FloorLog(), Odometry()
         self.floor: Callable[[], Floor | None] = lambda: None
-        self._agreed = self._checked = -math.inf
+        self.own_floor, self.lost_at = self.floor, -math.inf
+        self.start: np.ndarray | None = None
+        self._from_map: np.ndarray | None = None
+        self._given: np.ndarray | None = None
+        self._spare: tuple[np.ndarray, float, Sequence[np.ndarray]] | None = None
+        self._camera: Camera | None = None
+        self._time = self._agreed = self._checked = -math.inf
         self._first_doubt = math.inf
-        self._turn(UPRIGHT)
+        self._level(UPRIGHT)
+
+    @property
+    def has_moved(self) -> bool:
+        return self.place is not self._first_place
 
     def to_camera(self, points: np.ndarray) -> np.ndarray:
         """`(n, 3)`, from the room's axes."""
-        return points if self.is_origin else rigid.apply(rigid.invert(self.pose), points)
+        return points if self.is_origin else rigid.apply(self._inverse, points)
 
-    def note_floor(self, frame: DepthFrame, skeletons: Sequence[np.ndarray]) -> None:
-        """Take in the next frame, and its people in the camera's axes."""
-        own, pose = self._floors.add(frame, skeletons), self.pose
-        self.floor = own if self.is_origin else lambda: (it := own()) and it.transformed(pose)
+    def follow(self, frame: DepthFrame, time: float) -> None:
+        """Move to where the next frame was taken: by its own pose, or else by odometry."""
+        self._time, odometry = time, self._odometry
+        if frame.camera is not self._camera and frame.camera != self._camera:
+            self._camera, self._lens, self._spare = frame.camera, _lens_of(frame.camera), None
+            odometry.forget()
+        if frame.pose is not None:
+            odometry.forget()
+            if self._from_map is None:
+                start = frame.pose @ self._inverse
+                self._from_map = rigid.invert(start)
+                self.start = None if (start == _ORIGIN).all() else start
+            elif self._given is None or (frame.pose != self._given).any():
+                self._move(self._from_map @ frame.pose)
+            self._given = frame.pose
+        elif frame.has_time:
+            if spare := self._spare:
+                odometry.keep(spare[0], self._lens, spare[1], np.reshape(spare[2], (-1, 3)))
+                self._spare = None
+            if (step := odometry.follow(frame.millimetres, self._lens, time)) is not None:
+                self._given = None
+                self._move(self.place @ step)
+            elif odometry.is_lost:
+                self.lost_at = time
+                self._floors.doubt(time)
+
+    def note(self, frame: DepthFrame, skeletons: Sequence[np.ndarray], others: np.ndarray) -> None:
+        """Learn the room from the frame, with its bodies and all its `SIGHTING`s, in its axes."""
+        if frame.pose is not None:  # the key frame, should the next lack its pose
+            self._spare = frame.millimetres, self._time, skeletons
+        elif frame.has_time and self._odometry.wants_key():
+            joints = others["positions"][others["is_live"]].reshape(-1, 3)
+            self._odometry.keep(frame.millimetres, self._lens, self._time, joints)
+        floor = self._floors.add(frame, self._time, skeletons, self.place, self.down)
+        self.floor, self.own_floor = partial(floor, _ORIGIN), partial(floor, self.place)
 
     def observe(self, frame: DepthFrame, time: float, people: np.ndarray) -> None:
         """Take in which way a frame's `MEASUREMENT`s point."""
         leaning = []
         for person in people:
             if person["log_odds"] > SURE:
-                if long_axis(person["positions"]) @ self.down >= _AGREES:
+                if (axis := long_axis(person["positions"])) @ self.down >= _AGREES:
                     self._agreed, self._first_doubt = time, math.inf
+                    self._gravity += _LEARNING * (self.pose[:3, :3] @ axis - self._gravity)
                     return
                 leaning.append(person)
         if leaning and time - self._agreed > _PATIENCE:
@@ -89,14 +147,31 @@ class Mounting:
 
     def _adopt(self, down: np.ndarray) -> None:
         if down @ self.down < _AGREES:
-            self._turn(UPRIGHT if down @ UPRIGHT >= _AGREES else down)
-            self._floors.restart(self.down)
+            self._level(down)
+            self._floors.restart(self._time)
+
+    def _move(self, pose: np.ndarray) -> None:
+        self.pose[:], self.place, self.is_origin = pose, pose, False
+        self._inverse, down = rigid.invert(pose), unit(self._gravity @ pose[:3, :3])
+        if down @ self.down < _AGREES:
+            self._turn(down)
 
     def _turn(self, down: np.ndarray) -> None:
-        self.down, self.roll, back = down, roll_towards(down, step=45) or 0, self.pose[:3, :3].T
+        self.down = UPRIGHT if down @ UPRIGHT >= _AGREES else down
+        self.roll = roll_towards(self.down, step=45) or 0
+
+    def _level(self, down: np.ndarray) -> None:
+        """Take `down` for the room's, too."""
+        self._turn(down)
+        self._gravity, back = self.pose[:3, :3] @ down, self.pose[:3, :3].T
         self.levelling: np.ndarray | None = None if self.is_origin else back
         if down[1] < _AGREES:
             self.levelling = np.diag([1, -1, -1]) @ Floor.from_plane(-down, 1).rotation @ back
+
+
+def _lens_of(camera: Camera) -> Lens:
+    resampler = resampler_for(camera, 0)
+    return Lens(resampler.sources, np.array([FOCAL, resampler.working.cx, resampler.working.cy]))
 
 
 def roll_towards(down: np.ndarray, step: int) -> int | None:

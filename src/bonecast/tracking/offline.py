@@ -1,5 +1,6 @@
 """Fit one skeleton to each person in a recording, a few seconds at a time."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,10 +11,11 @@ from bonecast.floor.stance import Stance
 from bonecast.forecast.crowd import SceneCrowd
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
+from bonecast.geometry import rigid
 from bonecast.geometry.rotations import from_matrix, inverse, multiply
 from bonecast.kinematics.fit import Fit, Sightings, fit_skeleton
 from bonecast.scene.anatomy import bone_lengths, skeleton_lengths
-from bonecast.scene.body import UNTIMED, Body
+from bonecast.scene.body import UNTIMED, Body, carried
 from bonecast.scene.contacts import FEET
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import MAX_SMOOTHING, SAME_TIME, SMOOTHING, Y_DOWN, elapsed
@@ -51,7 +53,7 @@ def smooth_offline(
     feet stay put. Short gaps are filled with bodies that have nothing `seen`, and no `confidence`.
     A joint that is missing for longer stays missing.
 
-    Give it the scenes of a `Tracker(smoothing=0)`, or those of a saved file, in either space. It
+    Give it the scenes of a `Tracker(smoothing=0)`, or those of a saved file, in any space. It
     reads up to 240 frames ahead, and holds no more. If `scenes` fails, those already read still
     come out before the error.
 
@@ -60,7 +62,7 @@ def smooth_offline(
         predictor: The method for the new bodies' `velocities` and `predict`.
     """
     check_option("smoothing, in seconds,", smoothing, 0.001, MAX_SMOOTHING)
-    return _with_motion(_fitted(scenes, smoothing), SceneCrowd(predictor or Predictor()))
+    return _with_motion(_fitted_in_room(scenes, smoothing), SceneCrowd(predictor or Predictor()))
 
 
 def with_skipped_frames(scenes: Iterable[Scene]) -> Iterator[Scene]:
@@ -83,6 +85,24 @@ def _with_motion(scenes: Iterator[Scene], crowd: SceneCrowd) -> Iterator[Scene]:
             for body in scene.bodies
         ]
         yield scene.replace(bodies=bodies)
+
+
+def _fitted_in_room(scenes: Iterable[Scene], smoothing: float) -> Iterator[Scene]:
+    """People are fitted in axes that stay put, and then go back to each scene's own."""
+    given = deque[Scene]()
+
+    def in_room() -> Iterator[Scene]:
+        for scene in scenes:
+            given.append(scene)
+            yield scene.in_room()
+
+    for fitted in _fitted(in_room(), smoothing):
+        scene = given.popleft()
+        if (pose := scene.to_room) is not None:
+            fitted = scene.replace(bodies=carried(fitted.bodies, rigid.invert(pose), is_level=True))
+        elif scene.space == "map":
+            fitted = scene.replace(bodies=fitted.bodies)
+        yield fitted
 
 
 def _fitted(scenes: Iterable[Scene], smoothing: float) -> Iterator[Scene]:

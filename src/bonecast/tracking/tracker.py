@@ -19,7 +19,9 @@ from bonecast.detection.presets import preset_named
 from bonecast.events.log import EventLog
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
+from bonecast.geometry import rigid
 from bonecast.jit import announce_compiling
+from bonecast.scene.body import carried
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.limits import Limits, Zone
@@ -29,7 +31,7 @@ from bonecast.scene.scene import Scene, View
 from bonecast.scene.timestamps import TimeCheck
 from bonecast.system.concurrency import ThreadPool
 from bonecast.system.errors import BonecastError
-from bonecast.tracking.bumps import BumpWatcher
+from bonecast.tracking.agreement import Agreement
 from bonecast.tracking.clocks import Clocks, clock_evidence
 from bonecast.tracking.confidence import refute
 from bonecast.tracking.figures import Figures, Shot
@@ -82,6 +84,7 @@ class Tracker:
         near, far: People whose chest is nearer or farther, in metres, are ignored. Lowering `far`
             saves time in a deep room.
         zone: People whose chest is outside `(xmin, xmax, ymin, ymax, zmin, zmax)` are ignored.
+            If the camera moves, it stays in the first frame's axes.
         max_people: Only so many of the nearest are kept, from 1 to 20.
         smoothing: The seconds over which a slow joint is averaged, up to 2; a still one gets
             twice that, and a fast one far less. More is steadier, but lags. 0 turns it off.
@@ -140,7 +143,8 @@ class Tracker:
         self._ages, self._trust = self._cameras["age"], self._cameras["is_trusted"]
         nearness = (1, 1, 1) if self._is_rig else (0, 0, 1)
         own = 0 if chosen.fits_bodies else smoothing
-        self._tracks = Tracks(len(poses), limits, nearness, own, method, self._is_followed)
+        eye = np.eye(4) if self._is_rig else self._cameras["pose"][0]
+        self._tracks = Tracks(len(poses), limits, eye, nearness, own, method, self._is_followed)
         self._frame_count, self._close_ups = 0, CloseUpLog()
         self.gestures = _watcher_of(gestures)
         self._figures = Figures(self._tracks.table, chosen.fits_bodies, float(smoothing))
@@ -201,7 +205,7 @@ class Tracker:
         self._sources = list(map(self._sources_for, self._views))
         self._frames: list[DepthFrame | None] = [None] * len(self._views)
         self._clocks, self._events = Clocks(len(self._views)), EventLog()
-        self._bumps = BumpWatcher(self._poses) if len(self._views) > 1 else None
+        self._agreement = Agreement(len(self._views)) if len(self._views) > 1 else None
         self._witness: Mounting | None = None
         self._checked, self._index = -math.inf, -1
 
@@ -238,8 +242,8 @@ class Tracker:
         for camera in fresh:
             refute(views[camera].sightings, views[camera].image)
         rows = tracks.update(self._cameras, time, step)
-        if self._bumps is not None and time - self._checked >= _CHECK_TIME:
-            self._check_rig(self._bumps, frames, step)
+        if self._agreement is not None and time - self._checked >= _CHECK_TIME:
+            self._check_rig(self._agreement, frames, step)
         lap("tracking")
         scene = self._scene(frames, rows)
         return self.gestures.watch(scene) if self.gestures else scene
@@ -256,14 +260,14 @@ class Tracker:
             view.note_verdicts(source, missed, self._sources[camera][source].weigh(missed))
         view.looked[source] = view.clock
 
-    def _check_rig(self, bumps: BumpWatcher, frames: Moment, step: float) -> None:
-        """Leave out cameras that have moved, and correct the clocks."""
+    def _check_rig(self, agreement: Agreement, frames: Moment, step: float) -> None:
+        """Leave out cameras that disagree, and correct the clocks."""
         tracks, time = self._tracks, self._clocks.time
         if 0 < step <= MAX_STEP:
             evidence = clock_evidence(tracks.table, tracks.sightings, self._cameras)
             self._clocks.correct(evidence, time - self._checked)
-        bumps.check(tracks.sightings, frames, time)
-        self._trust[:], self._checked = bumps.trust, time
+        agreement.check(tracks.sightings, frames, self._views)
+        self._trust[:], self._checked = agreement.trust, time
 
     def _scene(self, frames: Moment, rows: list[int]) -> Scene:
         time, trust = self._clocks.time, self._trust.tolist()
@@ -288,8 +292,8 @@ class Tracker:
             if frame is not None:
                 poses = [mounting.to_camera(body.positions) for body in bodies]
                 if frames[camera] is not None:
-                    mounting.note_floor(frame, poses)
-                rotation = None if mounting.is_origin else mounting.pose[:3, :3]
+                    mounting.note(frame, poses, self._views[camera].sightings)
+                rotation = None if mounting.is_origin else mounting.place[:3, :3]
                 for n, body in enumerate(bodies if trust[camera] else ()):
                     close_ups[n] += (CloseUp(frame, poses[n], body.confidence, rotation),)
                 images = ForestImages(frame, self._forest, mounting.roll, self._is_shipped)
@@ -297,20 +301,27 @@ class Tracker:
                 floors.append(mounting.floor)
             if self._is_rig:
                 when = self._clocks.times[camera]
-                views.append(View(frame, self._poses[camera], when, not trust[camera], images))
+                views.append(View(frame, mounting.place, when, not trust[camera], images))
             if not camera:  # the scene has the first camera's images, if it has its axes
-                shown = (frame, images) if mounting.is_origin and trust[0] else (None, None)
+                has_axes = not self._is_rig or (mounting.is_origin and trust[0])
+                shown = (frame, images) if has_axes else (None, None)
         self._close_ups.attach(bodies, close_ups, time)
         floor = floors[0] if len(floors) == 1 else partial(_first_floor, floors)
+        events, travel = self._events.add(time, bodies, floor), None
+        if not (self._is_rig or mounting.is_origin):  # results are in each frame's own axes
+            travel, floor = mounting.place, mounting.own_floor
+            bodies = carried(bodies, rigid.invert(travel), is_level=True)
         return Scene(
             bodies=bodies,
             time=time,
             index=self._next_index(frames[0]),
             floor=floor,
-            events=self._events.add(time, bodies, floor),
+            events=events,
             frame=shown[0],
             images=shown[1],
             views=tuple(views),
+            travel=travel,
+            start=None if self._is_rig else mounting.start,
         )
 
     def _next_index(self, frame: DepthFrame | None) -> int:

@@ -63,7 +63,7 @@ class Tracks:
 
     Args:
         is_followed: Whether a follower carries poses on, and judges those that disagree.
-        nearness: For each axis, its weight in who is nearest.
+        eye, nearness: The `(4, 4)` pose from which people are near, and each of its axes' weight.
 
     Attributes:
         table: `(MAX_TRACKS,)` of `TRACK`.
@@ -74,6 +74,7 @@ class Tracks:
         self,
         cameras: int,
         limits: Limits,
+        eye: np.ndarray,
         nearness: Sequence[float],
         smoothing: float,
         predictor: Predictor,
@@ -84,6 +85,7 @@ class Tracks:
         self._limits, self._smoothing, self._predictor = limits, float(smoothing), predictor
         zone = np.reshape(limits.zone or (-math.inf, math.inf) * 3, (3, 2))
         self._bounds, self._is_followed = np.column_stack([zone, nearness]), is_followed
+        self._eye = eye
         names = ("id", "evidence", "output", "tempered", "bone_length")
         self._columns = (*(table[name] for name in names), table["seen"].view(bool))
         self.reset()
@@ -120,7 +122,8 @@ class Tracks:
 
         `cameras` has a `fusion.CAMERA` for each. Returns the rows to show, nearest first.
         """
-        settings = self._smoothing, self._is_followed, self._bounds, self._limits.max_people
+        choice = self._bounds, self._eye, self._limits.max_people
+        settings = self._smoothing, self._is_followed, *choice
         return _update(self.table, self.sightings, cameras, time, step, *settings).tolist()
 
     def bodies(
@@ -211,6 +214,7 @@ def _update(
     smoothing_time: float,
     is_followed: bool,
     bounds: np.ndarray,
+    eye: np.ndarray,
     most: int,
 ) -> np.ndarray:
     is_alone = not 0 < step <= MAX_HIDDEN  # no other frame can confirm or refute anybody
@@ -241,7 +245,7 @@ def _update(
         confidence.temper(track, 0.0 if has_turned else min(since, MAX_STEP))
         smoothing.smooth(track, since, has_turned, smoothing_time)
         track["time"], track["is_new"] = time, False
-    return _show(tracks, bounds, most)
+    return _show(tracks, bounds, eye, most)
 
 
 @inline
@@ -271,10 +275,10 @@ def _measure_velocity(
 
 
 @kernel
-def _show(tracks: np.ndarray, bounds: np.ndarray, most: int) -> np.ndarray:
+def _show(tracks: np.ndarray, bounds: np.ndarray, eye: np.ndarray, most: int) -> np.ndarray:
     """Choose the `most` nearest of the confirmed tracks that were measured inside the zone.
 
-    `bounds` has a row for each axis: the zone's two ends, and the axis's weight in nearness.
+    `bounds` has a row for each axis: the zone's two ends, and the `eye`'s axis's weight.
     """
     rows, distances, count = np.empty(len(tracks), np.int64), np.empty(len(tracks)), 0
     for row in range(len(tracks)):
@@ -283,7 +287,10 @@ def _show(tracks: np.ndarray, bounds: np.ndarray, most: int) -> np.ndarray:
         for axis in range(3 * track["is_inside"]):
             chest = track["positions"][CHEST, axis]
             track["is_inside"] &= bounds[axis, 0] <= chest <= bounds[axis, 1]
-            distance += bounds[axis, 2] * chest * chest
+            away = 0.0
+            for along in range(3):
+                away += eye[along, axis] * (track["positions"][CHEST, along] - eye[along, 3])
+            distance += bounds[axis, 2] * away * away
         if track["is_inside"] and track["is_confirmed"]:
             place, count = count, count + 1
             while place and distances[place - 1] > distance:

@@ -103,6 +103,7 @@ class CameraView:
         self.image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
         self.clock = frame.time if frame.has_time else self.clock + _UNTIMED_STEP
         self.step, self._time, self.is_in_doubt = frame.time - self._time, frame.time, False
+        self.mounting.follow(frame, self.clock)
 
     def measured(self) -> np.ndarray:
         """As `MEASUREMENT`s, whom the sources have found in this frame so far."""

@@ -59,6 +59,8 @@ def for_everything(tracker: Callable[..., Any]) -> None:
     for frame in frames:
         covered = DepthFrame(0 * frame.millimetres, frame.camera, frame.time)
         fused.update([frame, frame, covered])
+    shifted = DepthFrame(frames[0].millimetres + 200, frames[0].camera, 0.03)
+    tracker().update_batch([frames[0], shifted])  # as from a camera that has moved
     decode_depth(b"16zP", bytes(2), 1)
     decode_rvl(np.array([1, 1, 0x1000_0000], "<u4").tobytes(), "one hole")
 

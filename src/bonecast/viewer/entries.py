@@ -7,9 +7,9 @@ import numpy as np
 
 from bonecast.drawing.palette import PersonColours
 from bonecast.forecast.tells.live import Tells
-from bonecast.scene.body import Body
+from bonecast.scene.body import MAX_TILT, Body
 from bonecast.scene.floor import Floor
-from bonecast.scene.levelling import MAX_TILT, mounting_of
+from bonecast.scene.levelling import mounting_of
 from bonecast.scene.scene import Event, Scene, View
 from bonecast.tracking.scene_images import ForestImages
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bonecast.export.formats.jsonl import poses_entry
 from bonecast.scene.body import Body, SavedHandsAndHead
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of
@@ -82,7 +83,7 @@ class SceneStore:
         self.timeline.add_people(seconds, entry.colours)
         self.timeline.add_events(seconds, entry.colours, scene.events)
         self.last_seconds, self.most = seconds, max(self.most, len(rows))
-        self.first_floor = self.first_floor or scene.floor
+        self.first_floor = self.first_floor or scene.start_floor
         self.count += 1
         if self._keep and self.count % self._keep == 0 and self.first > self._keep:
             oldest = self.first - self._keep  # since a reader may be well before `first`
@@ -121,6 +122,7 @@ class SceneStore:
             index=facts["index"],
             floor=ground if facts["has_floor"] else None,
             events=facts["events"] and [Event(*event) for event in facts["events"]],
+            **{key: np.array(pose) for key, pose in facts["poses"].items()},
         )
         return Entry(
             position=position,
@@ -153,6 +155,7 @@ def _facts(entry: Entry) -> dict[str, Any]:
         "colours": [entry.colours[body.id] for body in scene.bodies],
         "chances": [entry.chances.get(body.id, {}) for body in scene.bodies],
         "keys": entry.keys,
+        "poses": poses_entry(scene),
     }
 
 

@@ -153,6 +153,11 @@ def open_writer(
     from bonecast.scene.track import About
 
     chosen = FORMATS[format_of(path, format)]
+    if space == "map" and (chosen.is_per_person or chosen.name == "glb"):
+        raise BonecastError(
+            f"{chosen.name.upper()} files need to know which way is up, which the map's axes do "
+            "not tell; leave out `space`, or write CSV or JSON Lines"
+        )
     options = WriteOptions(
         about or About(), space, output_rate, with_orientations, opensim_model, ros_frame
     )

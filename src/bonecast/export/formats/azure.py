@@ -17,6 +17,8 @@ from bonecast.export.formats.jsonl import (
     certainty_entry,
     certainty_in,
     frame_text,
+    poses_entry,
+    poses_in,
 )
 from bonecast.export.writer import Destination, TextWriter, WriteOptions
 from bonecast.kinematics.kinect import AZURE_JOINTS, as_kinect, from_kinect
@@ -70,7 +72,7 @@ class AzureWriter(TextWriter):
             "bodies": bodies,
         }
         if bodies:
-            entry["bonecast"] = camera_entry(scene)
+            entry["bonecast"] = camera_entry(scene) | poses_entry(scene)
         self._emit((",\n" if self._output.pieces else "\n") + frame_text(entry), _TAIL)
 
     def _finish(self) -> None:
@@ -134,7 +136,7 @@ def _scene(entry: Any) -> Scene:
         replace(body, levelling=levelling, **more)
         for body, more in zip(scene.bodies, known, strict=True)
     ]
-    return scene.replace(bodies=people, floor=floor)
+    return scene.replace(bodies=people, floor=floor, **poses_in(dict(entry.get("bonecast", {}))))
 
 
 def _frames(path: Path) -> Iterator[Any]:

@@ -13,18 +13,30 @@ import orjson
 
 from bonecast.export.formats.contents import UNUSED, Contents, Hints, naming_of, scene_of
 from bonecast.export.writer import Destination, TextWriter, WriteOptions
+from bonecast.geometry import rigid
+from bonecast.geometry.rotations import from_matrix, to_matrix, unit
 from bonecast.scene.body import Body, SavedMotion
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of, mounting_of
 from bonecast.scene.scene import SPACES, Scene, Space
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
-from bonecast.scene.table import FARTHEST, Row, Rows, column_runs, read_groups, read_rows
+from bonecast.scene.table import (
+    FARTHEST,
+    FARTHEST_TRAVELLED,
+    Row,
+    Rows,
+    column_runs,
+    read_groups,
+    read_rows,
+)
 from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 
 COLUMNS = ("frame", "time", "person", "joint", "x", "y", "z", "confidence", "seen", "space")
 FLOOR_COLUMNS = ("camera_height", "camera_pitch", "camera_roll")
 AHEAD_COLUMNS = ("ahead", "vx", "vy", "vz", "ahead_x", "ahead_y", "ahead_z")
+POSE_COLUMNS = ("travel", "start")
+"""The last in each row. A cell is `x y z qx qy qz qw`, or empty where the scene has None."""
 
 # Only in files that need them: the first frame if nobody is in it, and `About.is_offline`.
 _FIRST_COLUMNS, _OFFLINE = ("first_frame", "first_time"), "offline"
@@ -49,16 +61,17 @@ class CsvWriter(TextWriter):
         offline: bool = False,
     ) -> None:
         columns = COLUMNS + FLOOR_COLUMNS + (() if ahead is None else AHEAD_COLUMNS)
-        super().__init__(path, ",".join(columns + (_OFFLINE,) * offline) + "\n", space, ahead)
-        self._ending = ",1" * offline + "\n"
+        self._columns, self._ending = columns + (_OFFLINE,) * offline, ",1" * offline
+        super().__init__(path, ",".join(self._columns + POSE_COLUMNS) + "\n", space, ahead)
         self._first: tuple[int, float] | None = None
 
     def _add(self, scene: Scene) -> None:
         first = self._first = self._first or (scene.index, scene.time)
         if scene.bodies and not self._output.pieces and scene.index != first[0]:
-            self._header = f"{self._header[:-1]},{','.join(_FIRST_COLUMNS)}\n"
-            self._ending = f"{self._ending[:-1]},{first[0]},{first[1]}\n"
-        place, ending = f"{scene.space},{_camera_cells(scene)}", self._ending
+            self._header = ",".join(self._columns + _FIRST_COLUMNS + POSE_COLUMNS) + "\n"
+            self._ending += f",{first[0]},{first[1]}"
+        place = f"{scene.space},{_camera_cells(scene)}"
+        ending = f"{self._ending},{_pose_cell(scene.travel)},{_pose_cell(scene.start)}\n"
         frame = f"{scene.index},{scene.time}"
         rows = []
         for body in scene.bodies:
@@ -91,6 +104,13 @@ def _camera_cells(scene: Scene) -> str:
     return f",{mounting.pitch},{mounting.roll}" if mounting else ",,"
 
 
+def _pose_cell(pose: np.ndarray | None) -> str:
+    if pose is None:
+        return ""
+    numbers = (*pose[:3, 3], *np.roll(from_matrix(pose[:3, :3]), -1))
+    return " ".join(f"{number:z.7f}" for number in numbers)
+
+
 def _cells(*columns: np.ndarray) -> list[str]:
     """Each joint's numbers as `repr` gives them, which read back exactly; empty if not finite."""
     table = np.ascontiguousarray(np.column_stack(columns), float)
@@ -101,8 +121,8 @@ def _cells(*columns: np.ndarray) -> list[str]:
     return rows
 
 
-_REQUIRED, _OPTIONAL = COLUMNS[:7], (*COLUMNS[7:], *FLOOR_COLUMNS, *AHEAD_COLUMNS)
-_OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS)  # the same in all rows of a frame
+_REQUIRED, _OPTIONAL = COLUMNS[:7], (*COLUMNS[7:], *FLOOR_COLUMNS, *AHEAD_COLUMNS, *POSE_COLUMNS)
+_OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS, *POSE_COLUMNS)  # the same in all its rows
 _FIRST_ROWS = 500  # more than one frame of 20 people has
 
 
@@ -128,7 +148,7 @@ def open_csv(path: Path, hints: Hints, *, any_order: bool = False) -> Contents:
             if not position and first[0].number(_FIRST_COLUMNS[1]) < scene.time:
                 index, time = first[0].whole(_FIRST_COLUMNS[0]), first[0].number(_FIRST_COLUMNS[1])
                 if index < scene.index:
-                    yield scene_of(index, time, {}, scene.space)
+                    yield scene_of(index, time, {}, scene.space).replace(start=scene.start)
             yield scene
 
     return Contents(
@@ -180,6 +200,7 @@ class _Facts(NamedTuple):
     ahead: float | None
     place: Floor | None
     has_height: bool
+    poses: tuple[tuple[float, ...], ...]  # for `POSE_COLUMNS`, seven numbers or none
 
 
 class _FrameRows:
@@ -211,7 +232,7 @@ class _FrameRows:
             if joint != UNUSED:
                 self._taken.add((person, joint))
                 places[person].append(n)
-        values = self._values(rows, farthest)
+        values = self._values(rows, FARTHEST_TRAVELLED if any(self.facts.poses) else farthest)
         for person, own in places.items():
             if person not in self._people:
                 self._people[person] = np.full((JOINT_COUNT, 11), np.nan)
@@ -226,13 +247,13 @@ class _FrameRows:
         is_odd = (np.abs(values) > farthest).any(axis=0) | (np.abs(values[3] - 0.5) > 0.5)
         for n in is_odd.nonzero()[0].tolist():
             rows[n].point("xyz", farthest)
-            rows[n].point(AHEAD_COLUMNS[1:], 1e5)
+            rows[n].point(AHEAD_COLUMNS[1:], max(farthest, 1e5))
             if abs((confidence := values[3, n]) - 0.5) > 0.5:
                 raise rows[n].error(f"confidence is {confidence:g}; give a number from 0 to 1")
         return values
 
     def scene(self) -> Scene:
-        time, space, ahead, place, has_height = self.facts
+        time, space, ahead, place, has_height, poses = self.facts
         levelling = levelling_of(place) if space == "camera" else None
         bodies = [
             Body(
@@ -246,7 +267,12 @@ class _FrameRows:
             for person, values in self._people.items()
         ]
         floor = place if has_height else None
-        return Scene(index=self._index, time=time, bodies=bodies, floor=floor, space=space)
+        scene = Scene(index=self._index, time=time, bodies=bodies, floor=floor, space=space)
+        scene.travel, scene.start = (
+            rigid.compose(to_matrix(unit(np.roll(pose[3:], 1))), pose[:3]) if pose else None
+            for pose in poses
+        )
+        return scene
 
 
 def _facts(row: Row) -> _Facts:
@@ -259,7 +285,19 @@ def _facts(row: Row) -> _Facts:
         floor = None if all(map(math.isnan, place)) else Floor(height if has_height else 0, *angles)
     except BonecastError as error:
         raise row.error(str(error)) from None
-    return _Facts(time, _space(row), _ahead(row), floor, has_height)
+    poses = tuple(_pose(row, column) for column in POSE_COLUMNS)
+    return _Facts(time, _space(row), _ahead(row), floor, has_height, poses)
+
+
+def _pose(row: Row, column: str) -> tuple[float, ...]:
+    if not (text := row.texts([column])[0]):
+        return ()
+    with suppress(ValueError):
+        numbers = tuple(map(float, text.split()))
+        is_whole = len(numbers) == 7 and all(abs(n) < FARTHEST_TRAVELLED for n in numbers)
+        if is_whole and abs(math.hypot(*numbers[3:]) - 1) < 0.01:
+            return numbers
+    raise row.error(f"{column} is {text[:40]!r}; give x y z qx qy qz qw, or leave it empty")
 
 
 def _space(row: Row) -> Space:

@@ -1,6 +1,7 @@
 """Tracks as JSON Lines: a header, then a line for each frame."""
 
 import json
+import math
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.metadata import version
@@ -12,6 +13,7 @@ import orjson
 
 from bonecast.export.formats.contents import Contents, Hints
 from bonecast.export.writer import Destination, TextWriter, WriteOptions, measured_positions
+from bonecast.geometry.rigid import checked_pose
 from bonecast.kinematics.angles import angles_of
 from bonecast.scene.body import Body, SavedHandsAndHead, SavedMotion
 from bonecast.scene.bone_rotations import relative_to
@@ -19,7 +21,7 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of, mounting_of
 from bonecast.scene.scene import Event, Scene, Space, checked_space
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, PARENTS
-from bonecast.scene.table import FARTHEST
+from bonecast.scene.table import FARTHEST, FARTHEST_TRAVELLED
 from bonecast.scene.track import About
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import text_errors
@@ -65,6 +67,7 @@ def frame_entry(
         "frame": scene.index,
         "time": scene.time,
         **camera_entry(scene),
+        **poses_entry(scene),
         "bodies": [
             _body_entry(body, scene.space, ahead, with_orientations) for body in scene.bodies
         ],
@@ -89,6 +92,18 @@ def camera_in(entry: dict[str, Any]) -> tuple[Floor | None, np.ndarray | None]:
     floor = None if floor is None else Floor(*map(floor.get, ("height", "pitch", "roll")))
     mounting = None if mounting is None else Floor(0, *map(mounting.get, ("pitch", "roll")))
     return floor, levelling_of(floor or mounting)
+
+
+def poses_entry(scene: Scene) -> dict[str, object]:
+    """For a camera that has moved, or whose poses were given."""
+    poses = {"travel": scene.travel, "start": scene.start}
+    return {key: pose.tolist() for key, pose in poses.items() if pose is not None}
+
+
+def poses_in(entry: dict[str, Any]) -> dict[str, Any]:
+    """A `poses_entry` as arguments for `Scene`."""
+    keys = [key for key in ("travel", "start") if entry.get(key) is not None]
+    return {key: checked_pose(entry[key], key, math.inf) for key in keys}
 
 
 def certainty_entry(body: Body) -> dict[str, object]:
@@ -222,7 +237,9 @@ def _scene(entry: dict[str, Any], space: Space, ahead: float | None) -> Scene:
     events = _part(entry, "events", list)
     if not all(isinstance(event, dict) for event in events or ()):
         raise _bad(entry, "events", "a list of objects")
-    people = [_body(body, ahead, levelling if space == "camera" else None) for body in bodies]
+    poses, levelling = poses_in(entry), levelling if space == "camera" else None
+    farthest = FARTHEST_TRAVELLED if poses else FARTHEST
+    people = [_body(body, ahead, levelling, farthest) for body in bodies]
     if len({body.id for body in people}) < len(people):
         raise BonecastError("two bodies have the same person number; delete one")
     return Scene(
@@ -232,6 +249,7 @@ def _scene(entry: dict[str, Any], space: Space, ahead: float | None) -> Scene:
         floor=floor,
         space=space,
         events=None if events is None else [_event(event) for event in events],
+        **poses,
     )
 
 
@@ -243,14 +261,16 @@ def _event(event: dict[str, Any]) -> Event:
     return Event(event["name"], _whole(event, "person"), *details)
 
 
-def _body(body: dict[str, Any], ahead: float | None, levelling: np.ndarray | None) -> Body:
+def _body(
+    body: dict[str, Any], ahead: float | None, levelling: np.ndarray | None, farthest: float
+) -> Body:
     motion = SavedMotion()
     if "predicted" in body:
         keys = "velocities", "predicted"
         motion = SavedMotion(ahead, *(_array(body, k, (JOINT_COUNT, 3), -1e30, 1e30) for k in keys))
     return Body(
         id=_whole(body, "person"),
-        positions=_array(body, "positions", (JOINT_COUNT, 3), -FARTHEST, FARTHEST),
+        positions=_array(body, "positions", (JOINT_COUNT, 3), -farthest, farthest),
         **certainty_in(body),
         motion=motion,
         hands_and_head=_hands_and_head(body),

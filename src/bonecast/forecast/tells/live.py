@@ -12,6 +12,7 @@ from bonecast.forecast.history import History
 from bonecast.forecast.predictor import Predictor, SkeletonInput
 from bonecast.forecast.tells import SURE
 from bonecast.forecast.tells.model import Caller, TellModel, read_cues, read_path, softmax
+from bonecast.geometry import rigid
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import Leveller, is_same_turn
@@ -73,11 +74,13 @@ class Tells:
         return dict(zip(self.outcomes, chances.tolist(), strict=True))
 
     def observe(self, scene: Scene, body: Body) -> dict[str, float]:
-        """`update` with one of the next scene's bodies, in either space and from any mounting."""
-        turn = self._leveller(scene.replace(floor=self._floor) if self._floor else scene)
+        """`update` with one of the next scene's bodies, in any space and from any mounting."""
+        turn = self._leveller(scene.with_start_floor(self._floor) if self._floor else scene)
         if not is_same_turn(turn, self._turn):
             self._crowd, self._input, self._turn = Crowd(Predictor()), SkeletonInput(), turn
-        positions = body.positions if turn is None else body.positions @ turn.T
+        pose = scene.to_room
+        positions = body.positions if pose is None else rigid.apply(pose, body.positions)
+        positions = positions if turn is None else positions @ turn.T
         return self.update(positions, scene.time, body.id)
 
     def watch(self, scene: Scene) -> Scene:

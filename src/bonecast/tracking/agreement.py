@@ -1,7 +1,8 @@
-"""Notice a camera of a rig that has moved since it was calibrated.
+"""Leave out a camera of a rig that is not where it is thought to be.
 
-Two cameras are at odds when they keep putting the same people in different places. The one to blame
-is at odds with most others, or has a view of the room that has changed since they last agreed.
+Odometry puts a bumped camera right, but cannot see a move before the run, or one without a room in
+view. Two cameras are at odds when they keep putting the same people in different places. The one to
+blame is at odds with most others, or has just lost its way.
 """
 
 import logging
@@ -15,13 +16,12 @@ from bonecast.detection.forest.working_image import (
     HOLE,
     WorkingImage,
     depth_at,
-    resampler_for,
-    unresampled,
 )
 from bonecast.detection.measurements import trunk_gap
 from bonecast.geometry import rigid
 from bonecast.jit import kernel
-from bonecast.scene.frame import DepthFrame, changed_share
+from bonecast.scene.frame import DepthFrame
+from bonecast.tracking.view import CameraView
 
 _AT_ODDS, _AGREED = 0.1, 0.07
 """Metres between two cameras' people from which one is left out, and under which it is taken back.
@@ -31,40 +31,35 @@ _FAR_OFF = 0.25
 _CHECKS = 15
 """In the running mean of the gaps, which starts from 4 that agree. More is slower to notice, and
 raises fewer false alarms."""
-_CHANGED_DEPTH, _CHANGED_VIEW = 0.02, 0.5
-"""The share of itself by which a reading must change, and the share of the usually steady
-readings that do so in a bump, which is then believed at once. Higher ignores more noise and
-passers-by, and more bumps."""
+_SUSPECT = 2.0  # seconds after a camera has lost its way, in which one gap is proof
 _CLEAR_BEHIND = 0.4  # metres behind a trunk from which a camera has seen through it
-_SAMPLES_A_SIDE, _SNAPSHOT_TIME = 32, 1.0
 
 _log = logging.getLogger("bonecast")
 
 
-class BumpWatcher:
-    """For cameras at `poses`, which take their axes to the room's.
+class Agreement:
+    """For so many cameras.
 
     Attributes:
         trust: For each camera, 1, or 0 while it is left out.
     """
 
-    def __init__(self, poses: np.ndarray) -> None:
-        count = len(poses)
-        self.trust, self._inverses = np.ones(count), rigid.invert(poses)
+    def __init__(self, count: int) -> None:
+        self.trust = np.ones(count)
         self._gaps, self._checks = np.zeros((2, count, count))
-        self._snapshots: list[np.ndarray | None] = [None] * count
-        self._snapshot_time = -np.inf
-        self._usual_changes = np.ones(count)  # between each camera's last snapshots; 1 if unknown
 
     def check(
-        self, sightings: np.ndarray, frames: Sequence[DepthFrame | None], time: float
+        self,
+        sightings: np.ndarray,
+        frames: Sequence[DepthFrame | None],
+        views: Sequence[CameraView],
     ) -> None:
         """Weigh the tracks' `sightings` after an update. Call it about ten times a second."""
         gaps, unshared = _compare(sightings)
         for row, camera, other in unshared.tolist():
-            if frame := frames[other]:
-                image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
-                if sees_through(image, self._inverses[other], sightings[camera, row]["placed"]):
+            if frames[other]:
+                back = rigid.invert(views[other].mounting.place)
+                if sees_through(views[other].image, back, sightings[camera, row]["placed"]):
                     gaps[camera, other] = gaps[other, camera] = _FAR_OFF
         if gaps.max() < 0:
             return
@@ -72,26 +67,19 @@ class BumpWatcher:
         self._checks += is_measured
         self._gaps += is_measured * (gaps - self._gaps) / np.minimum(self._checks + 4, _CHECKS)
         if gaps.max() > _AT_ODDS or not self.trust.all():
-            changes = np.array([self._change(n, frame) for n, frame in enumerate(frames)])
-            changes = (changes - self._usual_changes).clip(0) / (1.01 - self._usual_changes)
-            is_bumped = (changes > _CHANGED_VIEW) & (self.trust > 0)
+            is_lost = np.array([view.clock - view.mounting.lost_at < _SUSPECT for view in views])
+            is_bumped = is_lost & (self.trust > 0)
             is_proof = (gaps > _AT_ODDS) & (is_bumped | is_bumped[:, None])
             self._gaps[is_proof] = np.maximum(gaps, self._gaps)[is_proof]
-            self._judge(changes)
-        elif time - self._snapshot_time > _SNAPSHOT_TIME or self._usual_changes.max() == 1:
-            self._snapshot_time = time
-            for n, frame in enumerate(frames):
-                if frame and is_measured[n].any():
-                    if self._snapshots[n] is not None:
-                        self._usual_changes[n] = self._change(n, frame)
-                    self._snapshots[n] = _coarse(frame).copy()
+            has_moved = np.array([view.mounting.has_moved for view in views])
+            self._judge(is_lost + 0.5 * has_moved)
 
-    def _judge(self, changes: np.ndarray) -> None:
+    def _judge(self, suspicion: np.ndarray) -> None:
         """Leave out the likeliest culprit, until no two of the rest are at odds."""
-        was_out, trust = self.trust == 0, np.ones(len(changes))
+        was_out, trust = self.trust == 0, np.ones(len(suspicion))
         at_odds = self._gaps > np.where(was_out | was_out[:, None], _AGREED, _AT_ODDS)
         blame = self._gaps.sum(axis=1) / np.maximum((self._checks > 0).sum(axis=1), 1) / _FAR_OFF
-        blame += 2 * np.maximum(changes - _CHANGED_VIEW / 2, 0) + 0.2 * was_out
+        blame += suspicion + 0.2 * was_out
         blame += 1e-6 * np.arange(len(blame))  # the first camera's axes are the last to go
         while at_odds.any():
             culprit = np.where(at_odds.any(axis=1), blame, -1).argmax()
@@ -104,18 +92,6 @@ class BumpWatcher:
                 "out. Put it back, or calibrate the rig again."
             )
         self.trust = trust
-
-    def _change(self, camera: int, frame: DepthFrame | None) -> float:
-        """The share of a camera's readings that differ from its snapshot's."""
-        before = self._snapshots[camera]
-        if frame is None or before is None or before.shape != (after := _coarse(frame)).shape:
-            return 0.0
-        return changed_share(before, after, _CHANGED_DEPTH)
-
-
-def _coarse(frame: DepthFrame) -> np.ndarray:
-    step = max(frame.camera.height // _SAMPLES_A_SIDE, 1)
-    return frame.millimetres[::step, ::step]
 
 
 @kernel
