@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bonecast import BonecastError, Predictor
 from bonecast.forecast.predictor import METHODS
-from bonecast.kinematics import as_kinect
+from bonecast.kinematics import REST_POSE, as_kinect
 from tests.helpers import poses
 from tests.helpers.walkers import STANDING, exercising
 
@@ -200,3 +200,14 @@ def test_a_joint_given_as_zeros_is_missing():
 def test_a_kinects_joint_order_is_refused(layout):
     with pytest.raises(BonecastError, match=rf"from_kinect\(positions, '{layout}'\)"):
         Predictor().update(as_kinect(poses.pose(STANDING), layout).positions, 0.0)
+
+
+def test_a_walker_walks_on_beyond_a_second_and_does_not_rise():
+    predictor, pose = Predictor(), REST_POSE * (1, -1, -1)
+    for time in np.arange(46) / 30:
+        predictor.update(pose + (0, 0, -1.2 * time), time)
+    start, one, two = (predictor.predict(seconds)[0] for seconds in (0, 1, 2))
+    assert (two - one)[2] < 0.7 * (one - start)[2] < 0
+    assert abs(two - one)[1] < 0.03
+    spreads = [np.diag(predictor.forecast(seconds).covariances[0]) for seconds in (1, 2)]
+    assert (spreads[1] / spreads[0])[2] > 2 * (spreads[1] / spreads[0])[1]

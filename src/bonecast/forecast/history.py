@@ -119,7 +119,9 @@ class Memory:
 _LAG_SECONDS = LAGS / RATE
 _WINDOW = float(_LAG_SECONDS[-1])
 _KNOTS: list[float] = (KNOTS / RATE).tolist()
-_FADE = 0.5  # seconds over which a body slows down beyond the last knot
+_FADE, _GROWTH = np.array([4, 0.5, 4]), np.array([1.5, 0.75, 1.5])
+"""Beyond the last knot, for each axis: the seconds over which a body slows down, and the power of
+the horizon by which errors grow. People keep walking, but they do not keep rising."""
 
 
 class History:
@@ -173,15 +175,15 @@ class History:
         positions, rotation, output = self._output
         move = _between_knots(output.moves, seconds)
         if seconds > _KNOTS[-1]:
-            drift = (move - output.moves[-2])[:TRUNK_JOINTS].mean(axis=0) / (
-                _KNOTS[-1] - _KNOTS[-2]
-            )
-            move = move - drift * _FADE * math.expm1((_KNOTS[-1] - seconds) / _FADE)
+            before, last = output.moves[-2:, :TRUNK_JOINTS].mean(axis=1)
+            drift = (last - before) / (_KNOTS[-1] - _KNOTS[-2])
+            drift[::2] = (drift + last / _KNOTS[-1])[::2] / 2  # the mean pace is steadier
+            move = move - drift * _FADE * np.expm1((_KNOTS[-1] - seconds) / _FADE)
         return positions + move @ rotation
 
     def forecast(self, seconds: float) -> Forecast:
         _, rotation, output = self._output
-        growth = max(seconds / _KNOTS[-1], 1) ** 0.75
+        growth = max(seconds / _KNOTS[-1], 1) ** _GROWTH
         deviations = _between_knots(output.deviations, max(seconds, _KNOTS[0])) * growth
         stretches = _between_knots(np.abs(output.stretches), seconds) * growth
         stretches = np.copysign(stretches, _between_knots(output.moves, seconds))
