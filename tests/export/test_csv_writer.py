@@ -9,7 +9,8 @@ from bonecast.floor import Floor
 from bonecast.scene.skeleton import JOINTS
 
 HEADER = (
-    "frame,time,person,joint,x,y,z,confidence,seen,space,camera_height,camera_pitch,camera_roll"
+    "frame,time,person,joint,x,y,z,confidence,seen,space,camera_height,camera_pitch,camera_roll,"
+    "travel,start"
 )
 
 
@@ -22,8 +23,8 @@ def test_rows_have_the_documented_form(capsys, random_body):
     lines = capsys.readouterr().out.splitlines()
     assert lines[:3] == [
         HEADER,
-        "7,0.25,4,pelvis,0.125,-0.25,2.5,0.875,1,camera,1.2,10.0,0.0",
-        "7,0.25,4,chest,,,,,0,camera,1.2,10.0,0.0",
+        "7,0.25,4,pelvis,0.125,-0.25,2.5,0.875,1,camera,1.2,10.0,0.0,,",
+        "7,0.25,4,chest,,,,,0,camera,1.2,10.0,0.0,,",
     ]
     assert tuple(line.split(",")[3] for line in lines[1:]) == JOINTS
 

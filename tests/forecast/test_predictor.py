@@ -205,7 +205,7 @@ def test_a_kinects_joint_order_is_refused(layout):
 def test_a_walker_walks_on_beyond_a_second_and_does_not_rise():
     predictor, pose = Predictor(), REST_POSE * (1, -1, -1)
     for time in np.arange(46) / 30:
-        predictor.update(pose + (0, 0, -1.2 * time), time)
+        predictor.update(pose + np.array([0, 0, -1.2 * time]), time)
     start, one, two = (predictor.predict(seconds)[0] for seconds in (0, 1, 2))
     assert (two - one)[2] < 0.7 * (one - start)[2] < 0
     assert abs(two - one)[1] < 0.03

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bonecast import Floor, Scene
-from bonecast.scene.levelling import MAX_TILT, Leveller, levelling_of, mounting_of
+from bonecast.scene.body import MAX_TILT
+from bonecast.scene.levelling import Leveller, levelling_of, mounting_of
 from tests.helpers.mounted import seen_by
 from tests.helpers.walkers import STANDING
 

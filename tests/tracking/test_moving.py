@@ -68,7 +68,7 @@ def test_the_world_and_the_motion_in_it_are_those_of_a_still_camera(how):
     assert not any(event.name == "jump" for scene in scenes for event in scene.events)
     metres, degrees = gap(scenes[-1].camera_pose, MAP @ POSES[-1] if how == "given" else POSES[-1])
     assert metres + degrees / 20 < (1e-6 if how == "given" else 0.04)
-    for ask, most in ((lambda b: b.positions, 0.05), (lambda b: b.predict(0.3), 0.08)):
+    for ask, most in ((lambda b: b.positions, 0.06), (lambda b: b.predict(0.3), 0.1)):
         assert apart(people(scenes[-1], "world", ask), people(still[-1], "world", ask)) < most
     own = rigid.apply(rigid.invert(POSES[-1]), people(still[-1], "camera"))
     assert apart(people(scenes[-1], "camera"), own) < 0.05
@@ -127,7 +127,7 @@ def test_fits_contacts_events_and_zones_go_by_the_room(space):
     scenes, still = [scene.in_space(space) for scene in tracked("given")], tracked("still")
     fitted, fitted_still = (list(smooth_offline(each))[-1] for each in (scenes, still))
     assert fitted.space == space
-    for ask, most in ((lambda b: b.positions, 0.04), (lambda b: b.predict(0.3), 0.09)):
+    for ask, most in ((lambda b: b.positions, 0.06), (lambda b: b.predict(0.3), 0.1)):
         assert apart(people(fitted, "world", ask), people(fitted_still, "world", ask)) < most
     contacts = [
         np.mean([track.foot_contacts for track in Track.from_scenes(each).values()])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bonecast.floor.alignment import PATCHES, Lens, align, changed_share, find_patches
+from bonecast.floor.alignment import PATCH, PATCHES, Lens, align, changed_share, find_patches
 from bonecast.geometry import rigid
 
 _LEAST_PATCHES = PATCHES // 8
@@ -22,12 +22,15 @@ _LEAST_BREADTH = 0.25
 """Metres: the standard deviation, across their longest direction, of the patches that speak for a
 first motion. Lower takes an unnoticed person, or a door, for the room."""
 _AGREEING = 0.4  # the least share of the patches in view that a motion must explain
-_MOST_NOISE = 3.0  # times what a key frame's own roughness tells
+_SEEN_THROUGH = 0.12  # the most that may then be empty space, as where somebody unnoticed stood
+_MOST_NOISE, _NOISIER = 3.0, 1.75
+"""Times what a key frame's own roughness tells, and for a first motion what still frames showed."""
 _PAUSE = 1.0  # seconds for which a key frame, or a verdict on it, will do
 _LEAST_OVERLAP = 0.75
 """The share of its patches in view under which a key frame is renewed. Higher drifts sooner."""
 _SLACKS = np.array([0.06, 0.03, 0.015, 0.006, 0.0, 0.0])
 _FIRST_SLACKS = np.array([0.2, 0.2, 0.15, 0.1, 0.1, 0.06, *_SLACKS])
+_NO_PATCHES = np.zeros(0, PATCH)
 _NO_STEPS, _ORIGIN = np.zeros(0), np.eye(4)
 
 
@@ -42,15 +45,15 @@ class Odometry:
     """
 
     def __init__(self) -> None:
-        self._patches = self._sentinels = np.zeros(0)
+        self._patches = self._sentinels = _NO_PATCHES
         self._since_key, self._velocity = _ORIGIN, np.zeros(6)
         self._noise, self._usual_change = 1.0, 0.0
         self._due = self._time = self._keyed = self._checked = self._fitted = -math.inf
-        self.is_moving = self.is_lost = False
+        self.is_moving = self.is_lost = self._was_calm = False
 
     def forget(self) -> None:
         """Take the next frame to be where the last one was."""
-        self._sentinels, self._due, self.is_moving = np.zeros(0), -math.inf, False
+        self._sentinels, self._due, self.is_moving = _NO_PATCHES, -math.inf, False
 
     def wants_key(self) -> bool:
         return self._time >= self._due
@@ -60,6 +63,7 @@ class Odometry:
         patches = self._patches = find_patches(millimetres.reshape(-1), *lens, joints)
         self._keyed = self._checked = self._fitted = self._time = time
         self._since_key, self._usual_change, self._due = _ORIGIN, 0.0, math.inf
+        self._was_calm = False
         if len(patches) >= _LEAST_PATCHES:
             chosen = np.linspace(0, len(patches) - 1, _SENTINELS).astype(int)
             self._sentinels = patches[chosen]
@@ -79,7 +83,7 @@ class Odometry:
         else:
             change = changed_share(self._sentinels, flat, _TOLERANCE * self._noise)
             if change < _STALE:
-                self._fitted = time
+                self._fitted, self._was_calm = time, True
             is_due = change > _ALARM and time - self._checked >= _PAUSE / 2
             if change < self._usual_change + _ALARM and not is_due:
                 self._usual_change += 0.03 * min(change - self._usual_change, 0)
@@ -96,7 +100,8 @@ class Odometry:
         """The pose from the key frame's axes to this one's, if the room as a whole has moved."""
         pose, gaps = self._align(flat, lens, _ORIGIN, np.zeros(6), _FIRST_SLACKS)
         self._checked, self._usual_change = self._time, change
-        if self._explains(gaps):
+        most = min(_NOISIER * self._noise, _MOST_NOISE) if self._was_calm else _MOST_NOISE
+        if self._explains(gaps, most):
             gains = self._gains(flat, lens, gaps)
             witnesses, objectors = self._patches["point"][gains > 0.4], np.sum(gains < -0.4)
             is_clear = gains.mean() > _STARTS and len(witnesses) > _MAJORITY * objectors
@@ -131,13 +136,14 @@ class Odometry:
     ) -> tuple[np.ndarray, np.ndarray]:
         return align(self._patches, flat, *lens, start, motion, slacks, self._noise)
 
-    def _explains(self, gaps: np.ndarray) -> bool:
+    def _explains(self, gaps: np.ndarray, most_noise: float = _MOST_NOISE) -> bool:
         """Whether enough patches fit. Since they also tell how noisy the camera is, learn that."""
         sizes = np.sort(np.abs(gaps[gaps == gaps]))
         if len(sizes) < _LEAST_PATCHES / 2:
             return False
         noise = max(1.9 * float(sizes[int(_AGREEING * len(sizes))]), 1.0)
-        if noise > _MOST_NOISE:
+        is_seen_through = np.count_nonzero(gaps > 6 * noise) > _SEEN_THROUGH * len(sizes)
+        if noise > most_noise or is_seen_through:
             return False
         self._noise += (noise - self._noise) * (1 if noise > self._noise else 0.2)
         return True

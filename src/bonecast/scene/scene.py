@@ -258,11 +258,12 @@ class Scene:
                 f"frame {self.index} has no floor to take it from {self.space} to {space} space; "
                 "give the camera's height and pitch as `floor`"
             )
-        pose = self._camera_to(space) @ rigid.invert(self._camera_to(self.space))
+        pose = self.camera_to(space) @ rigid.invert(self.camera_to(self.space))
         bodies = carried(self.bodies, pose, is_level=(self.space, space) == ("camera", "map"))
         return self.replace(bodies=bodies, space=space)
 
-    def _camera_to(self, space: Space) -> np.ndarray:
+    def camera_to(self, space: Space) -> np.ndarray:
+        """`(4, 4)` from this frame's camera axes to a space's. The world's needs a floor."""
         if space != "world" or (floor := self.floor) is None:
             return self.camera_pose if space == "map" else np.eye(4)
         if self.travel is None:

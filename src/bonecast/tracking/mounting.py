@@ -61,7 +61,8 @@ class Mounting:
         self.place.flags.writeable = False  # scenes share it
         self._inverse, self._floors, self._odometry = rigid.invert(pose), FloorLog(), Odometry()
         self.floor: Callable[[], Floor | None] = lambda: None
-        self.own_floor, self.lost_at = self.floor, -math.inf
+        self.own_floor: Callable[[], Floor | None] = self.floor
+        self.lost_at = -math.inf
         self.start: np.ndarray | None = None
         self._from_map: np.ndarray | None = None
         self._given: np.ndarray | None = None

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bonecast.export.formats.jsonl import poses_entry
+from bonecast.export.formats.jsonl import poses_entry, poses_in
 from bonecast.scene.body import Body, SavedHandsAndHead
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import levelling_of
@@ -122,7 +122,7 @@ class SceneStore:
             index=facts["index"],
             floor=ground if facts["has_floor"] else None,
             events=facts["events"] and [Event(*event) for event in facts["events"]],
-            **{key: np.array(pose) for key, pose in facts["poses"].items()},
+            **poses_in(facts["poses"]),
         )
         return Entry(
             position=position,

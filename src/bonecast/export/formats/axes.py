@@ -77,7 +77,7 @@ def find_axes(
     """
     poses = without_zeros(poses)
     if math.isnan(leg := anatomy.leg_length(poses)):
-        matrix, space = _AXES[layout or kinect or usual]
+        matrix, space = _AXES[layout or kinect or ("world" if usual == "world" else "camera")]
         return Axes(matrix * (0.001 if (layout or kinect) == "azure" else 1), space)
     units = [unit for unit, least in _UNITS.items() if least <= leg * unit <= _LONGEST_LEG]
     if not units:

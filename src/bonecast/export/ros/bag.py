@@ -41,7 +41,7 @@ class McapWriter(Writer):
     holds_events = True
 
     def __init__(self, path: Destination | None, options: WriteOptions) -> None:
-        super().__init__(options.space or "camera", options.about.ahead)
+        super().__init__("world" if options.space == "world" else "camera", options.about.ahead)
         self._topics, self._path = Topics(options.about, options.ros_frame), plain_file(path)
         self._pieces, self._frames = _Pieces(), 0
         self._mcap = ros_package("mcap.writer").Writer(self._pieces, chunk_size=_CHUNK)

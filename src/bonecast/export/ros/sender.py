@@ -26,7 +26,8 @@ class RosSender(Writer):
 
     Args:
         frame: The TF frame of the camera's optical axes. By default, the one that its images name.
-        space: "world" gives people in a frame on the floor, instead of the camera's.
+        space: "world" gives people in a frame on the floor, instead of the camera's. "map" gives
+            the camera's, which TF places in the map.
         about: Its `ahead` is the predictions' horizon, by default 0.3 s.
 
     Raises:
@@ -39,7 +40,7 @@ class RosSender(Writer):
         self, *, frame: str | None = None, space: Space = "camera", about: About | None = None
     ) -> None:
         about = about or About()
-        super().__init__(space, about.ahead)
+        super().__init__("camera" if space == "map" else space, about.ahead)
         self._topics = Topics(about, frame)
         self._last: Scene | None = None
         self._publisher = _Publisher(dds.Node.shared())

@@ -319,11 +319,9 @@ def _vector(values: np.ndarray) -> Any:
 
 def _tf(shot: _Shot, people: list[_Person]) -> Any:
     transforms = [transform for person in people for transform in person.transforms()]
-    if floor := shot.scene.floor:
-        camera_on_floor = rigid.compose(
-            _Z_UP @ floor.rotation @ shot.to_sensor.T, (0, 0, floor.height)
-        )
-        pose = rigid.invert(camera_on_floor)
+    if shot.scene.floor:
+        on_floor = rigid.compose(_Z_UP, 0) @ shot.scene.camera_to("world")
+        pose = rigid.compose(shot.to_sensor, 0) @ rigid.invert(on_floor)
         turn = q.from_matrix(pose[:3, :3])
         transforms.append(shot.transform(shot.sensor, FLOOR_FRAME, pose[:3, 3], turn))
     return _new("tf2_msgs/TFMessage", transforms) if transforms else None
