@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from bonecast import JOINTS, PARTS, DepthFrame, Tracker
+from bonecast.detection.forest.working_image import FOCAL
+from bonecast.detection.part_maps import SKIN, nearest_skin
 from bonecast.evaluation.scores import PartScores
 from bonecast.sources.labels import read_part_labels
 from tests.helpers.demo_clip import DEMO, demo_frame
@@ -83,3 +85,20 @@ def test_proposals_are_ranked_and_lie_on_the_joints(scene):
         for joints in demo_frame()[1]:
             misses = scene.proposals[name][:3, :3] - joints[JOINTS.index(name)]
             assert np.linalg.norm(misses, axis=1).min() < 0.12
+
+
+def test_the_nearest_skin_is_that_of_a_plain_search():
+    rng, skin = np.random.default_rng(0), np.zeros(200, SKIN)
+    image = rng.integers(1980, 2020, (30, 40)).astype(np.uint16)
+    skin["centre"] = rng.uniform((-0.25, -0.2, 1.98), (0.25, 0.2, 2.02), (200, 3))
+    skin["handicap"], skin["centre"][0] = rng.uniform(0, 0.02, 200), np.nan
+    skin["number"] = np.arange(200)
+    rows, columns = np.indices(image.shape)
+    rays = np.stack([(columns - 20) / FOCAL, (rows - 15) / FOCAL, np.ones(image.shape)], axis=2)
+    points = rays * image[..., None] / 1000
+    squares = ((points[:, :, None] - skin["centre"]) ** 2).sum(axis=3) + skin["handicap"] ** 2
+    nearest, least = nearest_skin(image, (20.0, 15.0), skin)
+    is_near = np.nanmin(squares, axis=2) < 0.045**2
+    assert is_near.mean() > 0.9
+    np.testing.assert_array_equal(nearest[is_near], np.nanargmin(squares, axis=2)[is_near])
+    np.testing.assert_allclose(least[is_near], np.nanmin(squares, axis=2)[is_near], atol=1e-6)

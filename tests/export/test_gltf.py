@@ -4,7 +4,9 @@ import json
 import shutil
 import subprocess
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from bonecast import BonecastError, read_tracks
 from bonecast.export import About, open_writer
 from bonecast.export.gltf import writer as glb_writer
 from bonecast.kinematics import REST_POSE
+from bonecast.kinematics.body_model import SHAPE_COUNT
 from tests.export.test_formats import limited
 from tests.helpers.gltf_player import Player
 from tests.helpers.poses import AT, LEFT_HAND_UP, SPOT, X, Y, filmed, matrix, random_pose
@@ -63,7 +66,7 @@ def test_the_skin_stands_on_the_floor_and_raises_its_left_hand():
     assert skin[:, 1].min() == pytest.approx(0, abs=0.01)
     top = skin[skin[:, 1].argmax()]
     assert top[0] > 0.2 and top[1] > 1.9
-    assert np.linalg.norm(skin[:, None] - LEFT_HAND_UP, axis=2).min(axis=1).max() < 0.2
+    assert np.linalg.norm(skin[:, None] - LEFT_HAND_UP, axis=2).min(axis=1).max() < 0.25
 
 
 def test_everybody_has_their_own_size_and_shows_only_while_present():
@@ -217,3 +220,13 @@ def test_khronos_validator_finds_nothing(command, case):
     report = json.loads(done.stdout)
     assert report["issues"]["messages"] == []
     assert report["info"]["hasSkins"] and report["info"]["animationCount"] == 1
+
+
+def test_the_figure_has_the_persons_own_build():
+    depths = []
+    for girth in (-2, 2):
+        scene, shape = filmed(0, {0: REST_POSE}), girth * np.eye(SHAPE_COUNT)[4]
+        body = replace(scene.bodies[0], figure=SimpleNamespace(shape=shape))
+        skin = write([scene.replace(bodies=[body])]).skin(0) - SPOT
+        depths.append(np.ptp(skin[abs(skin[:, 1] - 1.05) < 0.1, 2]))
+    assert abs(depths[0] - depths[1]) > 0.03

@@ -85,7 +85,9 @@ def test_a_brief_flip_of_front_and_back_is_undone_with_its_flags():
     poses = [STANDING] * 10 + [STANDING[MIRROR]] * 3
     *_, scene = scenes(poses, smoothing=SMOOTHING, confidence=confidence)
     np.testing.assert_allclose(scene.bodies[0].positions, STANDING, atol=1e-9)
-    np.testing.assert_allclose(scene.bodies[0].confidence, confidence[MIRROR], atol=1e-6)
+    never_in_doubt = [0, 1, 2, 3, 4, 8, 12, 16]  # hidden limbs lose confidence, but not these
+    given, wanted = scene.bodies[0].confidence, confidence[MIRROR]
+    np.testing.assert_allclose(given[never_in_doubt], wanted[never_in_doubt], atol=1e-6)
     np.testing.assert_array_equal(scene.bodies[0].seen, MIRROR < 12)
 
 

@@ -15,7 +15,7 @@ class Preset(NamedTuple):
 PRESETS = {
     "default": Preset((0.12, 0.055), False),
     "fast": Preset((0.13, 0.07), True),
-    "accurate": Preset((0.12, 0.055), False, scans_always=True),
+    "accurate": Preset((0.12, 0.055), False, scans_always=True, fits_bodies=True),
 }
 
 

@@ -43,21 +43,21 @@ from bonecast.kinematics.surface import (
 from bonecast.scene.skeleton import JOINT_COUNT
 
 _HALO_UNIT = 0.01  # metres
-_FIRST_SLACKS, _SLACKS = (0.05, 0.04, 0.03, 0.02, 0.0, 0.0), (0.03, 0.0, 0.0)
+_FIRST_SLACKS, _SLACKS = (0.05, 0.04, 0.03, 0.02, 0.0, 0.0), (0.04, 0.01)
 """For each step, the metres by which the body may be off: from a new start, and from the last
 frame's pose."""
-_JOINT_ERROR, _JOINT_OUTLIER = 0.035, 0.06
+_JOINT_ERROR, _JOINT_OUTLIER = 0.025, 0.1
 """Metres by which a sure joint is off, and at which it counts half. Higher trusts depth more."""
 _FIRST_NOISE, _BLURRED = 0.03, 0.025
 """Metres of noise in depth: the first guess, and that at which readings count half, since a
 camera that noisy also melts limbs together."""
 _SQUASHED, _HIDDEN = 0.015, 0.1  # metres of noise, and of depth. See `nearest_samples`
 _HABIT = 1.2  # the weight of usual poses. Higher steadies hidden limbs, and pulls at rare poses
-_INERTIA = 1.0
+_INERTIA = 0.4
 """The weight of the last pose, times the seconds since. Higher is steadier, and lags."""
 _LIMIT, _DAMPING, _LONGEST_STEP = 300.0, 3.0, 0.6  # two weights, and radians
 _HALO_PRIOR = 4.0
-_NEWS, _MEMORY = 0.1, 0.99
+_NEWS, _MEMORY = 0.04, 0.99
 """What a frame's evidence of the shape counts, since frames err alike, and the share of the
 earlier evidence that stays. Higher settles sooner, and on more of a pose's own errors."""
 _KEPT, _MOST_KEPT = 0.8, 0.08

@@ -26,6 +26,7 @@ from bonecast.kinematics.armature import (
     skin,
     to_local,
 )
+from bonecast.scene.anatomy import ENDS, bone_lengths
 from bonecast.scene.bone_rotations import orientations
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, SIDES, both
 from bonecast.system.files import read_versioned, write_arrays
@@ -69,6 +70,7 @@ _NAMED_SPANS = _TRUNK_SPANS | {
 }
 _SPANS = np.array([[JOINTS.index(joint) for joint in _NAMED_SPANS[name]] for name in SEGMENTS])
 _ACROSS = np.array([both("hip"), both("hip"), both("shoulder")])  # for the first three segments
+_LONG_BONES = np.isin(ENDS, [1, 2, *both("elbow"), *both("knee"), *both("ankle")])  # and the spine
 _STRETCHES = np.array([not name.endswith(("head", "hand", "foot")) for name in SEGMENTS])
 
 
@@ -115,6 +117,13 @@ class BodyModel(NamedTuple):
         """
         moves = carry_segments(points[:JOINT_COUNT].astype(float), positions, size)
         return skin(points[FIRST_VERTEX:].astype(np.float32), self.weights, *moves)
+
+    def around(self, positions: np.ndarray, shape: np.ndarray | None = None) -> np.ndarray:
+        """The vertices of a body, the mean one unless given, on any `(20, 3)` joints, at no fit."""
+        points = self.points if shape is None else self.at_rest(shape)
+        ratios = bone_lengths(positions)[_LONG_BONES] / bone_lengths(points)[_LONG_BONES]
+        known = ratios[ratios > 0]
+        return self.carried(points, np.array(positions, float), known.mean() if len(known) else 1.0)
 
     def roughly_like(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The heading and parameters of the mean body, turned as `(20, 3)` joints are.

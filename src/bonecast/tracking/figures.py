@@ -65,6 +65,7 @@ class FittedFigure:
     heading: np.ndarray
     parameters: np.ndarray
     joints: np.ndarray
+    is_live: bool = False  # whether it was fitted with the tracking, unasked
 
     @property
     def shape(self) -> np.ndarray:
@@ -152,4 +153,4 @@ class Figures:
         own["positions"], own["confidence"] = fit.joints, self._confidence[row]
         smooth(own, step, fit.has_restarted, self._smoothing)
         self._output[row], self._lengths[row] = own["output"], own["bone_length"]
-        return FittedFigure(fit.heading, fit.parameters, fit.joints)
+        return FittedFigure(fit.heading, fit.parameters, fit.joints, is_live=True)

@@ -56,6 +56,7 @@ def _carry(body: Body, time: float, held: deque[Scene], detector: Detector) -> N
             confidence=confidence.copy(),
             seen=seen.astype(bool),
             score=body.score,
+            figure=body.figure,
             levelling=body.levelling,
         )
         bodies = sorted([*scene.bodies, body], key=lambda one: one.positions[CHEST, 2])

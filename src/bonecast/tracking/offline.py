@@ -262,6 +262,7 @@ def _absent(body: Body) -> Body:
         positions=np.full((JOINT_COUNT, 3), np.nan),
         confidence=np.zeros(JOINT_COUNT),
         seen=np.zeros(JOINT_COUNT, bool),
+        figure=body.figure,
         levelling=body.levelling,
     )
 

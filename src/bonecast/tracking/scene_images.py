@@ -9,12 +9,14 @@ import numpy as np
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest.working_image import Resampler, resampler_for
 from bonecast.detection.model import SHIPPED, Model
-from bonecast.detection.part_maps import Maps
-from bonecast.detection.part_shapes import cylinders_of
+from bonecast.detection.part_maps import SKIN, Maps
+from bonecast.kinematics.body_model import FIRST_VERTEX, load_body
+from bonecast.kinematics.surface import sample_skin
 from bonecast.scene.body import Body
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
-from bonecast.scene.skeleton import BACKGROUND, PART_COUNT
+from bonecast.scene.skeleton import BACKGROUND, JOINT_COUNT, PART_COUNT
+from bonecast.tracking.figures import FittedFigure
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _SAME_SURFACE = 200
 """Millimetres between a pixel and the larger working pixel whose results it takes. Higher keeps
 more of a noisy edge, and outlines people on what is behind them."""
+_UNSURE = 0.06
+"""Metres farther that a limb with no confidence seems. Higher yields more to a sure one."""
 
 
 class ForestImages:
@@ -31,7 +35,7 @@ class ForestImages:
         self, frame: DepthFrame, forest: Forest, roll: int, is_shipped: bool = False
     ) -> None:
         self._frame, self.forest, self.roll, self._is_shipped = frame, forest, roll, is_shipped
-        self._last: Maps | None = None
+        self._last: tuple[bytes, Maps] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy only names the shipped forest, which is far larger than a frame."""
@@ -74,17 +78,40 @@ class ForestImages:
 
     def _maps(self, bodies: Sequence[Body]) -> Maps:
         """The last ones are kept, for as long as the bodies are the same."""
-        maps, cylinders = self._last, cylinders_of(bodies, self._resampler.levelling)
-        if maps is None or maps.cylinders.tobytes() != cylinders.tobytes():
-            working = self._resampler.working
-            self._last = maps = Maps(self.forest, self._image, (working.cx, working.cy), cylinders)
-        return maps
+        key = b"".join(body.positions.tobytes() + body.confidence.tobytes() for body in bodies)
+        if (last := self._last) is None or last[0] != key:
+            working, skin = self._resampler.working, _skin_of(bodies, self._resampler.levelling)
+            last = self._last = key, Maps(self.forest, self._image, (working.cx, working.cy), skin)
+        return last[1]
 
     def _to_input(self, image: np.ndarray, blank: int | np.ndarray) -> np.ndarray:
         """From working pixels to the frame's, with `blank` where they tell nothing."""
         resampled = self._resampler.to_input(image)
         resampled[self._is_unread] = blank
         return resampled
+
+
+def _skin_of(bodies: Sequence[Body], levelling: np.ndarray) -> np.ndarray:
+    """Everybody's `SKIN`, turned by `(3, 3)`. Who has not been fitted gets the mean body."""
+    model, pose = load_body(), np.eye(4)
+    pose[:3, :3], skin = levelling.T, np.empty((len(bodies), len(model.faces)), SKIN)
+    skin["number"], is_facing = np.arange(len(model.faces)), np.empty(skin.shape, bool)
+    for person, body in enumerate(bodies):
+        is_fitted = isinstance(body.figure, FittedFigure) and body.figure.is_live
+        vertices = body.mesh.vertices if is_fitted else model.around(body.positions)
+        faces, own = sample_skin(vertices, model.faces, pose), skin[person]
+        own["centre"], own["person"], own["part"] = faces[:, :3], person, model.face_parts
+        own["handicap"] = (_UNSURE * np.fmax(1 - body.confidence, 0))[_face_joints()]
+        is_facing[person] = np.einsum("fa,fa->f", faces[:, :3], faces[:, 3:]) < 0
+    return skin[is_facing]
+
+
+@cache
+def _face_joints() -> np.ndarray:
+    """For each face, the nearest joint at rest, whose confidence it has."""
+    model = load_body()
+    centres = model.points[FIRST_VERTEX:][model.faces].mean(axis=1, keepdims=True)
+    return np.linalg.norm(centres - model.points[:JOINT_COUNT], axis=2).argmin(axis=1)
 
 
 def _copied(frame: DepthFrame, forest: Forest | None, roll: int) -> ForestImages:

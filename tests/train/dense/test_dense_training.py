@@ -7,9 +7,9 @@ import pytest
 from bonecast import BonecastError, Tracker
 from bonecast.detection.dense import SHIPPED, DenseModel
 from bonecast.detection.forest.working_image import FOCAL
+from bonecast.kinematics import armature
 from bonecast.sources import read_joint_labels
 from bonecast.train.dense import examples, training
-from bonecast.train.synth import armature
 from tests.helpers.demo_clip import DEMO, demo_frame
 from tests.helpers.puppets import puppet_assets, puppet_bvh
 

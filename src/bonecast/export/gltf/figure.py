@@ -11,7 +11,7 @@ from bonecast.export import fingers
 from bonecast.export.animation import end_turns, positions_and_turns
 from bonecast.export.fingers import NAMES, PARENTS
 from bonecast.export.gltf.container import INDICES, VERTICES, Glb
-from bonecast.export.gltf.mannequin import Skin, mannequin
+from bonecast.export.gltf.skin import Skin
 from bonecast.export.humanoid import HUMANOID, Humanoid
 from bonecast.geometry import rotations as q
 from bonecast.scene.bone_rotations import relative_to
@@ -51,7 +51,9 @@ class Keyframes(NamedTuple):
     shown: np.ndarray
 
 
-def add_figure(glb: Glb, person: int, rig: Humanoid, keyframes: Keyframes) -> Iterator[None]:
+def add_figure(
+    glb: Glb, person: int, rig: Humanoid, mesh: Skin, keyframes: Keyframes
+) -> Iterator[None]:
     """Add to the document's one scene and one animation, in short steps."""
     if "scenes" not in glb.document:
         glb.document["scene"] = glb.add("scenes", nodes=[])
@@ -71,7 +73,7 @@ def add_figure(glb: Glb, person: int, rig: Humanoid, keyframes: Keyframes) -> It
         sizes = glb.array(np.repeat(shown[:, None], 3, axis=1))
         _add_channel(glb, bones[0], "scale", glb.array(times), sizes, "STEP")
     body = glb.add(
-        "nodes", name=f"{name} body", mesh=_add_mesh(glb, person, rig, travel), skin=skin
+        "nodes", name=f"{name} body", mesh=_add_mesh(glb, person, rig, mesh, travel), skin=skin
     )
     glb.document["scenes"][0]["nodes"] += [top, body]
 
@@ -89,9 +91,9 @@ def _add_bones(glb: Glb, places: np.ndarray) -> list[int]:
     return nodes
 
 
-def _add_mesh(glb: Glb, person: int, rig: Humanoid, travel: np.ndarray) -> int:
+def _add_mesh(glb: Glb, person: int, rig: Humanoid, skin: Skin, travel: np.ndarray) -> int:
     """`travel` is `(2, 3)`: the least and greatest place of the hips."""
-    skin, name = mannequin(rig), f"Person {person}"
+    name = f"Person {person}"
     # three.js measures a skin once, and does not draw it while that place is out of view. So eight
     # vertices of no triangle, which stay with the root, span everywhere that the person goes.
     reach = _REACH * rig.size

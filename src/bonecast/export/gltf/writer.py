@@ -15,6 +15,7 @@ from bonecast.export.animation import POSE_SHAPE, Animation, MedianLengths
 from bonecast.export.files import no_room, plain_file, set_aside
 from bonecast.export.gltf.container import MOST_BYTES, Glb
 from bonecast.export.gltf.figure import Keyframes, add_figure
+from bonecast.export.gltf.skin import Build
 from bonecast.export.humanoid import Humanoid
 from bonecast.export.resample import Timeline
 from bonecast.export.writer import Destination, WriteOptions, Writer
@@ -36,6 +37,7 @@ class _Person:
     number: int
     animation: Animation
     lengths: MedianLengths = field(default_factory=MedianLengths)
+    build: Build = field(default_factory=Build)
     first: int = 0
     last: int = 0
     count: int = 0
@@ -43,7 +45,7 @@ class _Person:
 
 
 class GlbWriter(Writer):
-    """A mannequin for each person, with a humanoid rig of their size, shown while they are present.
+    """Each person's own body, with a humanoid rig of their size, shown while they are present.
 
     A file's header needs every length, so keyframes wait in a temporary file beside `path`. The
     file is put together from that at the end, also after a failure, in room that was set aside for
@@ -86,6 +88,7 @@ class GlbWriter(Writer):
                 self._people[body.id] = _Person(len(self._people), animation)
             person = self._people[body.id]
             person.lengths.add(body)
+            person.build.add(body)
             upright = body if self.space == "world" else body.transformed(_Y_UP, np.zeros(3))
             pose = person.animation.update(upright, scene.time)
             for time, sample in self._timeline.ticks(scene, body.id, pose):
@@ -150,11 +153,13 @@ class GlbWriter(Writer):
             if person.count:
                 chunks = self._chunks(person.number, person.first, person.last)
                 keyframes = Keyframes(chunks, person.count, self._shown(person))
-                figures.append((id, person.lengths, keyframes))
+                figures.append((id, person, keyframes))
         with self._on_disk(), self._output.rewritten() as file:
             glb = Glb(file, len(figures) * _JSON_BYTES)
-            for id, lengths, keyframes in figures:
-                yield from add_figure(glb, id, Humanoid.around(lengths.rest_pose()), keyframes)
+            for id, person, keyframes in figures:
+                rest = person.lengths.rest_pose()
+                rig, skin = Humanoid.around(rest), person.build.skin(rest)
+                yield from add_figure(glb, id, rig, skin, keyframes)
             glb.finish()
         self._saved = count
 
