@@ -26,6 +26,7 @@ PRINTS = {
     "11": r"shoots left: called left.*\n.*shoots right: called right.*\n.*jogs: no call",
     "12": r"90 messages on /humans/bodies/tracked",
     "13": r"ends at 0.00, 0.00, 0.00\nPerson 0 might have come within \d\.\d m",
+    "14": r"example-cutout\.png\nPerson \d has their head at column \d+, row \d+",
 }
 
 

@@ -266,3 +266,29 @@ def test_the_mask_is_bare_silhouettes():
     scene = bonecast.Tracker().update(frame)
     image = np.array(scene.draw(layer="mask", width=frame.camera.width))
     np.testing.assert_array_equal(image, np.dstack([255 * (scene.body_index >= 0)] * 3))
+
+
+def test_skeletons_and_cutouts_follow_the_colour_camera(scene):
+    depth, lens = scene.frame, bonecast.Camera.preset("primesense")
+    pose, red = np.eye(4), np.full((480, 640, 3), (255, 0, 0), np.uint8)
+    pose[0, 3] = 0.3
+    frame = bonecast.DepthFrame(
+        depth.depth, depth.camera, 0, color=red, color_camera=lens, color_pose=pose
+    )
+    seen = bonecast.Tracker().update(frame)
+    drawn, cutout = (np.array(seen.draw(layer=layer, ahead=0)) for layer in ("color", "cutout"))
+    columns, rows = seen.bodies[0].color_pixels[joints("head", "chest", "pelvis")].astype(int).T
+    assert (drawn[0, 0] == (255, 0, 0)).all() and drawn[rows, columns, 1:].any(axis=1).all()
+    np.testing.assert_array_equal(cutout, red * (seen.color_mask > 0)[..., None])
+    assert (seen.color_body_index[rows, columns] == 0).all() and not cutout[0, 0].any()
+    with pytest.raises(bonecast.BonecastError, match="has no colour"):
+        scene.draw(layer="color")
+
+
+def test_render_draws_real_colour(real_data, tmp_path, command):
+    source, film = real_data / "formats/record3d/ten_frames.r3d", tmp_path / "a.mp4"
+    assert not command("render", source, "-o", film, "--layer", "color", "--width", 720).code
+    with av.open(film) as video:
+        first = next(video.decode()).to_ndarray(format="rgb24").astype(int)
+    assert np.abs(first - next(iter(bonecast.open_depth(source))).color).mean() < 8
+    assert "has no colour" in command("render", DEMO, "-o", film, "--layer", "cutout").err

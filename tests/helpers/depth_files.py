@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,7 +21,13 @@ CALIBRATION = json.dumps(
     {
         "CalibrationInformation": {
             "Cameras": [
-                {"Purpose": "CALIBRATION_CameraPurposePhotoVideo"},
+                {
+                    "Purpose": "CALIBRATION_CameraPurposePhotoVideo",
+                    "Intrinsics": {"ModelParameters": LENS},
+                    "Rt": {"Rotation": [1, 0, 0, 0, 1, 0, 0, 0, 1], "Translation": [-0.032, 0, 0]},
+                    "SensorWidth": 4096,
+                    "SensorHeight": 3072,
+                },
                 {
                     "Purpose": "CALIBRATION_CameraPurposeDepth",
                     "Intrinsics": {"ModelParameters": LENS},
@@ -165,10 +172,13 @@ def oni(frames, codec=b"16zT", old=False, payloads=None, **properties):
     return b"".join([*parts, record(0x0B, 0)])
 
 
-def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH", cues=True):
+def mkv(
+    frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH", cues=True, pictures=None
+):
     """An infrared track and a depth track at 25 fps, with frames in the given time slots.
 
-    As in the recorder's files, only the first track has cues.
+    As in the recorder's files, only the first track has cues. With `pictures`, which are encoded,
+    that is colour instead.
     """
 
     def box(code, *contents):
@@ -176,17 +186,19 @@ def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH", c
         return bytes.fromhex(code) + (1 << 56 | len(body)).to_bytes(8) + body
 
     def track(number, name):
-        bitmap = struct.pack("<IiiHH4s20x", 40, width, height, 1, 16, b"b16g")
+        bitmap = struct.pack(
+            "<IiiHH4s20x", 40, width, height, 1, 16, b"MJPG" if name == b"COLOR" else b"b16g"
+        )
         video = box("e0", box("b0", width), box("ba", height))
         numbers = box("d7", number), box("73c5", number), box("83", 1), box("23e383", 40_000_000)
         codec = box("86", b"V_MS/VFW/FOURCC"), box("63a2", bitmap)
         return box("ae", *numbers, box("536e", name), *codec, video)
 
     def cluster(slot, depth):
-        images = ((1, np.full_like(depth, 7)), (2, depth))
-        blocks = (
-            box("a3", bytes([128 + n, 0, 0, 128]), i.astype(">u2").tobytes()) for n, i in images
-        )
+        images = [image.astype(">u2").tobytes() for image in (np.full_like(depth, 7), depth)]
+        if pictures:
+            images[0] = pictures[slots.index(slot)].ljust(len(images[0]), b"\0")
+        blocks = (box("a3", bytes([129 + n, 0, 0, 128]), i) for n, i in enumerate(images))
         return box("1f43b675", box("e7", 200_000 + 40_000 * slot), *blocks)
 
     def index(start):
@@ -205,7 +217,7 @@ def mkv(frames, slots=None, calibration=CALIBRATION, offset=0, title=b"DEPTH", c
     head = b"".join(
         [
             box("1549a966", box("2ad7b1", 1000), box("4489", length)),
-            box("1654ae6b", track(1, b"IR"), track(2, title)),
+            box("1654ae6b", track(1, b"COLOR" if pictures else b"IR"), track(2, title)),
             box("1941a469", attached) if calibration else b"",
             box("1254c367", box("7373", box("63c0"), tag)),
         ]
@@ -338,7 +350,7 @@ class BagWriter:
         ]
         self.write(topic, time, name, transforms=made)
 
-    def orbbec(self, frames, properties, terms=(0,) * 8, model=4, encoding="mono16"):
+    def orbbec(self, frames, properties, terms=(0,) * 8, model=4, encoding="mono16", color=None):
         """Depth, infrared and metadata as version 2 of Orbbec's SDK records them."""
         for name, text in ORBBEC_TYPES.items():
             self._store.register(get_types_from_msg(text, f"custom_msg/msg/{name}"))
@@ -351,10 +363,10 @@ class BagWriter:
             self.image("/cam/sensor_1/frameType_1", 7 + k / 30, depth // 2, "mono16")
             packed = None if encoding == "mono16" else encode_rvl(depth)[8:]
             self.image("/cam/sensor_3/frameType_3", 7 + k / 30, depth, encoding, data=packed)
-        self.write(
-            "/cam/streamProfileType_3",
-            7,
-            "custom_msg/msg/OBStreamProfileInfo",
+        write_profile = partial(
+            self.write,
+            time=7,
+            name="custom_msg/msg/OBStreamProfileInfo",
             header=header,
             streamType=3,
             format=8,
@@ -367,6 +379,10 @@ class BagWriter:
             cameraDistortion=np.array(terms, "f4"),
             distortionModel=model,
         )
+        write_profile("/cam/streamProfileType_3")
+        if color:
+            self.image("/cam/sensor_2/frameType_2", 7, frames[0], "MJPG", data=color)
+            write_profile("/cam/streamProfileType_2")
 
     def _header(self, time, frame):
         stamp = self._store.types["builtin_interfaces/msg/Time"](*divmod(round(time * 1e9), 10**9))

@@ -20,7 +20,7 @@ import numpy as np
 from bonecast.scene.camera import Camera
 from bonecast.sources.live import azure, feed, kinect1, kinect2, oak, openni
 from bonecast.sources.live import record3d as phone
-from tests.helpers.depth_files import CALIBRATION, scenes
+from tests.helpers.depth_files import CALIBRATION, png, scenes
 
 FRAME = scenes(1, 320, 288)[0]
 KINECT2_FRAME = scenes(1, 512, 424)[0]
@@ -135,6 +135,14 @@ class K4a:
         self.held += 1
         return 7
 
+    def k4a_capture_get_color_image(self, capture):
+        self.held += 1
+        self._picture = np.frombuffer(png(np.zeros((720, 1280, 3), np.uint8)), np.uint8)
+        return 8
+
+    def k4a_image_get_size(self, image):
+        return len(self._picture)
+
     def k4a_capture_release(self, handle):
         self.held -= 1
 
@@ -144,7 +152,7 @@ class K4a:
         return self._rows.strides[0]
 
     def k4a_image_get_buffer(self, image):
-        return self._rows.ctypes.data
+        return (self._picture if image.value == 8 else self._rows).ctypes.data
 
     def k4a_image_get_device_timestamp_usec(self, image):
         return round(self._timestamp * 1e6)
@@ -321,6 +329,7 @@ def pyorbbecsdk(device):
         about["get_intrinsic"] = Namespace(fx=250, fy=251, cx=160, cy=144)
         terms = {name: 0.01 * k for k, name in enumerate("k1 k2 k3 k4 k5 k6 p1 p2".split(), 1)}  # noqa: SIM905
         about["get_distortion"] = Namespace(model=Namespace(name="BROWN_CONRADY_K6"), **terms)
+        about["get_extrinsic_to"] = Namespace(rot=np.eye(3), transform=np.array([-32.0, 0, 0]))
         return answering(**about)
 
     def wait_for_frames(timeout):
@@ -335,7 +344,13 @@ def pyorbbecsdk(device):
             get_depth_scale=0.5,
             get_timestamp_us=round(timestamp * 1e6),
         )
-        return answering(get_depth_frame=depth)
+        color = answering(
+            get_data=np.tile(np.uint8([1, 2, 3]), 640 * 576),
+            get_width=640,
+            get_height=576,
+            get_format=Namespace(name="BGR"),
+        )
+        return answering(get_depth_frame=depth, get_color_frame=color)
 
     module.Context = context
     pipeline = module.Pipeline.return_value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ import typer
 from bonecast.cli.messages import say
 from bonecast.cli.options import RigFile
 from bonecast.cli.progress import Progress
-from bonecast.cli.source_options import OpenSource, only_source, with_source_options
+from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def record(
         typer.Argument(metavar="SOURCE", help="A camera or a recording, as for 'bonecast track'."),
     ] = None,
     rig: RigFile = None,
+    color: Annotated[bool, typer.Option("--color", help="Also save the colour, as JPEG.")] = False,
     *,
     open_source: OpenSource,
 ) -> None:
@@ -38,6 +40,8 @@ def record(
     """
     from bonecast.scene.frame import DepthFrame
 
+    if color:
+        open_source = WithColor(**asdict(open_source))
     numbers: list[int] = []  # the first frame's and the latest's
     with _opened(sources, rig, open_source, output) as (recording, writer):
         try:
@@ -64,11 +68,12 @@ def _opened(
     sources: list[str] | None, rig: Path | None, open_source: OpenSource, output: Path
 ) -> Iterator[tuple["Recording | RigRecording", Any]]:
     """What is recorded, and the writer that takes its items. A rig needs no poses yet."""
+    color = isinstance(open_source, WithColor)
     if rig is None:
         from bonecast.sources import ClipWriter
 
         with open_source(only_source(sources)) as recording:
-            yield recording, ClipWriter(output, fps=recording.fps)
+            yield recording, ClipWriter(output, fps=recording.fps, color=color)
         return
     import numpy as np
 
@@ -82,4 +87,7 @@ def _opened(
     line_up = None if placed is None else synchronise
     with open_rig(placed, cameras, sources, open_source.given(), synchronise=line_up) as together:
         is_timed = together.live or placed is not None
-        yield together, RigWriter(output, poses, fps=together.fps, is_synchronised=is_timed)
+        yield (
+            together,
+            RigWriter(output, poses, fps=together.fps, is_synchronised=is_timed, color=color),
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +13,7 @@ from bonecast.cli import options
 from bonecast.cli import view as shared
 from bonecast.cli.messages import say
 from bonecast.cli.progress import Progress
-from bonecast.cli.source_options import OpenSource, only_source, with_source_options
+from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.system.errors import BonecastError
 
@@ -36,7 +36,10 @@ def render(
     rig: options.RigFile = None,
     layer: Annotated[
         str,
-        typer.Option(metavar="NAME", help="depth, parts, probability, index, or the bare mask."),
+        typer.Option(
+            metavar="NAME",
+            help="depth, parts, probability, index, color, or the bare mask or cutout.",
+        ),
     ] = "depth",
     part: Annotated[
         str, typer.Option(metavar="NAME", help="The body part for --layer probability.")
@@ -57,6 +60,7 @@ def render(
 
     A rig's views are drawn side by side. A camera is drawn until Ctrl-C or --end.
     """
+    from bonecast.drawing.backdrops import COLOR_LAYERS
     from bonecast.drawing.films import check_film, write_film
     from bonecast.drawing.picture import Look
     from bonecast.forecast.crowd import SceneCrowd
@@ -68,6 +72,8 @@ def render(
     if width is None and output.suffix.lower() == ".png":
         width = _TILE_WIDTH * (1 if rig is None else 2)
     look = Look(layer=layer, part=part, ahead=ahead, ghost=ghost, width=width)
+    if layer in COLOR_LAYERS:
+        open_source = WithColor(**asdict(open_source))
     settings = tracker_options.live_settings(is_rig=rig is not None)
     crowd, done = SceneCrowd(Predictor(method)), 0
 

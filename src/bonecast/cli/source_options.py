@@ -80,6 +80,13 @@ class OpenSource:
         return {name: value for name, value in options.items() if value != usual[name]}
 
 
+class WithColor(OpenSource):
+    """The same, for a command that has been asked for colour."""
+
+    def given(self) -> dict[str, Any]:
+        return super().given() | {"color": True}
+
+
 with_source_options = option_group(OpenSource, "open_source")
 
 

@@ -138,7 +138,7 @@ def refuse_depth_options(tracks: str, open_source: OpenSource, settings: "Settin
     """Skeletons in a file are taken as they are, so these options would be ignored."""
     from bonecast.pipeline import Settings
 
-    if (open_source, settings) != (OpenSource(), Settings()):
+    if (asdict(open_source), settings) != (asdict(OpenSource()), Settings()):
         raise BonecastError(
             f"{tracks} holds tracks, not depth; leave out --start, --camera, --smooth, --zone "
             "and the like, or give them to 'bonecast track'"

@@ -1,4 +1,4 @@
-"""What lies behind the skeletons: the depth, or what each pixel shows."""
+"""What lies behind the skeletons: the depth, the colour, or what each pixel shows."""
 
 from typing import Any
 
@@ -13,6 +13,8 @@ from bonecast.scene.skeleton import BACKGROUND, PARTS
 from bonecast.system.errors import BonecastError
 
 LAYERS = ("depth", "parts", "probability", "index", "mask")
+COLOR_LAYERS = ("color", "cutout")
+"""Those that show the colour camera's view."""
 PART = "left_hand"
 """The part whose probability is shown by default."""
 
@@ -23,8 +25,8 @@ _FADING = np.exp2(np.arange(2**16, dtype=np.float32) / (-1000 * _HALVING))  # by
 
 
 def check_layer(layer: str, part: str) -> None:
-    if layer not in LAYERS:
-        raise BonecastError(f"no layer is called {layer!r}; give one of {', '.join(LAYERS)}")
+    if layer not in (layers := LAYERS + COLOR_LAYERS):
+        raise BonecastError(f"no layer is called {layer!r}; give one of {', '.join(layers)}")
     if part not in PARTS:
         raise BonecastError(f"no body part is called {part!r}; give one of {', '.join(PARTS)}")
 
@@ -38,7 +40,7 @@ def backdrop(
     turns: int,
     size: tuple[int, int],
 ) -> Image.Image:
-    """One of `LAYERS` in RGB, after quarter `turns` clockwise. `colours` are `PersonColours`'."""
+    """A layer in RGB, after quarter `turns` clockwise. `colours` are `PersonColours`'."""
     pixels = _pixels(scene, frame, layer, part, colours)
     image = Image.fromarray(np.rot90(pixels, -turns)).resize(size, Image.Resampling.BILINEAR)
     if layer == "depth":  # coloured only now, since one channel is quicker to resize
@@ -51,6 +53,10 @@ def _pixels(
 ) -> np.ndarray:
     if layer == "mask":
         return scene.mask
+    if layer in COLOR_LAYERS:
+        if (color := frame.color) is None:  # the camera dropped this picture
+            return np.zeros((1, 1, 3), np.uint8)
+        return color if layer == "color" else color * (scene.color_body_index[..., None] >= 0)
     light = brightness(frame.millimetres, frame.camera.fx)
     if layer == "depth":
         return light

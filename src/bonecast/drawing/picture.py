@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from bonecast.drawing.backdrops import PART, backdrop, check_layer
+from bonecast.drawing.backdrops import COLOR_LAYERS, PART, backdrop, check_layer
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PEOPLE, Colour, PersonColours
+from bonecast.geometry import rigid
 from bonecast.scene.body import UNTIMED, Body
 from bonecast.scene.camera import MAX_SIDE, Camera
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import RADIUS_90, Forecast, checked_horizon, matrix_power
+from bonecast.scene.registration import with_rim
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import BONES, JOINTS
 from bonecast.system.errors import BonecastError
@@ -93,8 +95,9 @@ def draw(
     A rig's views are side by side. For one of them, draw `scene.seen_from(camera)`.
 
     Args:
-        layer: What lies behind them: `depth`, `parts`, `probability` or `index`. `mask` is
-            white silhouettes on black, with nothing over them.
+        layer: What lies behind them: `depth`, `parts`, `probability`, `index` or `color`.
+            `mask` is white silhouettes on black, and `cutout` the people in colour on black,
+            with nothing over them.
         part: For `probability`, one of `PARTS`.
         ahead: The seconds that the lines reach into the future, up to 5. 0 draws none.
         ghost: Add a faint skeleton where the lines end.
@@ -120,6 +123,13 @@ def picture(
     if scene.views:
         return _mosaic(scene, look, colours)
     bodies = scene.in_space("camera").bodies
+    if look.layer in COLOR_LAYERS:
+        if scene.frame is None or (view := scene.frame.color_view) is None:
+            raise BonecastError(
+                "this scene has no colour; open its source with `color=True`, or draw the depth"
+            )
+        camera, back = with_rim(view.camera), rigid.invert(view.pose)
+        bodies = [body.transformed(back[:3, :3], back[:3, 3]) for body in bodies]
     turns = upright_turns(floor) if look.upright and (floor := scene.floor) else 0
     shape = camera.height / camera.width if turns % 2 else camera.width / camera.height
     width = look.width or round(_LONG_SIDE * min(shape, 1)) or 1
@@ -130,7 +140,7 @@ def picture(
         image = backdrop(scene, scene.frame, look.layer, look.part, colours, turns, size)
     if look.mirror:
         image = ImageOps.mirror(image)
-    if not bodies or look.layer == "mask":
+    if not bodies or look.layer in ("mask", "cutout"):
         return image
     lens = _Lens(camera, size, turns, look.mirror)
     for body in sorted(bodies, key=lambda body: -np.nan_to_num(body.positions[:, 2]).mean()):
@@ -238,7 +248,7 @@ class _Lens(NamedTuple):
     def place(self, points: np.ndarray) -> np.ndarray:
         """Pixels, or NaN for points behind the camera or far out of its view."""
         camera = self.camera
-        pixels = camera.project(np.where(points[..., 2:] > _NEAREST, points, np.nan))
+        pixels = camera.pixels_of(np.where(points[..., 2:] > _NEAREST, points, np.nan))
         shares = (pixels + 0.5) / (camera.width, camera.height)
         for _ in range(self.turns):
             shares = np.stack([1 - shares[..., 1], shares[..., 0]], axis=-1)

@@ -8,10 +8,11 @@ from typing import NamedTuple, NoReturn, Protocol, Self
 import numpy as np
 
 from bonecast.geometry.rotations import dot, from_matrix, multiply
-from bonecast.scene.anatomy import bone_lengths, standing_height
+from bonecast.scene.anatomy import bone_lengths, box_around, standing_height
 from bonecast.scene.bone_rotations import orientations
 from bonecast.scene.contacts import FEET, contacts_now, foot_heights
 from bonecast.scene.motion import SAME_TIME, Forecast, checked_horizon
+from bonecast.scene.registration import PlacedCamera, with_rim
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
 from bonecast.system.errors import BonecastError
 
@@ -129,6 +130,7 @@ class Body:
         hands_and_head: What gives `hands_closed` and `head_orientation`. If None, they are NaN.
         figure: What gives `mesh` and `centre_of_mass`.
         levelling: `(3, 3)`, to axes whose y is roughly down, if its camera is not upright.
+        cameras: The depth camera of its scene's frame and any colour camera, in its own axes.
     """
 
     id: int
@@ -143,6 +145,38 @@ class Body:
     hands_and_head: HandsAndHead | None = field(default=None, repr=False)
     figure: Figure | None = field(default=None, repr=False)
     levelling: np.ndarray | None = field(default=None, repr=False)
+    cameras: tuple[PlacedCamera, ...] = field(default=(), repr=False)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """`(20, 2)`: each joint's column and row in the depth image, which it may lie outside."""
+        return self._camera("depth").pixels_of(self.positions)
+
+    @property
+    def color_pixels(self) -> np.ndarray:
+        """The same in the colour picture."""
+        return self._camera("colour").pixels_of(self.positions)
+
+    @property
+    def box(self) -> np.ndarray:
+        """Left, top, right and bottom in the depth image, cut to it. NaN if it is out of view."""
+        return self._box(self._camera("depth"))
+
+    @property
+    def color_box(self) -> np.ndarray:
+        """The same in the colour picture."""
+        return self._box(self._camera("colour"))
+
+    def _box(self, view: PlacedCamera) -> np.ndarray:
+        return box_around(view.to_own_axes(self.positions), with_rim(view.camera))
+
+    def _camera(self, kind: str) -> PlacedCamera:
+        if (place := ("depth", "colour").index(kind)) < len(self.cameras):
+            return self.cameras[place]
+        raise BonecastError(
+            f"this body has no {kind} camera; track frames that have {kind}, "
+            "and for a rig take `scene.seen_from(camera)`"
+        )
 
     @property
     def velocities(self) -> np.ndarray:
@@ -248,6 +282,7 @@ class Body:
             self,
             positions=self.positions @ rotation.T + offset,
             motion=motion,
+            cameras=tuple(view.transformed(rotation, offset) for view in self.cameras),
             fitted_orientations=None if turns is None else multiply(from_matrix(rotation), turns),
             hands_and_head=None if source is None else RotatedHandsAndHead(source, rotation),
             levelling=None if self.levelling is None else self.levelling @ rotation.T,

@@ -79,10 +79,7 @@ class Camera:
             return PRESETS[name][0]
         for camera in sorted(PRESETS[name], key=lambda camera: camera.width != width):
             if camera.width * height == camera.height * width:
-                scale = width / camera.width
-                fx, fy = camera.fx * scale, camera.fy * scale
-                cx, cy = (c * scale + (scale - 1) / 2 for c in (camera.cx, camera.cy))
-                return replace(camera, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+                return camera.resized(width, height)
         sizes = " or ".join(f"{camera.width}x{camera.height}" for camera in PRESETS[name])
         raise BonecastError(
             f"the preset {name!r} is for {sizes}, but the image is {width}x{height}; "
@@ -117,6 +114,13 @@ class Camera:
     def matrix(self) -> np.ndarray:
         """OpenCV's 3x3 matrix."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The camera of the same view at another size."""
+        across, down = width / self.width, height / self.height
+        fx, cx = self.fx * across, self.cx * across + (across - 1) / 2
+        fy, cy = self.fy * down, self.cy * down + (down - 1) / 2
+        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
     def project(self, points: ArrayLike) -> np.ndarray:
         """The pixels `(..., 2)`, as column and row, at which points `(..., 3)` appear."""

@@ -1,6 +1,7 @@
 """One depth image, checked and converted to millimetres."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from bonecast.geometry.rigid import checked_pose
 from bonecast.scene.camera import Camera
 from bonecast.scene.limits import MAX_FAR
+from bonecast.scene.registration import PlacedCamera, registered_camera
 from bonecast.scene.units import Unit, check_unit, convert, parse_unit, sample_readings
 from bonecast.system.errors import BonecastError
 
@@ -23,7 +25,7 @@ class Header(NamedTuple):
 
 
 class DepthFrame:
-    """A depth image with its camera, its time and, if the camera moves, its pose.
+    """A depth image with its camera, its time, and any pose and colour picture.
 
     Args:
         depth: `(height, width)` distances along the camera's z axis. Zero, negative and non-finite
@@ -35,6 +37,10 @@ class DepthFrame:
         index: The frame's number in its recording, if it has one.
         depth_scale: Metres per value. Without it, integers are millimetres and floats are metres.
         pose: The rigid `(4, 4)` transform from this frame's camera axes to any fixed axes.
+        color: `(height, width, 3)` bytes of RGB. It is not copied, and not used for tracking.
+        color_camera: The camera that took it. Without it, it shows exactly the depth's view.
+        color_pose: The rigid `(4, 4)` transform from that camera's axes to the depth camera's.
+            Without it, they are in the same place.
         copy: If false, the frame takes `depth` over, and the caller must not use it again.
 
     Attributes:
@@ -51,7 +57,9 @@ class DepthFrame:
     """
 
     __slots__ = (
+        "_color",
         "camera",
+        "color_view",
         "has_time",
         "header",
         "index",
@@ -71,6 +79,9 @@ class DepthFrame:
         *,
         depth_scale: float | str | None = None,
         pose: ArrayLike | None = None,
+        color: ArrayLike | None = None,
+        color_camera: Camera | None = None,
+        color_pose: ArrayLike | None = None,
         copy: bool = True,
     ) -> None:
         if not isinstance(camera, Camera):
@@ -91,6 +102,39 @@ class DepthFrame:
         _check_layout(given := _as_image(depth), camera)
         unit = "usual" if depth_scale is None else parse_unit(depth_scale)
         self.millimetres: np.ndarray = _millimetres(given, unit, copy)
+        self._color: np.ndarray | Callable[[], np.ndarray | None] | None = None
+        self.color_view: PlacedCamera | None = None
+        if color is not None:
+            self._color = _checked_color(color, color_camera)
+            color_camera = color_camera or registered_camera(camera, *self._color.shape[1::-1])
+        if color_camera is not None:
+            placed = np.eye(4) if color_pose is None else checked_pose(color_pose, "`color_pose`")
+            self.color_view = PlacedCamera(color_camera, placed)
+
+    @property
+    def color(self) -> np.ndarray | None:
+        """`(height, width, 3)` bytes of RGB, or None. It is decoded when first asked for."""
+        if callable(load := self._color):
+            self._color = image = load()
+            return image
+        return load
+
+    @property
+    def color_camera(self) -> Camera | None:
+        return None if self.color_view is None else self.color_view.camera
+
+    @property
+    def color_pose(self) -> np.ndarray | None:
+        return None if self.color_view is None else self.color_view.pose
+
+    def defer_color(self, view: PlacedCamera | None, load: Callable[[], np.ndarray | None]) -> None:
+        """Give the frame a colour camera, and what reads its picture."""
+        self.color_view, self._color = view, load
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """A copy has the colour only if that has been asked for."""
+        state = {name: getattr(self, name) for name in self.__slots__}
+        return None, state | {"_color": None if callable(self._color) else self._color}
 
     @property
     def depth(self) -> np.ndarray:
@@ -99,6 +143,21 @@ class DepthFrame:
     def __repr__(self) -> str:
         size = f"{self.camera.width}x{self.camera.height}"
         return f"<DepthFrame {size}, time={self.time:g}, index={self.index}>"
+
+
+def _checked_color(given: ArrayLike, camera: Camera | None) -> np.ndarray:
+    color = np.asarray(given)
+    if color.ndim != 3 or color.shape[2] != 3 or color.dtype != np.uint8 or not color.size:
+        raise BonecastError(
+            f"the colour is {color.dtype.name} of shape {color.shape}; "
+            "give (height, width, 3) bytes of RGB"
+        )
+    if camera is not None and color.shape[:2] != (camera.height, camera.width):
+        raise BonecastError(
+            f"the colour is {color.shape[1]}x{color.shape[0]} but its camera is "
+            f"{camera.width}x{camera.height}; give its intrinsics at this size"
+        )
+    return color
 
 
 def _as_image(depth: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Something that a person has just done."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
@@ -11,6 +11,7 @@ from bonecast.geometry import rigid
 from bonecast.scene.body import Body, carried
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
+from bonecast.scene.registration import at_origin, to_color
 from bonecast.system.errors import BonecastError
 
 
@@ -92,6 +93,15 @@ class View:
     images: SceneImages | None = None
 
 
+def _with_cameras(bodies: list[Body], frame: DepthFrame) -> list[Body]:
+    depth, color = at_origin(frame.camera), frame.color_view
+    cameras = (depth, color) if color else (depth,)
+    for body in bodies:
+        if not body.cameras:  # as from a tracker, for which a copy would be a waste
+            object.__setattr__(body, "cameras", cameras)
+    return [body if body.cameras == cameras else replace(body, cameras=cameras) for body in bodies]
+
+
 class Scene:
     """The bodies at one time and, if it comes from a tracker, what each pixel shows.
 
@@ -134,6 +144,8 @@ class Scene:
         self.bodies, self.time, self.index = bodies, float(time), int(index)
         self.space, self.frame, self.views = checked_space(space), frame, views
         self._floor, self._images, self._events = floor, images, events
+        if bodies and frame is not None and space == "camera":
+            self.bodies = _with_cameras(bodies, frame)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has its floor and events worked out, since they need earlier frames."""
@@ -307,6 +319,19 @@ class Scene:
             clouds = [points[self.body_index[rows, columns] == n] for n in range(len(self.bodies))]
         floor = self.floor if self.space == "world" else None
         return [floor.to_world(cloud) for cloud in clouds] if floor else clouds
+
+    @cached_property
+    def color_body_index(self) -> np.ndarray:
+        """`body_index` for the pixels of the colour picture, which it does not decode."""
+        index, frame = self.body_index, self.frame
+        if frame is None or frame.color_view is None:
+            raise BonecastError("this scene has no colour camera; track frames that have colour")
+        return to_color(index, frame.millimetres, frame.camera, frame.color_view)
+
+    @property
+    def color_mask(self) -> np.ndarray:
+        """`mask` for the pixels of the colour picture."""
+        return (self.color_body_index >= 0) * np.uint8(255)
 
     @cached_property
     def parts(self) -> np.ndarray:

@@ -39,6 +39,7 @@ def open_depth(
     reconnect: bool = False,
     poses: str | os.PathLike[str] | None = None,
     min_confidence: int = 0,
+    color: bool = False,
 ) -> Recording:
     """Open a recording or a live camera.
 
@@ -59,6 +60,8 @@ def open_depth(
         poses: Where a moving camera is, in place of the source's own poses: a TUM trajectory
             file, the fixed frame of a bag's `/tf`, or "none".
         min_confidence: Drop the readings of which Record3D's LiDAR is less sure: 1 or 2.
+        color: Switch on a live camera's colour, and refuse a source that has none. A recording's
+            frames have their `color` without this.
 
     Raises:
         BonecastError: The source cannot be read, or leaves its unit or intrinsics open. A fault
@@ -71,7 +74,8 @@ def open_depth(
         raise BonecastError(f"`min_confidence` is {min_confidence!r}; give 0, 1 or 2")
     if rate is not None:
         rate = check_rate("`rate`", rate)
-    reader = open_reader(source, topic, Settings(serial, resolution, rate or None, reconnect))
+    settings = Settings(serial, resolution, rate or None, reconnect, color)
+    reader = open_reader(source, topic, settings)
     try:
         return Recording(
             reader,
@@ -83,6 +87,7 @@ def open_depth(
             end=end,
             poses=poses,
             min_confidence=min_confidence,
+            color=color,
         )
     except BaseException:
         reader.close()

@@ -5,10 +5,14 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from bonecast.geometry.rigid import checked_pose
+from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera, registered_camera
 from bonecast.scene.table import read_rows
 from bonecast.scene.timestamps import (
     epoch_unit,
@@ -17,14 +21,16 @@ from bonecast.scene.timestamps import (
     to_seconds,
     typical_step,
 )
+from bonecast.sources.color import COLOR_FOLDER, COLOR_SUFFIXES, decode_picture, picture_size
 from bonecast.sources.formats import RECORDING_SUFFIXES
 from bonecast.sources.freenect_dump import DUMP_INDEX
 from bonecast.sources.images import IMAGE_SUFFIXES, read_image, read_pgm
-from bonecast.sources.intrinsics import CAMERA_FILE, TUM_UNIT
+from bonecast.sources.intrinsics import CAMERA_FILE, EXAMPLE, TUM_UNIT, read_calibration
 from bonecast.sources.labels import COUNTS_FILE, JOINTS_FILE, PARTS_FOLDER
 from bonecast.sources.loose import FRAMES_FOLDER, LooseReader
 from bonecast.sources.reader import Frames, Stored, one_line
 from bonecast.sources.series import Series, list_series
+from bonecast.sources.text_files import read_object
 from bonecast.sources.trajectory import POSES_FILE
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
@@ -34,6 +40,7 @@ TIMES_FILE = "times.csv"
 _TUM_LIST, _TUM_POSES, _TUM_TITLE = "depth.txt", "groundtruth.txt", "# depth maps"
 _SAME_RATE = 0.25  # how far `rate` may be from that of the frames' own times
 _LEAST_CLOCK_STEP = 10  # names that rise by less count frames: as ms it would be over 100 fps
+_FIRST_PICTURE = 100  # frames, of which one must have a picture
 _GREATEST_STRIDE = 1000  # of a clip that keeps every nth frame
 
 
@@ -65,8 +72,22 @@ class ImageReader(LooseReader):
     def frames(self, position: int = 0) -> Frames:
         times = self._numbers if self._times is None else self._times
         for at in range(position, len(self._files)):
-            load = partial(read_image, self._files[at])
-            yield Stored(int(self._numbers[at]), float(times[at]), load)
+            load, color = partial(read_image, self._files[at]), partial(self._picture, at)
+            yield Stored(int(self._numbers[at]), float(times[at]), load, color=color)
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        if not (folder := self.home / COLOR_FOLDER).is_dir():
+            return None
+        if (file := folder / CAMERA_FILE).exists():
+            pose = read_object(file, EXAMPLE).get("pose", np.eye(4))
+            camera = read_calibration(file).camera
+            return PlacedCamera(camera, checked_pose(pose, f"the pose in {file}"))
+        for at in range(min(len(self._files), _FIRST_PICTURE)):
+            if found := self._picture_file(at):
+                return PlacedCamera(registered_camera(depth, *picture_size(*found)))
+        raise BonecastError(
+            f"{folder} has no {self._files[0].stem}.jpg or .png; name each picture as its depth is"
+        )
 
     def choose_rate(self, rate: float | None, stated: float | None) -> float | None:
         fps = super().choose_rate(rate, stated)
@@ -92,7 +113,23 @@ class ImageReader(LooseReader):
             return True
         folders = [self._files[0].parent, self.home / PARTS_FOLDER]
         is_image = target.suffix.lower() in IMAGE_SUFFIXES and is_among(target.parent, folders)
+        is_image |= is_among(target.parent, [self.home / COLOR_FOLDER])
         return is_image or is_among(target, [self.path / DUMP_INDEX])
+
+    def _picture(self, at: int) -> np.ndarray | None:
+        return decode_picture(*found) if (found := self._picture_file(at)) else None
+
+    def _picture_file(self, at: int) -> tuple[bytes, Path] | None:
+        stem = self._files[at].stem
+        for name, suffix in product((stem, stem.replace("depth", "color")), COLOR_SUFFIXES):
+            if (file := self.home / COLOR_FOLDER / f"{name}{suffix}").is_file():
+                try:
+                    return file.read_bytes(), file
+                except OSError as error:
+                    raise BonecastError(
+                        f"cannot read {file} ({error.strerror}); check that you may read it"
+                    ) from None
+        return None
 
     def _seconds(self, timestamps: np.ndarray, fps: float | None) -> np.ndarray:
         fix = "correct the times, or give `rate`: frames a second, or 0 for stills"

@@ -2,12 +2,16 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bonecast.geometry import rigid
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.sources.reader import Size, one_line
 from bonecast.sources.trajectory import to_pose
 from bonecast.system.errors import BonecastError
@@ -37,26 +41,65 @@ def depth_camera(calibration: bytes, size: Size) -> Camera:
     """The depth camera in `calibration.json`, in the mode that gives images of a size."""
     if size not in MODES:
         raise BonecastError(f"{size[0]}x{size[1]} is no Azure Kinect depth mode; give `camera`")
-    _, sensor, (left, top) = MODES[size]
+    _, sensor, crop = MODES[size]
+    with _azure_entry(calibration, "Depth", "give `camera`") as entry:
+        return _azure_camera(entry, size, (sensor, sensor), crop)
+
+
+def color_camera(calibration: bytes, size: Size) -> PlacedCamera:
+    """The colour camera in `calibration.json`. Wide modes cut off the sensor's top and bottom."""
+    with _azure_entry(calibration, "PhotoVideo", "record it again") as entry:
+        height = size[0] * entry["SensorHeight"] / entry["SensorWidth"]
+        camera = _azure_camera(entry, size, (size[0], height), (0, (height - size[1]) / 2))
+        return placed(camera, entry["Rt"]["Rotation"], entry["Rt"]["Translation"])
+
+
+def placed(camera: Camera, rotation: ArrayLike, metres: ArrayLike) -> PlacedCamera:
+    """From the makers' extrinsics, which lead from depth to colour. The rotation is by rows."""
+    extrinsics = rigid.compose(np.reshape(rotation, (3, 3)), metres)
+    return PlacedCamera(camera, rigid.invert(rigid.checked_pose(extrinsics, "its pose")))
+
+
+def realsense_color_model(name: str) -> str:
+    """librealsense projects through these variants as OpenCV does, to a tenth of a pixel."""
+    return name.lower().removeprefix("inverse ").removeprefix("modified ")
+
+
+@contextmanager
+def _azure_entry(calibration: bytes, purpose: str, fix: str) -> Iterator[dict[str, Any]]:
     try:
         cameras = json.loads(calibration.rstrip(b"\0"))["CalibrationInformation"]["Cameras"]
-        depth = next(camera for camera in cameras if camera["Purpose"].endswith("Depth"))
-        numbers = map(float, depth["Intrinsics"]["ModelParameters"])
-        cx, cy, fx, fy, k1, k2, k3, k4, k5, k6, _, _, p2, p1 = numbers
-        radius = depth.get("MetricRadius") or _USUAL_RADIUS
-    except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+        yield next(camera for camera in cameras if camera["Purpose"].endswith(purpose))
+    except BonecastError:
+        raise
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        StopIteration,
+    ) as error:
         raise BonecastError(
-            f"the calibration is unreadable ({one_line(repr(error))}); give `camera`"
+            f"the calibration is unreadable ({one_line(repr(error))}); {fix}"
         ) from None
+
+
+def _azure_camera(
+    entry: dict[str, Any], size: Size, sensor: tuple[float, float], crop: tuple[float, float]
+) -> Camera:
+    """The entry's intrinsics are fractions of the whole `sensor`, from its corner."""
+    numbers = map(float, entry["Intrinsics"]["ModelParameters"])
+    cx, cy, fx, fy, k1, k2, k3, k4, k5, k6, _, _, p2, p1 = numbers
     return Camera(
         width=size[0],
         height=size[1],
-        fx=fx * sensor,
-        fy=fy * sensor,
-        cx=cx * sensor - left - 0.5,
-        cy=cy * sensor - top - 0.5,
+        fx=fx * sensor[0],
+        fy=fy * sensor[1],
+        cx=cx * sensor[0] - crop[0] - 0.5,
+        cy=cy * sensor[1] - crop[1] - 0.5,
         distortion=(k1, k2, p1, p2, k3, k4, k5, k6),
-        max_radius=radius,
+        max_radius=entry.get("MetricRadius") or _USUAL_RADIUS,
     )
 
 
@@ -74,9 +117,8 @@ def from_field_of_view(
 
 def from_color_camera(size: Size, color: Size, pinhole: Sequence[float]) -> Camera:
     """The camera of depth that is registered to a colour image with fx, fy, cx and cy."""
-    (fx, fy, cx, cy), across, down = pinhole, size[0] / color[0], size[1] / color[1]
-    cx, cy = (cx + 0.5) * across - 0.5, (cy + 0.5) * down - 0.5
-    return Camera(width=size[0], height=size[1], fx=fx * across, fy=fy * down, cx=cx, cy=cy)
+    fx, fy, cx, cy = pinhole
+    return Camera(width=color[0], height=color[1], fx=fx, fy=fy, cx=cx, cy=cy).resized(*size)
 
 
 def arkit_pose(row: Sequence[float]) -> np.ndarray | None:

@@ -13,8 +13,10 @@ import numpy as np
 from av.container import InputContainer
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.units import MILLIMETRE
-from bonecast.sources.lenses import depth_camera
+from bonecast.sources.color import ColorTrack, Pictures, decode_color
+from bonecast.sources.lenses import color_camera, depth_camera
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, check_size
 from bonecast.system.errors import BonecastError
 
@@ -34,6 +36,7 @@ class MkvReader(Reader):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._color: ColorTrack | None = None
         try:
             with self._open() as container:
                 self._describe(container)
@@ -47,6 +50,16 @@ class MkvReader(Reader):
             return depth_camera(self._calibration, size) if self._calibration else None
         except BonecastError as error:
             raise BonecastError(f"{self.path}: {error}") from None
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        if self._color_layout is None:
+            return None
+        self._color = ColorTrack(self._pictures, fps)
+        return color_camera(self._calibration or b"", self._color_layout[2])
+
+    def close(self) -> None:
+        if self._color:
+            self._color.close()
 
     def locate(self, time: float) -> int:
         return max(round((time - self._offset - self._origin) * self._rate), 0)
@@ -76,7 +89,8 @@ class MkvReader(Reader):
                             raise broken(self.path, number + 1, "a frame is incomplete")
                         number = max(slot, number + 1)
                         load = partial(_pixels, packet, self._size[0])
-                        yield Stored(number, self._offset + time, load)
+                        color = partial(self._color.at, time) if self._color else None
+                        yield Stored(number, self._offset + time, load, color=color)
                 end = segment_end(file)
                 if end is None or end > self.path.stat().st_size:
                     raise broken(self.path, number + 1, "the file is cut short")
@@ -84,6 +98,22 @@ class MkvReader(Reader):
                     raise broken(self.path, number + 1, f"damage after byte {checked}")
         except av.FFmpegError as error:
             raise broken(self.path, number + 1, error.strerror) from None
+
+    def _pictures(self, start: float) -> Pictures:
+        assert self._color_layout
+        track, encoding, size = self._color_layout
+        try:
+            with self._open() as container:
+                self._seek(container, start)
+                for packet in container.demux(container.streams[track]):
+                    if packet.pts is not None and packet.size:
+                        time = float(packet.pts * packet.time_base)
+                        name = f"the colour at {time:.3f} s of {self.path}"
+                        yield time, partial(decode_color, bytes(packet), encoding, size, name)
+        except av.FFmpegError as error:
+            raise BonecastError(
+                f"the colour in {self.path} is damaged ({error.strerror}); copy it again"
+            ) from None
 
     def _gap(self, frames: int, byte: int, next_time: float) -> BonecastError:
         resume = next_time - self._origin - 0.0005  # so that rounding cannot pass the frame
@@ -118,6 +148,10 @@ class MkvReader(Reader):
         self._length = None if container.duration is None else container.duration / av.time_base
         attached = {s.name: s.data for s in container.streams.attachments}
         self._calibration = attached.get("calibration.json")
+        self._color_layout: tuple[int, str, Size] | None = None
+        for video in container.streams.video:
+            if video.metadata.get("title") == "COLOR" and (codec := video.codec_context):
+                self._color_layout = video.index, codec.codec_tag, (codec.width, codec.height)
         first = next(container.demux(stream), None)
         self._origin = float(first.pts * first.time_base) if first and first.pts else 0.0
 

@@ -7,6 +7,7 @@ import numpy as np
 from bonecast.geometry import rigid
 from bonecast.geometry.rotations import Z, matrix_about
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.system.errors import BonecastError
 
 
@@ -28,6 +29,11 @@ class Orientation:
     def _turns(self) -> int:
         return int(self.rotate) // 90 % 4
 
+    @property
+    def _turn(self) -> np.ndarray:
+        """From the turned camera's axes to the camera's."""
+        return rigid.compose(matrix_about(Z, -90 * self._turns), (0, 0, 0))
+
     def image(self, pixels: np.ndarray) -> np.ndarray:
         flipped = pixels[:, ::-1] if self.mirror else pixels
         return np.ascontiguousarray(np.rot90(flipped, -self._turns) if self.rotate else flipped)
@@ -36,7 +42,12 @@ class Orientation:
         """That of the turned camera. A mirrored image's pose is the true camera's already."""
         if pose is None or not self._turns:
             return pose
-        return pose @ rigid.compose(matrix_about(Z, -90 * self._turns), (0, 0, 0))
+        return pose @ self._turn
+
+    def placed(self, view: PlacedCamera) -> PlacedCamera:
+        """A second camera, whose image is flipped and turned as the first's is."""
+        to_stored = np.diag([-1.0 if self.mirror else 1, 1, 1, 1]) @ self._turn
+        return PlacedCamera(self.camera(view.camera), to_stored.T @ view.pose @ to_stored)
 
     def camera(self, camera: Camera) -> Camera:
         if self.mirror:

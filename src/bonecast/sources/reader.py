@@ -12,6 +12,7 @@ import numpy as np
 
 from bonecast.scene.camera import MAX_SIDE, Camera
 from bonecast.scene.frame import Header
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.timestamps import measure_rate
 from bonecast.scene.units import Unit
 from bonecast.system.errors import BonecastError
@@ -34,6 +35,7 @@ class Stored(NamedTuple):
     pose: Callable[[], np.ndarray | None] = lambda: None  # called in order, if at all
     confidence: Callable[[], np.ndarray] | None = None  # of each pixel: 0, 1 or 2
     header: Header | None = None
+    color: Callable[[], np.ndarray | None] | None = None  # may be called at any later time
 
 
 Frames = Generator[Stored, None, None]
@@ -72,6 +74,10 @@ class Reader(ABC):
     def find_camera(self, size: Size) -> Camera | None:
         """The source's own intrinsics. Not called if the user gives some."""
         return self.camera
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        """The colour camera, in the depth camera's axes. Later frames then have `color`."""
+        return None
 
     def choose_rate(self, rate: float | None, stated: float | None) -> float | None:
         """Frames a second, 0 for stills, or None if unknown. Called once, and may set `timed`.

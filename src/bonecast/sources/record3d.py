@@ -11,7 +11,10 @@ from pathlib import Path
 import lzfse
 import numpy as np
 
+from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.timestamps import to_seconds
+from bonecast.sources.color import decode_picture
 from bonecast.sources.intrinsics import check_rate
 from bonecast.sources.lenses import arkit_pose, from_color_camera
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken, check_size
@@ -25,6 +28,7 @@ _METADATA = re.compile(r"((?:[^/]+/)?)metadata")  # in a folder, if somebody zip
 
 class Record3dReader(Reader):
     """`metadata` is JSON, and `rgbd/N.depth` and `N.conf` are images compressed with LZFSE.
+    `N.jpg` shows the same view in colour.
 
     The focal length drifts a little as the camera focuses. The one in `K` is used throughout.
     """
@@ -49,7 +53,8 @@ class Record3dReader(Reader):
     def frames(self, position: int = 0) -> Frames:
         for number in self._numbers[position:].tolist():
             depth = partial(self._load, number, "depth", "<f4")
-            stored = Stored(number, float(self._times[number]), depth)
+            color = partial(self._picture, number)
+            stored = Stored(number, float(self._times[number]), depth, color=color)
             if self.poses and number < len(self._rows):
                 stored = stored._replace(pose=partial(arkit_pose, self._rows[number]))
             if self._has_confidence:
@@ -57,6 +62,9 @@ class Record3dReader(Reader):
             yield stored
         if len(self._rows) > self._numbers[-1] + 1:
             raise broken(self.path, len(self._numbers), f"it promises {len(self._rows)}")
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        return PlacedCamera(depth.resized(*self._color_size)) if self._has_color else None
 
     def owns(self, path: Path) -> bool:
         is_frame = is_among(path.parent, [self.path / "rgbd"])
@@ -76,9 +84,10 @@ class Record3dReader(Reader):
         if not self.count:
             raise BonecastError(f"{self.path} has no rgbd/N.depth files; export it as .r3d again")
         self._has_confidence = f"{self._top}rgbd/{self._numbers[0]}.conf" in names
+        self._has_color = f"{self._top}rgbd/{self._numbers[0]}.jpg" in names
 
     def _describe(self, about: dict) -> None:
-        color = about["w"], about["h"]
+        color = self._color_size = about["w"], about["h"]
         self._size = (about["dw"], about["dh"]) if "dw" in about else self._size_like(color)
         check_size(self.path, *self._size)
         matrix = about["K"]  # by columns
@@ -101,6 +110,16 @@ class Record3dReader(Reader):
         if self._archive:
             return self._archive.read(self._top + name)
         return (self.path / name).read_bytes()
+
+    def _picture(self, number: int) -> np.ndarray | None:
+        name = f"rgbd/{number}.jpg"
+        try:
+            data = self._read(name)
+        except (KeyError, FileNotFoundError):
+            return None
+        except _DAMAGE:
+            data = b""
+        return decode_picture(data, f"{name} in {self.path}")
 
     def _load(self, number: int, kind: str, dtype: str) -> np.ndarray:
         try:

@@ -15,6 +15,7 @@ import numpy as np
 
 from bonecast.scene.camera import PRESETS, Camera
 from bonecast.scene.frame import DepthFrame, Header
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.units import MILLIMETRE, Unit, check_usual, convert, unknown_unit
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
@@ -31,7 +32,8 @@ _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
 
-_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None, Header | None]  # of a frame
+_Color = Callable[[], np.ndarray | None] | None
+_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None, Header | None, _Color]
 
 _log = logging.getLogger("bonecast")
 
@@ -47,6 +49,7 @@ class Recording:
         path: Where the recording is, or the camera's name.
         kind: The format, in words.
         camera: The camera of the frames.
+        color_camera: That of their colour pictures, or None.
         fps: Frames a second, or 0 if the frames are unrelated stills.
         count: The number of frames, which `len` also gives, or None if it is unknown.
         live: Whether this is a camera.
@@ -66,6 +69,7 @@ class Recording:
         end: float,
         poses: str | os.PathLike[str] | None,
         min_confidence: int,
+        color: bool,
     ) -> None:
         self._reader, self._min_confidence = reader, min_confidence
         self._iterations: WeakSet[ReadAhead[_Decoded]] = WeakSet()
@@ -89,6 +93,10 @@ class Recording:
         self._origin = first.time / self._ticks
         self._trajectory: Trajectory | None = None
         self.poses: str | None = None if poses == "none" else self._choose_poses(poses)
+        self._color: PlacedCamera | None = None
+        self._color_fault = ""  # raised only to somebody who asks for colour
+        self._choose_color(color)
+        self.color_camera: Camera | None = self._color and self._color.camera
         self._frame(*self._convert(first, pixels))
         self.frame_id: str | None = first.header.frame_id if first.header else None
 
@@ -223,7 +231,8 @@ class Recording:
         if self.poses:
             pose = self._trajectory.at(time) if self._trajectory else stored.pose()
         header = stored.header and stored.header._replace(rotate=self._orientation.rotate)
-        return depth, camera, time, stored.number, self._orientation.pose(pose), header
+        pose = self._orientation.pose(pose)
+        return depth, camera, time, stored.number, pose, header, stored.color
 
     def _frame(
         self,
@@ -233,6 +242,7 @@ class Recording:
         number: int,
         pose: np.ndarray | None,
         header: Header | None,
+        color: _Color,
     ) -> DepthFrame:
         try:
             frame = DepthFrame(depth, camera, time, number, depth_scale=MILLIMETRE, copy=False)
@@ -243,7 +253,34 @@ class Recording:
             ) from None
         frame.is_read, frame.is_live, frame.pose = True, self.live, pose  # rigid as it was made
         frame.header = header
+        if self._color or self._color_fault:
+            frame.defer_color(self._color, partial(self._picture, color, number))
         return frame
+
+    def _choose_color(self, is_needed: bool) -> None:
+        try:
+            if view := self._reader.find_color(self._lens, self.fps):
+                self._color = self._orientation.placed(view)
+        except BonecastError as error:
+            self._color_fault = f"the colour of {self.path} cannot be used: {error}"
+        if is_needed and not self._color:
+            raise BonecastError(
+                self._color_fault or f"{self.path} has no colour; give a source that has some"
+            )
+
+    def _picture(self, load: _Color, number: int) -> np.ndarray | None:
+        if not (camera := self.color_camera):
+            raise BonecastError(self._color_fault)
+        if load is None or (stored := load()) is None:
+            return None
+        picture = self._orientation.image(stored)
+        if picture.shape[:2] != (camera.height, camera.width):
+            raise BonecastError(
+                f"{self.path}: the colour of frame {number} is {picture.shape[1]}x"
+                f"{picture.shape[0]} but its camera is {camera.width}x{camera.height}; "
+                "give the colour camera's intrinsics at this size"
+            )
+        return picture
 
     def _choose_poses(self, choice: str | os.PathLike[str] | None) -> str | None:
         reader = self._reader

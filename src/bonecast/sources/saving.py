@@ -1,19 +1,22 @@
 """Save frames as a clip that `open_depth` reads back exactly."""
 
+import io
 import json
 import math
 import os
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.units import MILLIMETRE
+from bonecast.sources.color import COLOR_FOLDER
 from bonecast.sources.folder import TIMES_FILE
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.loose import FRAMES_FOLDER
@@ -22,6 +25,7 @@ from bonecast.sources.trajectory import COLUMNS, POSES_FILE, to_row
 from bonecast.system.errors import BonecastError
 
 _WRITERS, _BACKLOG = 2, 8
+_QUALITY = 95  # of JPEG
 
 
 class ClipWriter:
@@ -34,6 +38,9 @@ class ClipWriter:
     The folder is made at the first frame and is a readable clip from then on, so a run that is
     cut short keeps its frames.
 
+    Args:
+        color: Also save the frames' colour, as JPEG.
+
     Attributes:
         count: The frames taken so far.
 
@@ -41,10 +48,10 @@ class ClipWriter:
         BonecastError: The folder holds something already.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], *, fps: float) -> None:
-        self._folder, self._fps = checked_empty(Path(folder)), fps
+    def __init__(self, folder: str | os.PathLike[str], *, fps: float, color: bool = False) -> None:
+        self._folder, self._fps, self._color = checked_empty(Path(folder)), fps, color
         self.count = 0
-        self._camera: Camera | None = None
+        self._cameras: tuple[Camera, Camera | None] | None = None
         self._number, self._has_poses = -1, False
         self._pool = ThreadPoolExecutor(_WRITERS)
         self._pending: deque[Future[None]] = deque()
@@ -54,9 +61,13 @@ class ClipWriter:
 
         It keeps its index, if that is above the last one's. Without a time it gets index / `fps`.
         """
-        if self._camera is None:
-            self._begin(frame.camera)
-        if frame.camera != self._camera:
+        if self._color and frame.color_view is None:
+            raise BonecastError("the frame has no colour camera; leave out `color`")
+        cameras = frame.camera, frame.color_camera if self._color else None
+        if self._cameras is None:
+            self._begin(frame)
+            self._cameras = cameras
+        if cameras != self._cameras:
             raise BonecastError("the camera's intrinsics changed; record the rest to a new folder")
         self._number = max(frame.index or 0, self._number + 1)
         time = frame.time if frame.has_time else self._number / (self._fps or 1)
@@ -65,9 +76,12 @@ class ClipWriter:
         if frame.pose is not None or self._has_poses:
             self._write_pose(time, frame.pose)
         path = self._folder / FRAMES_FOLDER / f"{self._number:06d}.png"
-        self._pending.append(self._pool.submit(_save, path, frame.millimetres.copy()))
+        self._pending.append(self._pool.submit(_save, path, encode_png, frame.millimetres.copy()))
         self.count += 1
-        if len(self._pending) > _BACKLOG:
+        if self._color and (picture := frame.color) is not None:
+            path = self._folder / COLOR_FOLDER / f"{path.stem}.jpg"
+            self._pending.append(self._pool.submit(_save, path, _encode_jpeg, picture.copy()))
+        while len(self._pending) > _BACKLOG:
             self._pending.popleft().result()
 
     def close(self) -> None:
@@ -88,13 +102,13 @@ class ClipWriter:
         with (self._folder / POSES_FILE).open("a", encoding="utf-8") as poses:
             poses.write(f"{header}{' '.join(map(repr, [time, *row]))}\n")
 
-    def _begin(self, camera: Camera) -> None:
+    def _begin(self, frame: DepthFrame) -> None:
         (self._folder / FRAMES_FOLDER).mkdir(parents=True)
-        spec = {key: value for key, value in asdict(camera).items() if value or key in ("cx", "cy")}
-        spec |= {"fps": self._fps, "depth_scale": MILLIMETRE}
-        (self._folder / CAMERA_FILE).write_text(json.dumps(spec) + "\n", encoding="utf-8")
+        _write_camera(self._folder, frame.camera, fps=self._fps, depth_scale=MILLIMETRE)
         (self._folder / TIMES_FILE).write_text("frame,time\n", encoding="utf-8")
-        self._camera = camera
+        if self._color and (view := frame.color_view):
+            (self._folder / COLOR_FOLDER).mkdir()
+            _write_camera(self._folder / COLOR_FOLDER, view.camera, pose=view.pose.tolist())
 
 
 def checked_empty(folder: Path) -> Path:
@@ -103,10 +117,22 @@ def checked_empty(folder: Path) -> Path:
     return folder
 
 
-def _save(path: Path, depth: np.ndarray) -> None:
+def _write_camera(folder: Path, camera: Camera, **more: Any) -> None:
+    spec = {key: value for key, value in asdict(camera).items() if value or key in ("cx", "cy")}
+    (folder / CAMERA_FILE).write_text(json.dumps(spec | more) + "\n", encoding="utf-8")
+
+
+def _encode_jpeg(picture: np.ndarray) -> bytes:
+    from PIL import Image
+
+    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
+    return file.getvalue()
+
+
+def _save(path: Path, encode: Callable[[np.ndarray], bytes], image: np.ndarray) -> None:
     draft = path.with_name(f".{path.name}")  # hidden from readers until it is whole
     try:
-        draft.write_bytes(encode_png(depth))
+        draft.write_bytes(encode(image))
         draft.replace(path)
     except OSError as error:
         draft.unlink(missing_ok=True)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from bonecast.drawing.backdrops import PART
+from bonecast.drawing.backdrops import COLOR_LAYERS, PART
 from bonecast.drawing.picture import AHEAD, Look, paths
 from bonecast.geometry import rigid
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import RADIUS_90
+from bonecast.system.errors import BonecastError
 from bonecast.viewer.cloud import cloud
 from bonecast.viewer.entries import Entry
 from bonecast.viewer.playback import Playback
@@ -55,6 +56,8 @@ class Display:
 
     @property
     def look(self) -> Look:
+        if self.layer in COLOR_LAYERS:  # whoever started the viewer did not ask to stream it
+            raise BonecastError("the viewer shows no colour; use 'bonecast render --layer color'")
         return Look(
             layer=self.layer,
             part=self.part,

@@ -314,3 +314,39 @@ def test_record3d(is_lidar, monkeypatch):
     module.is_streaming = False
     with pytest.raises(BonecastError, match="turn on USB streaming"):
         open_depth("record3d")
+
+
+@every_library
+def test_colour_is_off_unless_asked_for(library, monkeypatch):
+    name, options, _ = SETUPS[library]
+    frame = only_frame(install(library, monkeypatch)[0], name, **options)
+    assert frame.color is None and frame.color_camera is None
+    if name not in driver.COLOR_CAMERAS:
+        with pytest.raises(BonecastError, match=f"no colour from {name}"):
+            open_depth(name, color=True)
+
+
+def test_azures_colour(monkeypatch):
+    device, sdk = install("k4a", monkeypatch)
+    frame = only_frame(device, "azure", resolution=(320, 288), color=True)
+    assert frame.color.shape == (720, 1280, 3) and sdk.modes[0][1:3] == (0, 1) and not sdk.held
+    assert frame.color_pose[0, 3] == pytest.approx(0.032)
+
+
+def test_orbbecs_colour(monkeypatch):
+    device, sdk = install("pyorbbecsdk", monkeypatch)
+    frame = only_frame(device, "orbbec", resolution=(320, 288), color=True)
+    assert frame.color[0, 0].tolist() == [3, 2, 1] and frame.color_camera.width == 640
+    assert frame.color_pose[0, 3] == pytest.approx(0.032)
+    assert sdk.Config.return_value.enable_stream.call_count == 2
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_a_phones_colour(color, monkeypatch):
+    device, _ = install("record3d", monkeypatch)
+    for _ in range(12):
+        device.send(0)
+    with open_depth("record3d", color=color) as recording:
+        frame = next(iter(recording))
+    assert (frame.color is not None) == color
+    assert not color or (frame.color_camera.fx, frame.color_camera.cx) == (500, 320.5)

@@ -4,19 +4,24 @@ import ctypes
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from itertools import islice
 
 import numpy as np
 import pytest
 
 from bonecast.sources import open_depth
-from bonecast.sources.lenses import MODES, depth_camera
-from bonecast.sources.live import azure, feed, kinect2
+from bonecast.sources.lenses import MODES, color_camera, depth_camera, realsense_color_model
+from bonecast.sources.live import azure, feed, kinect2, realsense
+from bonecast.sources.live.driver import Settings
 from bonecast.system.errors import BonecastError
 from tests.helpers import mock_cameras
 from tests.helpers.depth_files import depths, freenect_dump, read_until_error
 
 pytestmark = pytest.mark.drivers
+
+AZURE_COLOR = (1280, 720), (1920, 1080), (2560, 1440), (2048, 1536), (3840, 2160), (4096, 3072)
+D435_BAG = "formats/realsense_bag/single_depth_color_640x480.bag"
 
 
 @pytest.mark.parametrize("name", ["realsense", "kinect1", "openni", "azure"])
@@ -131,3 +136,74 @@ def test_the_mock_of_record3d_has_the_real_names():
         (session.get_connected_devices()[0], record3d.DeviceInfo),
     ]:
         assert {name for name in vars(ours) if name[0] != "_"} <= set(dir(theirs))
+
+
+def readings(frame):
+    """Some pixels of a frame, their depths, and where we put them in colour."""
+    pixels = frame.camera.pixel_grid()[frame.depth > 0][::97]
+    metres = frame.depth[pixels[:, 1], pixels[:, 0]] / 1000
+    return pixels, metres, frame.color_view.pixels_of(frame.camera.back_project(pixels, metres))
+
+
+@pytest.mark.parametrize(("mode", "size"), list(enumerate(AZURE_COLOR, 1)))
+def test_azure_colour_is_registered_as_by_microsofts_sdk(real_data, mode, size):
+    import av
+
+    with av.open(path := real_data / "formats/azure_mkv/recording.mkv") as container:
+        raw = container.streams.attachments[0].data + b"\0"
+    sdk, calibration = azure.load_sdk(), ctypes.create_string_buffer(4096)
+    assert not sdk.k4a_calibration_get_from_raw(
+        raw, ctypes.c_size_t(len(raw)), 2, mode, calibration
+    )
+    (frame,) = open_depth(path)
+    if mode > 1:  # the first is the recording's own
+        frame.color_view = color_camera(raw, size)
+    misses = []
+    for pixel, metres, ours in zip(*readings(frame), strict=True):
+        theirs, valid = (ctypes.c_float * 2)(), ctypes.c_int()
+        place, depth = (ctypes.c_float * 2)(*pixel), ctypes.c_float(1000 * metres)
+        sdk.k4a_calibration_2d_to_2d(calibration, place, depth, 0, 1, theirs, ctypes.byref(valid))
+        misses += [np.linalg.norm(ours - theirs)] * valid.value
+    assert len(misses) > 2000 and np.max(misses) < 0.01
+
+
+@pytest.mark.parametrize("file", [D435_BAG, "formats/realsense_db3/converted.db3"])
+def test_realsense_colour_is_registered_as_by_its_sdk(real_data, file):
+    import pyrealsense2 as rs
+
+    device = rs.context(realsense._NO_NETWORK).load_device(str(real_data / file))
+    depth, color = (s.get_stream_profiles()[0].as_video_stream_profile() for s in device.sensors)
+    pixels, metres, ours = readings(next(iter(open_depth(real_data / file))))
+    for pixel, z, place in zip(pixels.tolist(), metres, ours, strict=True):
+        point = rs.rs2_deproject_pixel_to_point(depth.get_intrinsics(), pixel, z)
+        point = rs.rs2_transform_point_to_point(depth.get_extrinsics_to(color), point)
+        theirs = rs.rs2_project_point_to_pixel(color.get_intrinsics(), point)
+        assert np.linalg.norm(place - theirs) < 0.01
+
+
+@pytest.mark.parametrize("model", ["inverse_brown_conrady", "modified_brown_conrady"])
+def test_realsenses_other_colour_lenses(model):
+    import pyrealsense2 as rs
+
+    lens = rs.intrinsics()
+    lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = 1280, 720, 640, 641, 645, 362
+    lens.model, lens.coeffs = getattr(rs.distortion, model), [-0.056, 0.067, -7e-4, 8e-4, -0.021]
+    camera = realsense._camera(mock_cameras.answering(get_intrinsics=lens), realsense_color_model)
+    points = camera.rays(pixels := camera.pixel_grid()[::71, ::71].reshape(-1, 2))
+    theirs = [rs.rs2_project_point_to_pixel(lens, point) for point in points.tolist()]
+    assert np.abs(theirs - pixels).max() < 0.1
+
+
+def test_realsenses_live_colour_through_its_own_playback(real_data, monkeypatch):
+    import pyrealsense2 as rs
+
+    context = rs.context(realsense._NO_NETWORK)
+    player = context.load_device(str(real_data / D435_BAG))
+    monkeypatch.setattr(rs, "context", lambda settings: context)
+    stored = next(iter(open_depth(real_data / D435_BAG)))
+    with closing(realsense.stream(Settings(color=True))) as grabs:
+        grab = next(grab for grab in islice(grabs, 25) if grab and grab.color)
+    del player
+    np.testing.assert_array_equal(grab.color(), stored.color)
+    np.testing.assert_allclose(grab.color_view.pose, stored.color_pose, atol=1e-6)
+    assert grab.color_view.camera == stored.color_camera

@@ -4,12 +4,14 @@ import ctypes
 import os
 from contextlib import ExitStack
 from ctypes import Structure, byref, c_bool, c_int, c_size_t, c_uint64, c_void_p
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from bonecast.scene.units import MILLIMETRE
-from bonecast.sources.lenses import MODES, depth_camera
+from bonecast.sources.color import Load, decode_picture
+from bonecast.sources.lenses import MODES, color_camera, depth_camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,
@@ -29,6 +31,7 @@ _RATES = {30: 2, 15: 1, 5: 0}  # and their numbers in the SDK
 _SIZES = ((640, 576), (320, 288), (512, 512), (1024, 1024))
 _OFFERED = [(*size, fps) for size in _SIZES for fps in _RATES if (size[0], fps) != (1024, 30)]
 _TIMED_OUT = 2
+_COLOR_MODE, _COLOR_SIZE = 1, (1280, 720)  # as Motion JPEG, which is format 0
 
 
 class _Configuration(Structure):
@@ -55,6 +58,8 @@ def load_sdk() -> ctypes.CDLL:
         files += [file for pattern in _BUNDLED for file in site_packages.glob(pattern)]
     library = load_library("k4a", files, _INSTALL)
     library.k4a_capture_get_depth_image.restype = c_void_p
+    library.k4a_capture_get_color_image.restype = c_void_p
+    library.k4a_image_get_size.restype = c_size_t
     library.k4a_image_get_buffer.restype = c_void_p
     library.k4a_image_get_device_timestamp_usec.restype = c_uint64
     return library
@@ -69,6 +74,8 @@ def stream(settings: Settings) -> Grabs:
         calibration = _read_text(library.k4a_device_get_raw_calibration, device)
         camera = depth_camera(calibration, (width, height))
         mode = _Configuration(depth_mode=MODES[width, height].number, camera_fps=_RATES[fps])
+        view = color_camera(calibration, _COLOR_SIZE) if settings.color else None
+        mode.color_resolution = _COLOR_MODE if view else 0
         if library.k4a_device_start_cameras(device, byref(mode)):
             raise CameraLost("it does not start; its depth engine needs OpenGL 4.4")
         cleanup.callback(library.k4a_device_stop_cameras, device)
@@ -81,6 +88,7 @@ def stream(settings: Settings) -> Grabs:
             if status:
                 raise CameraLost("a capture failed")
             image = c_void_p(library.k4a_capture_get_depth_image(capture))
+            color = _picture(library, capture) if view else None
             library.k4a_capture_release(capture)
             if not image:
                 yield None
@@ -89,7 +97,15 @@ def stream(settings: Settings) -> Grabs:
             pixels = copy_pixels(library.k4a_image_get_buffer(image), width, height, stride)
             time = library.k4a_image_get_device_timestamp_usec(image) / 1e6
             library.k4a_image_release(image)
-            yield Grab(pixels, time, camera, MILLIMETRE, fps)
+            yield Grab(pixels, time, camera, MILLIMETRE, fps, color_view=view, color=color)
+
+
+def _picture(library: ctypes.CDLL, capture: c_void_p) -> Load | None:
+    if not (image := c_void_p(library.k4a_capture_get_color_image(capture))):
+        return None
+    data = ctypes.string_at(library.k4a_image_get_buffer(image), library.k4a_image_get_size(image))
+    library.k4a_image_release(image)
+    return partial(decode_picture, data, "the camera's picture")
 
 
 def _open_device(library: ctypes.CDLL, settings: Settings) -> c_void_p:

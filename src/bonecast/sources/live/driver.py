@@ -8,7 +8,7 @@ the camera when it is closed.
 import ctypes
 import ctypes.util
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -19,11 +19,13 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.scene.frame import Header
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.units import Unit
 from bonecast.sources.reader import Size, one_line
 from bonecast.system.errors import BonecastError
 
 CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak", "record3d")
+COLOR_CAMERAS = ("realsense", "azure", "orbbec", "record3d")
 WAIT_MS = 200
 
 _WANTED_RATE = 30
@@ -37,6 +39,7 @@ class Settings:
     resolution: Size | None = None
     rate: float | None = None
     reconnect: bool = False
+    color: bool = False
 
 
 class Grab(NamedTuple):
@@ -52,6 +55,8 @@ class Grab(NamedTuple):
     pose: np.ndarray | None = None  # (4, 4), as for a `DepthFrame`
     confidence: np.ndarray | None = None  # of each pixel: 0, 1 or 2
     header: Header | None = None
+    color_view: PlacedCamera | None = None  # only with `Settings.color`
+    color: Callable[[], np.ndarray] | None = None  # decodes a copy of the picture
 
 
 Grabs = Generator[Grab | None, None, None]

@@ -10,8 +10,11 @@ from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 
+from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
+from bonecast.sources.color import Load, reach
 from bonecast.sources.live import native_output
-from bonecast.sources.live.driver import CameraLost, Grab, Grabs, Settings
+from bonecast.sources.live.driver import COLOR_CAMERAS, CameraLost, Grab, Grabs, Settings
 from bonecast.sources.reader import Frames, Reader, Stored
 from bonecast.system.errors import BonecastError
 
@@ -39,6 +42,7 @@ class Feed:
         self._newest: tuple[int, Grab] | None = None
         self._failure: Exception | None = None
         self._count = 0
+        self._picture: tuple[float, Load | None] = -math.inf, None  # the latest, and its time
         self._clock = SteadyClock()
         self._is_lost = False
         self._cleanup = ExitStack()
@@ -109,6 +113,10 @@ class Feed:
             _log.warning(f"The {self._name} camera is connected")
             self._is_lost = False
         time = self._clock.time(grab.time, arrival, grab.fps, grab.clock_period)
+        if grab.color:
+            self._picture = time, grab.color
+        elif time - self._picture[0] <= reach(grab.fps):  # colour slows down in dim light
+            grab = grab._replace(color=self._picture[1])
         with self._changed:
             self._newest = self._count, grab._replace(time=time)
             self._count += 1
@@ -145,6 +153,11 @@ class LiveCamera(Reader):
         self, name: str, settings: Settings, driver: Driver | None = None, advice: str = ""
     ) -> None:
         self.path, self.kind = Path(name), "live camera"
+        if settings.color and name not in COLOR_CAMERAS:
+            raise BonecastError(
+                f"Bonecast reads no colour from {name}; use depth alone, or one of "
+                f"{', '.join(COLOR_CAMERAS)}"
+            )
         self.nominal = name if name in _NOMINAL else None
         driver = driver or import_module(f"{__package__}.{name}").stream
         self._feed = Feed(name, driver, settings, advice)
@@ -158,13 +171,17 @@ class LiveCamera(Reader):
         self.camera, self.unit, self.mirrored = grab.camera, grab.unit, grab.mirrored
         self.fps = float(grab.fps)
         self.poses = None if grab.pose is None else "the camera's own"
+        self._color_view = grab.color_view
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        return self._color_view
 
     def frames(self, position: int = 0) -> Frames:
         number = -1
         while newest := self._feed.newest(number):
             number, grab = newest
             stored = Stored(number, grab.time, grab.pixels.view, grab.camera, grab.unit)
-            stored = stored._replace(header=grab.header)
+            stored = stored._replace(header=grab.header, color=grab.color)
             if grab.pose is not None:
                 stored = stored._replace(pose=grab.pose.copy)
             if grab.confidence is not None:

@@ -1,13 +1,16 @@
 """Orbbec's Femto, Gemini and Astra 2 cameras, through `pyorbbecsdk2`."""
 
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bonecast.scene.camera import Camera
+from bonecast.sources.color import Load, decode_color
 from bonecast.sources.intrinsics import from_matrix
+from bonecast.sources.lenses import placed
 from bonecast.sources.live.driver import (
     WAIT_MS,
     Grab,
@@ -34,13 +37,19 @@ def stream(settings: Settings) -> Grabs:
             device = devices.get_device_by_serial_number(settings.serial)
         else:
             device = devices.get_device_by_index(0)
-        mirror = ob.OBPropertyID.OB_PROP_DEPTH_MIRROR_BOOL
-        if device.is_property_supported(mirror, ob.OBPermissionType.PERMISSION_WRITE):
-            device.set_bool_property(mirror, False)
+        _unmirror(ob, device, ob.OBPropertyID.OB_PROP_DEPTH_MIRROR_BOOL)
 
         pipeline, config = ob.Pipeline(device), ob.Config()
         profile = _choose_profile(ob, pipeline, settings)
         config.enable_stream(profile)
+        view = None
+        if settings.color:
+            _unmirror(ob, device, ob.OBPropertyID.OB_PROP_COLOR_MIRROR_BOOL)
+            listed = pipeline.get_stream_profile_list(ob.OBSensorType.COLOR_SENSOR)
+            config.enable_stream(color := listed.get_default_video_stream_profile())
+            pipeline.enable_frame_sync()
+            extrinsics = profile.get_extrinsic_to(color)
+            view = placed(_camera(color), extrinsics.rot, np.divide(extrinsics.transform, 1000))
         pipeline.start(config)
         cleanup.callback(_stop, ob, pipeline)
         camera = _camera(profile)
@@ -52,7 +61,20 @@ def stream(settings: Settings) -> Grabs:
             values = np.frombuffer(frame.get_data(), np.uint16)
             pixels = values.reshape(frame.get_height(), frame.get_width()).copy()
             unit = float(f"{frame.get_depth_scale() / 1000:.6g}")
-            yield Grab(pixels, frame.get_timestamp_us() / 1e6, camera, unit, profile.get_fps())
+            grab = Grab(pixels, frame.get_timestamp_us() / 1e6, camera, unit, profile.get_fps())
+            yield grab._replace(color_view=view, color=_picture(frames)) if view else grab
+
+
+def _unmirror(ob: Any, device: Any, mirror: Any) -> None:
+    if device.is_property_supported(mirror, ob.OBPermissionType.PERMISSION_WRITE):
+        device.set_bool_property(mirror, False)
+
+
+def _picture(frames: Any) -> Load | None:
+    if (frame := frames.get_color_frame()) is None:
+        return None
+    data, size = bytes(frame.get_data()), (frame.get_width(), frame.get_height())
+    return partial(decode_color, data, frame.get_format().name, size, "the camera's picture")
 
 
 def _choose_profile(ob: Any, pipeline: Any, settings: Settings) -> Any:

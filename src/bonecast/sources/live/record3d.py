@@ -7,6 +7,7 @@ from time import perf_counter, sleep
 from typing import Any
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.sources.lenses import arkit_pose, from_color_camera
 from bonecast.sources.live.driver import (
     WAIT_MS,
@@ -52,6 +53,10 @@ def stream(settings: Settings) -> Grabs:
             return
         fps = max(round((len(arrivals) - 1) / (arrivals[-1] - arrivals[0])), 1)
         grab = Grab(depth, arrivals[-1], camera, 1.0, fps)
+        if settings.color:
+            picture = session.get_rgb_frame().copy()
+            view = PlacedCamera(camera.resized(picture.shape[1], picture.shape[0]))
+            grab = grab._replace(color_view=view, color=picture.copy)
         if session.get_device_type() == _LIDAR:
             at = session.get_camera_pose()
             grab = grab._replace(pose=arkit_pose((at.tx, at.ty, at.tz, at.qx, at.qy, at.qz, at.qw)))

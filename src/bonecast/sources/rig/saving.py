@@ -30,10 +30,16 @@ class RigWriter:
     """
 
     def __init__(
-        self, folder: Path, poses: Sequence[np.ndarray | None], *, fps: float, is_synchronised: bool
+        self,
+        folder: Path,
+        poses: Sequence[np.ndarray | None],
+        *,
+        fps: float,
+        is_synchronised: bool,
+        color: bool = False,
     ) -> None:
         self._folder, self._poses, self._fps, self.count = checked_empty(folder), poses, fps, 0
-        self._offset = 0.0 if is_synchronised else None
+        self._offset, self._color = 0.0 if is_synchronised else None, color
         self._writers: dict[int, ClipWriter] = {}
         self._cleanup = ExitStack()
 
@@ -43,7 +49,7 @@ class RigWriter:
             if frame is None:
                 continue
             if is_new := n not in self._writers:
-                writer = ClipWriter(clip_folder(self._folder, n), fps=self._fps)
+                writer = ClipWriter(clip_folder(self._folder, n), fps=self._fps, color=self._color)
                 self._writers[n] = self._cleanup.enter_context(writer)
             self._writers[n].write(frame)
             if is_new:

@@ -1,30 +1,29 @@
-"""The depth frames of a bag: which topic has them, and which CameraInfo belongs to it."""
+"""The depth frames of a bag, and which topic has them."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.timestamps import has_repeats
 from bonecast.scene.units import MILLIMETRE, parse_unit
-from bonecast.sources.intrinsics import from_matrix
 from bonecast.sources.reader import Frames, Reader, Size, Stored, broken
 from bonecast.sources.ros.bag import Bag
+from bonecast.sources.ros.color import BagColor, find_color
 from bonecast.sources.ros.makers import ORBBEC_TOPIC, OrbbecMetadata, RealSenseMetadata
 from bonecast.sources.ros.messages import (
     DEPTH_TYPES,
-    CameraInfo,
     ImageMessage,
     packed,
-    parse_camera_info,
 )
 from bonecast.sources.ros.storage import DAMAGE
 from bonecast.sources.ros.tf import Follower, Tf
+from bonecast.sources.ros.topics import TRANSPORT, find_camera, first_image
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
@@ -35,8 +34,6 @@ _NOT_DEPTH = re.compile(
     r"|/frameType_(?!3$)",  # Orbbec numbers its streams
     re.IGNORECASE,
 )
-TRANSPORT = re.compile("/(compressed|compressedDepth|zstd)$")
-_RECTIFIED = re.compile("(?<![a-z])rect(ified)?(?![a-z])")
 
 
 class BagReader(Reader):
@@ -46,6 +43,8 @@ class BagReader(Reader):
         self.path = path
         self._is_stamped = True
         self._tf: Tf | None = None
+        self._tree: Tf | None = None  # even if it leads to no fixed frame
+        self._color: BagColor | None = None
         self._bag = bag = Bag(path)
         with self._reporting(0):
             self._topic = choose_topic(bag, path, topic)
@@ -66,7 +65,7 @@ class BagReader(Reader):
 
     def choose_poses(self, name: str | None) -> None:
         with self._reporting(0):
-            tf = Tf(self._bag, first_image(self._bag, self._topic).frame_id, name)
+            self._tree = tf = Tf(self._bag, first_image(self._bag, self._topic).frame_id, name)
         if tf.fixed:
             self._tf, self.poses = tf, f"/tf, in {tf.fixed}"
 
@@ -79,6 +78,22 @@ class BagReader(Reader):
             raise BonecastError(f"{self.path}: {error}") from None
         except DAMAGE:
             return None
+
+    def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
+        bag = self._bag
+        with self._reporting(0):
+            found = find_color(
+                bag, self._topic, self._maker, lambda: self._tree or Tf(bag, "", None)
+            )
+            if found is None:
+                return None
+            first = self.first().time, next(bag.messages(self._topic))[0] / 1e9
+            self._color = BagColor(bag, self.path, found[0], first, fps)
+        return found[1]
+
+    def close(self) -> None:
+        if self._color:
+            self._color.track.close()
 
     def frames(self, position: int = 0) -> Frames:
         is_compressed = self._bag.topics[self._topic].type == "CompressedImage"
@@ -95,7 +110,10 @@ class BagReader(Reader):
                     raise ValueError("a frame has no sensor time")
             pose = partial(self._pose, follower, time, recorded, number)
             header = image.header if stamp else image.header._replace(stamp=recorded)
-            stored = Stored(number, time, partial(self._load, image, number), pose=pose)
+            color = partial(self._color.at, time, recorded / 1e9) if self._color else None
+            stored = Stored(
+                number, time, partial(self._load, image, number), pose=pose, color=color
+            )
             yield stored if self._maker else stored._replace(header=header)
         if self._bag.damage:
             raise broken(self.path, self.count or 0, self._bag.damage)
@@ -121,10 +139,6 @@ class BagReader(Reader):
             raise
         except DAMAGE as error:
             raise broken(self.path, number, error) from None
-
-
-def first_image(bag: Bag, topic: str) -> ImageMessage:
-    return ImageMessage(bag.first(topic), bag.topics[topic].type == "CompressedImage")
 
 
 def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
@@ -176,45 +190,3 @@ def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:
             f"{path} has {cause}; choose one with `topic`: {', '.join(likely or candidates)}"
         )
     return likely[0]
-
-
-def find_camera(bag: Bag, topic: str, size: Size) -> Camera | None:
-    """The CameraInfo beside the topic, or else one for the same optical frame and size."""
-    frame_id, base = first_image(bag, topic).frame_id, TRANSPORT.sub("", topic)
-    infos = {
-        name: parse_camera_info(bag.first(name))
-        for name, about in bag.topics.items()
-        if about.type == "CameraInfo"
-    }
-    infos = {name: info for name, info in infos.items() if fits(info, size)}
-    if info := infos.get(info_topic(topic)):
-        return to_camera(info, base, size)
-    parts = set(base.split("/"))
-    related = [name for name, info in infos.items() if frame_id and info.frame_id == frame_id]
-    nearest = max(related, key=lambda name: len(parts & set(name.split("/"))), default=None)
-    return to_camera(infos[nearest], base, size) if nearest else None
-
-
-def info_topic(topic: str) -> str:
-    """Where the CameraInfo of an image topic is, by convention."""
-    return TRANSPORT.sub("", topic).rpartition("/")[0] + "/camera_info"
-
-
-def fits(info: CameraInfo, size: Size) -> bool:
-    (_, _, width, height), (across, down) = info.roi, info.binning
-    return bool(info.matrix[0]) and size in (info.size, (width // across, height // down))
-
-
-def to_camera(info: CameraInfo, topic: str, size: Size) -> Camera:
-    """CameraInfo describes the whole sensor, before its region of interest and its binning."""
-    if _RECTIFIED.search(topic):
-        camera = from_matrix(info.size, info.rectified if info.rectified[0] else info.matrix)
-    else:
-        camera = from_matrix(info.size, info.matrix, info.model, info.distortion)
-    if size == info.size:  # some drivers fill in binning and ROI, and have applied them already
-        return camera
-    # These are image_geometry's formulas, which keep each bin's first pixel.
-    (left, top, _, _), (across, down) = info.roi, info.binning
-    fx, fy = camera.fx / across, camera.fy / down
-    cx, cy = (camera.cx - left) / across, (camera.cy - top) / down
-    return replace(camera, width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy)

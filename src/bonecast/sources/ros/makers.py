@@ -2,18 +2,25 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
+
+from bonecast.geometry import rigid
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.sources.intrinsics import from_matrix
+from bonecast.sources.lenses import placed, realsense_color_model
 from bonecast.sources.ros.bag import Bag
 from bonecast.sources.ros.messages import Cursor, parse_camera_info
+from bonecast.sources.trajectory import to_pose
 from bonecast.system.errors import BonecastError
 
-_REALSENSE_TOPIC = re.compile(r"((/device_\d+/sensor_\d+)/Depth_\d+)/image/data.*")
+_REALSENSE_TOPIC = re.compile(r"((/device_\d+/sensor_\d+)/(?:Depth|Color)_\d+)/image/data.*")
 
 ORBBEC_TOPIC = "/cam/sensor_3/frameType_3"
 
+_COLOR_TOPIC, _COLOR_PROFILE = "/cam/sensor_2/frameType_2", "/cam/streamProfileType_2"
 _PROFILE_TOPIC, _PROPERTY_TOPIC = "/cam/streamProfileType_3", "/cam/property"
 _PRECISION_LEVEL, _HARDWARE_DEPTH, _DEPTH_UNIT = 75, 85, 176  # the SDK's property ids
 _PRECISIONS = (1, 0.8, 0.4, 0.1, 0.2, 0.5, 0.05)  # millimetres per value, by precision level
@@ -21,7 +28,7 @@ _KANNALA_BRANDT = 5
 
 
 class RealSenseMetadata:
-    """The unit, intrinsics and sensor times of one depth stream."""
+    """The unit, intrinsics and sensor times of one stream."""
 
     kind = "RealSense recording"
 
@@ -41,10 +48,12 @@ class RealSenseMetadata:
         cursor = self._first(f"{self._stream}/image/metadata")
         return float(_pairs(cursor).get("depth_units", 0)) or None if cursor else None
 
-    def camera(self) -> Camera | None:
+    def camera(self, model: Callable[[str], str] = str) -> Camera | None:
+        """`model` renames the lens model."""
         if cursor := self._first(f"{self._stream}/info/camera_info"):
             info = parse_camera_info(cursor)
-            return from_matrix(info.size, (*info.matrix[:6], 0, 0, 1), info.model, info.distortion)
+            matrix = (*info.matrix[:6], 0, 0, 1)
+            return from_matrix(info.size, matrix, model(info.model), info.distortion)
         if not (cursor := self._first(f"{self._stream}/camera_info")):
             return None
         pairs = _pairs(cursor)
@@ -52,9 +61,36 @@ class RealSenseMetadata:
         return from_matrix(
             (int(pairs["width"]), int(pairs["height"])),
             (fx, 0, cx, 0, fy, cy, 0, 0, 1),
-            pairs["model"],
+            model(pairs["model"]),
             [float(term) for term in pairs["coeffs"].split(",")],
         )
+
+    def color_topic(self) -> str | None:
+        device = self._sensor.rpartition("/")[0]
+        pattern = re.compile(rf"{device}/sensor_\d+/Color_\d+/image/data.*")
+        return min(filter(pattern.fullmatch, self._bag.topics), default=None)
+
+    def color_camera(self, topic: str) -> PlacedCamera:
+        color = self.of(self._bag, topic)
+        assert color
+        camera, ours, theirs = color.camera(realsense_color_model), self._place(), color._place()
+        if camera is None or ours is None or theirs is None:
+            raise BonecastError("it has no calibration; record it again")
+        extrinsics = theirs @ rigid.invert(ours)
+        return placed(camera, extrinsics[:3, :3], extrinsics[:3, 3])
+
+    def _place(self) -> np.ndarray | None:
+        """From the axes of the device's reference stream to this one's."""
+        topic = next((t for t in self._bag.topics if t.startswith(f"{self._stream}/tf/")), None)
+        if topic is None:
+            return None
+        if self._bag.topics[topic].type == "Transform":
+            return to_pose(self._bag.first(topic).numbers("d", 7))
+        pairs = _pairs(self._bag.first(topic))
+        columns, offset = (
+            np.array(pairs[k].split(","), float) for k in ("rotation", "translation")
+        )
+        return rigid.compose(columns.reshape(3, 3).T, offset)
 
     def sensor_times(self, position: int) -> Iterator[float] | None:
         """Each frame's seconds, for a `.db3`, whose images carry the recorder's time instead."""
@@ -100,16 +136,28 @@ class OrbbecMetadata:
         return _PRECISIONS[int.from_bytes(properties.get(_PRECISION_LEVEL, b""), "little")] / 1000
 
     def camera(self) -> Camera | None:
-        if _PROFILE_TOPIC not in self._bag.topics:  # it is written last, when recording stops
-            return None
-        cursor = self._bag.first(_PROFILE_TOPIC)
+        # Profiles are written last, when recording stops.
+        return self._profile(_PROFILE_TOPIC)[0] if _PROFILE_TOPIC in self._bag.topics else None
+
+    def color_topic(self) -> str | None:
+        return _COLOR_TOPIC if _COLOR_TOPIC in self._bag.topics else None
+
+    def color_camera(self, topic: str) -> PlacedCamera:
+        if not {_PROFILE_TOPIC, _COLOR_PROFILE} <= self._bag.topics.keys():
+            raise BonecastError("it has no calibration; record it again")
+        extrinsics = np.array(self._profile(_PROFILE_TOPIC)[1])
+        return placed(self._profile(_COLOR_PROFILE)[0], extrinsics[:9], extrinsics[9:] / 1000)
+
+    def _profile(self, topic: str) -> tuple[Camera, tuple[float, ...]]:
+        """A stream's camera and, for depth, its rotation and millimetres to the colour camera."""
+        cursor = self._bag.first(topic)
         cursor.header()
         cursor.numbers("B", 2)  # stream type and pixel format
-        cursor.numbers("f", 12)  # rotation and translation to the colour camera
+        extrinsics = cursor.numbers("f", 12)
         width, height, _ = cursor.numbers("H", 3)
         fx, fy, cx, cy, k1, k2, k3, k4, k5, k6, p1, p2 = cursor.numbers("f", 12)
         matrix = fx, 0, cx, 0, fy, cy, 0, 0, 1
         if cursor.numbers("B") == (_KANNALA_BRANDT,):
-            return from_matrix((width, height), matrix, "equidistant", (k1, k2, k3, k4))
+            return from_matrix((width, height), matrix, "equidistant", (k1, k2, k3, k4)), extrinsics
         terms = k1, k2, p1, p2, k3, k4, k5, k6
-        return from_matrix((width, height), matrix, "rational_polynomial", terms)
+        return from_matrix((width, height), matrix, "rational_polynomial", terms), extrinsics

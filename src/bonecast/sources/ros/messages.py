@@ -1,11 +1,13 @@
-"""The few ROS messages that depth needs, in ROS 1's encoding or ROS 2's CDR."""
+"""The few ROS messages that depth and colour need, in ROS 1's encoding or ROS 2's CDR."""
 
+import re
 import struct
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bonecast.scene.frame import Header
+from bonecast.sources.color import RAW_FORMATS, decode_color, decode_picture, picture_size
 from bonecast.sources.png import decode_png
 from bonecast.sources.reader import Size, check_size
 from bonecast.sources.ros.storage import decompress
@@ -14,6 +16,7 @@ from bonecast.system.errors import BonecastError
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "z16": "u2", "rvl": "u2"}
 """By encoding. The last two are Orbbec's."""
 
+_PICTURE = re.compile(r"(^|(rgba?|bgra?)8;.*)(jpe?g|png)")  # the format of compressed colour
 _ZSTD = bytes.fromhex("28b52ffd")
 _COMPRESSED_HEADER = struct.Struct("<4xff")
 _ZSTD_HEADER = struct.Struct("<IIBII")  # height, width, is_bigendian, step, the encoding's length
@@ -74,7 +77,7 @@ class ImageMessage:
     def __init__(self, cursor: Cursor, is_compressed: bool) -> None:
         self.header = cursor.exact_header()
         self.stamp, self.frame_id = self.header.stamp / 10**9, self.header.frame_id
-        self._method = ""
+        self._method, self._is_picture = "", False
         if not is_compressed:
             self._height, self._width = cursor.numbers("I", 2)
             self.encoding = cursor.text()
@@ -91,9 +94,27 @@ class ImageMessage:
             # Older versions of this transport write gzip, despite its name.
             self._method = "zstd" if self._data[:4] == _ZSTD else "gzip"
             return
+        self._is_picture = bool(_PICTURE.match(form))
         encoding, _, self._method = form.partition(";")
         is_lossless = "compressedDepth" in self._method or "png" in self._method
         self.encoding = encoding.strip() if is_lossless else ""
+
+    @property
+    def is_color(self) -> bool:
+        return self._is_picture or self.encoding in RAW_FORMATS
+
+    def size(self, name: object) -> Size:
+        """Of colour."""
+        return picture_size(self._data, name) if self._is_picture else (self._width, self._height)
+
+    def color(self, name: object) -> np.ndarray:
+        if self._is_picture:
+            return decode_picture(self._data, name)
+        try:
+            data = decompress(self._method, self._data)
+        except ValueError:
+            data = b""
+        return decode_color(data, self.encoding, self.size(name), name, self._step)
 
     def pixels(self, name: object) -> np.ndarray:
         if self.encoding not in DEPTH_TYPES:

@@ -33,7 +33,7 @@ LARGEST_BLOCK = 1 << 28
 TF_TYPES = ("TFMessage", "tfMessage")
 
 _INDEX_ENTRY = 12  # bytes that each indexed message takes at the least
-_USEFUL = {"Image", "CompressedImage", "CameraInfo", "String", "Float32", *TF_TYPES}
+_USEFUL = {"Image", "CompressedImage", "CameraInfo", "String", "Float32", "Transform", *TF_TYPES}
 _USEFUL |= {"OBProperty", "OBStreamProfileInfo"}  # Orbbec's own
 _DECOMPRESSORS: dict[str, Any] = {
     "bz2": bz2.BZ2Decompressor,

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from bonecast.geometry import rigid
 from bonecast.sources.ros.bag import Bag
 from bonecast.sources.ros.messages import Cursor
 from bonecast.sources.ros.storage import TF_TYPES
@@ -35,6 +36,8 @@ class Tf:
         self.static: dict[str, np.ndarray | None] = {}
         self._topic: str | None = None
         parents: dict[str, str] = {}
+        self._parents = parents
+        self._repeated: dict[str, tuple[float, ...] | None] = {}  # on `/tf`; None if it moves
         for name in sorted(bag.topics, key=len, reverse=True):  # `/tf` itself has the last word
             if bag.topics[name].type not in TF_TYPES:
                 continue
@@ -47,10 +50,27 @@ class Tf:
         if self._topic:
             end = self._recorded(0) + _SURVEY
             for _, cursor in takewhile(lambda pair: pair[0] < end, bag.messages(self._topic)):
-                for parent, child, _, _ in transforms(cursor):
+                for parent, child, _, row in transforms(cursor):
                     parents[child] = parent
+                    self._repeated[child] = row if self._repeated.get(child, row) == row else None
                     self.static.pop(child, None)
         self.fixed, self.links = links_above(camera, parents, wanted)
+
+    def between(self, source: str, target: str) -> np.ndarray | None:
+        """From one frame's axes to another's, if only links that never change join them."""
+        ours, theirs = self._held_above(source), self._held_above(target)
+        shared = next((name for name in ours if name and name in theirs), None)
+        return None if shared is None else rigid.invert(theirs[shared]) @ ours[shared]
+
+    def _held_above(self, name: str) -> dict[str, np.ndarray]:
+        """The transforms from a frame to itself and to those above it that it is fixed to."""
+        above = {name: np.eye(4)}
+        while (parent := self._parents.get(name)) is not None and parent not in above:
+            link = to_pose(row) if (row := self._repeated.get(name)) else self.static.get(name)
+            if link is None:
+                break
+            above[parent], name = link @ above[name], parent
+        return above
 
     def _recorded(self, position: int) -> int:
         assert self._topic
