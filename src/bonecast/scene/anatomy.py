@@ -33,7 +33,7 @@ _PROPORTIONS = {
 }
 _SHORTEST, _LONGEST = np.transpose([_PROPORTIONS[name.rpartition("_")[2]] for name in JOINTS])
 # Metres from each joint to the outline.
-_THICK = {"pelvis": 0.13, "chest": 0.13, "head": 0.11, "hip": 0.09, "hand": 0.07}
+_THICK = {"pelvis": 0.13, "chest": 0.13, "head": 0.14, "hip": 0.09, "hand": 0.07}
 _FLESH = np.array([_THICK.get(name.rpartition("_")[2], 0.055) for name in JOINTS])
 _AROUND = np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 # Kinect v1 lists the right arm where we have the left leg, and the other way round.
