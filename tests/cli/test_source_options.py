@@ -31,6 +31,7 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", ["info", "record", "bench"])
 def test_every_option_of_the_library_is_offered(run, command):
     names = list(signature(open_depth).parameters)[1:]
+    names.remove("color")  # only for the commands that use it
     assert names == list(signature(OpenSource).parameters)
     shown = run(f"{command} --help").stdout
     assert all(f"--{name.replace('_', '-')} " in shown for name in names)
