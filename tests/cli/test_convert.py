@@ -89,7 +89,7 @@ def test_tracks_play_over_osc_at_their_pace(convert, receiver, monkeypatch, opti
         ("in.csv --format bvh", "name a file"),
         ("in.csv -o a.csv -o missing/a.bvh", "cannot write missing/a.bvh"),
         ("in.csv -o a.bvh --output-rate 0", "--output-rate"),
-        ("in.csv -o a.bvh --space up", "camera or world"),
+        ("in.csv -o a.bvh --space up", "camera, world or map"),
         ("in.csv -o a.bvh --floor 1.2", "like 1.2,10"),
         ("in.csv -o a.bvh --floor 120,10", "give metres"),
         ("in.csv -o a.csv --orientations", "for JSON Lines"),
