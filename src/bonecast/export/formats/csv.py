@@ -285,7 +285,7 @@ def _facts(row: Row) -> _Facts:
         floor = None if all(map(math.isnan, place)) else Floor(height if has_height else 0, *angles)
     except BonecastError as error:
         raise row.error(str(error)) from None
-    poses = tuple(_pose(row, column) for column in POSE_COLUMNS)
+    poses = _pose(row, "travel"), _pose(row, "start")
     return _Facts(time, _space(row), _ahead(row), floor, has_height, poses)
 
 
