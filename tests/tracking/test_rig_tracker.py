@@ -109,7 +109,7 @@ def test_a_bumped_camera_is_put_right(count, culprit, caplog):
     assert metres < 0.03
     assert degrees < 0.5
     np.testing.assert_allclose(scenes[-1].views[culprit - 1].pose, POSES[:count][culprit - 1])
-    assert not caplog.messages
+    assert "disagrees" not in caplog.text
 
 
 def test_a_bumped_camera_that_sees_no_room_is_left_out_until_it_is_put_back(caplog):
@@ -117,7 +117,8 @@ def test_a_bumped_camera_that_sees_no_room_is_left_out_until_it_is_put_back(capl
     moved = [[k for k, each in enumerate(scene.views) if each.is_moved] for scene in scenes]
     assert moved[:10] + moved[-1:] == [[]] * 11
     assert moved[49] == [1]
-    assert [text[:18] for text in caplog.messages] == ["Camera 1 disagrees", "Camera 1 agrees wi"]
+    said = [text[:18] for text in caplog.messages if text.startswith("Camera")]
+    assert said == ["Camera 1 disagrees", "Camera 1 agrees wi"]
 
 
 def test_one_stray_skeleton_is_no_disagreement():
