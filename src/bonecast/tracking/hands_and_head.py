@@ -153,7 +153,8 @@ class CloseUpLog:
     def attach(self, bodies: list[Body], close_ups: Sequence[CloseUps], time: float) -> None:
         """Give each of the next frame's bodies its own. Nobody else may have them yet."""
         earlier = self._people if 0 < time - self._time <= _LONGEST_STEP else {}
-        self._people, self._time, references = {}, time, []
+        self._people, self._time = {}, time
+        references: list[ref[PooledHandsAndHead | Figure]] = []
         for n, body in enumerate(bodies):
             if last := earlier.get(body.id):
                 pooled = PooledHandsAndHead(close_ups[n], last.now, last.last)

@@ -26,7 +26,7 @@ _KIND_OF = np.unique(_KINDS, return_inverse=True)[1]
 def learn_body(assets: Assets, seed: int, poses: int = 10_000) -> BodyModel:
     rng, bodies = np.random.default_rng(seed), assets.bodies
     indices = np.repeat(np.arange(len(bodies.vertices)), _OUTFITS)
-    people = np.array([_person(rng, bodies, index) for index in indices])
+    people = np.array([_person(rng, bodies, index) for index in indices.tolist()])
     mean = people.mean(axis=0)
     corners = mean[-len(bodies.weights) :][bodies.faces]
     areas = np.linalg.norm(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)), axis=1)
