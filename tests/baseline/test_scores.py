@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bonecast import Predictor, Rig, Tracker, open_depth
+from bonecast import DepthFrame, Predictor, Rig, Tracker, open_depth
 from bonecast.evaluation.clips import score_clips
 from bonecast.evaluation.forecasts import HORIZONS, coverage, mean_errors
 from bonecast.forecast.tells.fitting import fit_tell
@@ -81,6 +81,7 @@ def tracked(folder, how):
         (HERE / "crowd", "video"),
         (HERE / "stills", "default"),
         (HERE / "stills", "fast"),
+        (HERE / "stills", "accurate"),
     ],
     ids=lambda value: getattr(value, "name", value),
 )
@@ -102,6 +103,7 @@ def test_rendered_clips(hold, folder, how):
             for how in ("default", "fast")
         ),
         *((name, "video", SMALL) for name in ("stereo/rehab", "stereo/pointing", "moving")),
+        *((name, "accurate", SMALL) for name in ("utd", "itop", "scenes", "empty", "tricky")),
         *((name, "video", SMALL) for name in ("overhead", "video/fall")),
     ],
 )
@@ -110,6 +112,22 @@ def test_real_clips(hold, real_data, name, how, tolerance):
     if name == "overhead":  # its one label is the top of the head, and ours is the middle
         figures = {key: figures[key] for key in ("within_10cm_aligned", "ghosts_per_frame", "idf1")}
     hold(f"{name}, {how}", figures, tolerance)
+
+
+@pytest.mark.parametrize("preset", ["default", "accurate"])
+def test_real_people_in_bed(hold, real_data, preset):
+    """Each still is shown for a third of a second. Everybody's head points to the right."""
+    tracker, found = Tracker(preset=preset), []
+    for frame in (
+        frame for clip in find_clips(real_data / "depth/bed") for frame in open_depth(clip)
+    ):
+        tracker.reset()
+        for n in range(10):
+            bodies = tracker.update(DepthFrame(frame.depth, frame.camera, time=n / 30)).bodies
+        found.append(
+            [body.positions[3, 0] > body.positions[0, 0] + 0.3 for body in bodies] == [True]
+        )
+    hold(f"beds, {preset}", {"people_found": np.mean(found)}, 1 / len(found))
 
 
 def test_real_stills_of_four_cameras_that_calibrate_themselves(hold, real_data):
