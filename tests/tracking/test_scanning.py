@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bonecast import DepthFrame, Tracker, open_depth, pipeline
-from bonecast.detection.dense import SHIPPED
+from bonecast.detection.dense import SHIPPED, DenseModel
 from tests.helpers.demo_clip import DEMO, demo_frame
 
 
@@ -77,3 +77,17 @@ def test_offline_smoothing_is_accurate_unless_a_preset_is_named(command, tmp_pat
 def test_a_heap_and_a_noisy_wall_are_nobody(real_data, name):
     tracker = Tracker()
     assert {len(tracker.update(f).bodies) for f in open_depth(real_data / "faults" / name)} == {1}
+
+
+def test_what_it_has_refuted_stays_away_through_later_scans(monkeypatch):
+    """Here it sees nobody at all, so both people are as a coat on a stand would be."""
+    votes = DenseModel.votes
+
+    def blind(*arguments):
+        found = votes(*arguments)
+        return found._replace(logits=found.logits - 99)
+
+    monkeypatch.setattr(DenseModel, "votes", blind)
+    tracker = Tracker()
+    counts = [len(tracker.update(frame).bodies) for frame in held(demo_frame()[0], 700)]
+    assert counts[0] == 2 and not any(counts[5:])

@@ -109,14 +109,18 @@ class Scanning:
         return found[verdicts > -np.inf]
 
     def weigh(self, missed: np.ndarray) -> np.ndarray:
-        """It refutes a pose only if hardly any of its joints has a voter nearby."""
+        """It refutes a pose only if hardly any of its joints has a voter nearby.
+
+        Of a track that has no pose in this frame it learns nothing, so a refutation stands.
+        """
         sightings = self._view.sightings
-        poses = sightings["positions"][missed]
-        sightings["scanned"][missed] = poses[:, 0]
-        gaps = np.linalg.norm(poses[:, :, None] - self._voters, axis=3).min(axis=2, initial=np.inf)
-        is_bare = (gaps < ONE_PLACE).sum(axis=1) < JOINT_COUNT / 4
-        is_measured = sightings["log_odds"][missed] > -np.inf
-        return _WEIGHT * _UNSEEN * (is_bare & is_measured)
+        verdicts = np.minimum(sightings["verdicts"][missed, self._place], 0)
+        for n in np.flatnonzero(sightings["log_odds"][missed] > -np.inf):
+            pose = sightings["positions"][missed[n]]
+            gaps = np.linalg.norm(pose[:, None] - self._voters, axis=2).min(axis=1, initial=np.inf)
+            verdicts[n] = _WEIGHT * _UNSEEN * (np.mean(gaps < ONE_PLACE) < 1 / 4)
+            sightings["scanned"][missed[n]] = pose[0]
+        return verdicts
 
     def _people(self) -> np.ndarray:
         """At the mounting's roll. Anybody who lies gets a second look, head up."""
