@@ -110,7 +110,7 @@ def test_every_library_that_the_core_imports_is_a_dependency():
     """The tests' own environment has many more, so no other test would notice."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     declared = {re.match(r"[\w.-]+", line)[0] for line in project["dependencies"]} | {"llvmlite"}
-    of_extras = {"anny", "cuda", "dask", "distributed", "torch", "xarray"}
+    of_extras = {"anny", "cuda", "dask", "distributed", "onnx", "onnxscript", "torch", "xarray"}
     of_some_pythons = {"backports", "compression"}
     imported = set()
     for node in (node for text in SOURCES.values() for node in ast.walk(ast.parse(text))):

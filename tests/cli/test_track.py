@@ -29,6 +29,9 @@ def calls(monkeypatch, random_body):
         def warm_up(self):
             pass
 
+        def carried_back(self, scenes):
+            return scenes
+
         def reset(self):
             calls.append("reset")
 

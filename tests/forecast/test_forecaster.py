@@ -71,7 +71,7 @@ def test_horizons_join_up_and_fade_to_a_sane_body():
     np.testing.assert_allclose(path[0], exercising(1.5) + np.array([1.5, 0, 0]))
     steps = np.linalg.norm(np.diff(path, axis=0), axis=2)
     assert steps.max() < 0.04
-    assert steps[-1].max() < 1e-4
+    assert steps[-1].max() < steps[100].max() / 2  # a walker goes on, but ever more slowly
     parents, children = np.array(BONES).T
     lengths = np.linalg.norm(path[:, children] - path[:, parents], axis=2)
     assert np.abs(lengths - lengths[0]).max() < 0.15

@@ -178,6 +178,7 @@ def train(
         growth = replace(recipe.growth, least_pixels=scale * recipe.growth.least_pixels)
         recipe = replace(recipe, tree_shards=scale * recipe.tree_shards, growth=growth)
     options: dict[str, Any] = {"seed": seed, "cores": cores or usable_cores(), "device": device}
+    options["backend"] = None
     if (where := workers or scheduler) is not None:
         from bonecast.train.cluster.backend import cluster_backend
 
