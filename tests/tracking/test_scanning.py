@@ -88,6 +88,7 @@ def test_what_it_has_refuted_stays_away_through_later_scans(monkeypatch):
         return found._replace(logits=found.logits - 99)
 
     monkeypatch.setattr(DenseModel, "votes", blind)
+    monkeypatch.setattr("bonecast.tracking.scanning._UNSEEN", -12)  # the others are so sure
     tracker = Tracker()
     counts = [len(tracker.update(frame).bodies) for frame in held(demo_frame()[0], 700)]
     assert counts[0] == 2 and not any(counts[5:])

@@ -89,7 +89,7 @@ class Scanning:
                 has_moved = math.dist(sighting["positions"][0], sighting["scanned"]) > ONE_PLACE
                 shortfall = min(others * _EXPECTED, _MOST_EXPECTED) - found[n]["log_odds"]
                 if others > 0 and shortfall > 0 and not has_moved:
-                    verdicts[n] = -others - _WEIGHT * shortfall
+                    verdicts[n] = max(-others - _WEIGHT * shortfall, _WEIGHT * _UNSEEN)
                 elif others > SURE / 2 and not self._is_thorough:
                     verdicts[n] = 0  # they need no help, which would outlast their leaving
                 self._is_needed |= bool(others < 0 < verdicts[n])
