@@ -25,8 +25,9 @@ _DOUBTS = {"elbow": 1.0, "knee": 1.0, "wrist": 3.5, "hand": 3.5, "ankle": 2.5, "
 _MOST_DOUBT = np.array([_DOUBTS.get(joint.rpartition("_")[2], 0) for joint in JOINTS])
 _DOUBT_TIME = 0.3
 """Seconds out of sight in which a joint loses those log-odds. Higher trusts hidden limbs longer."""
-_VOUCHED, _RECOVERY_TIME = 0.95, 2.0
-"""A sighting of that confidence clears the doubt, and others do so over that many seconds."""
+_VOUCHED, _RECOVERY_TIME = 0.95, 0.1
+"""A sighting of that confidence clears the doubt, and others do so over that many seconds. Higher
+doubts absent limbs more, and also real ones that a stereo camera shows only now and then."""
 _ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
 _LEGS = np.transpose([both(name) for name in ("hip", "knee", "ankle", "foot")])
 _IN_ARM, _IN_LEG = 0.36, 0.12
