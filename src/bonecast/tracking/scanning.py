@@ -28,9 +28,6 @@ from bonecast.tracking.view import SIGHTING, CameraView, copy_pose, measurements
 _WEIGHT, _UNSEEN = 3.0, -6.0
 """What its log-odds count for, beside those of the search and the follower, which err together;
 and those of a pose on which it sees nobody. Raising the first trusts it more."""
-_EXPECTED, _MOST_EXPECTED = 0.2, 2.0
-"""The share of the others' log-odds that it gives a real person at the least, and the most that is
-asked. What only they are sure of is a lookalike. Higher drops more of those, and more people."""
 _LEAST = -3.0
 """The log-odds of a group that is worth a second look, or a verdict."""
 _NEWCOMER = 1.0
@@ -45,7 +42,7 @@ _SUPPORT_TIME, _SUPPORT_FRAMES = 0.25, 6
 again, which no budget limits. Higher saves time, and keeps those who have left for longer."""
 _PASSES, _MIN_GAIN = 3, 0.3
 """The most that the follower polishes its skeletons, and the good joints that a pass must add."""
-_SURE_JOINT, _TETHER = 0.85, 0.06
+_SURE_JOINT, _TETHER = 0.8, 0.035
 """The follower is the more exact, but can be sure of a reflection or a smear. So a joint of which
 the dense network is this sure stays within so many metres. Higher trusts the follower more."""
 _JUMP = 0.12
@@ -87,9 +84,8 @@ class Scanning:
                 sighting = view.sightings[known[owner]["track"]]
                 others = sighting["verdicts"][: self._place].sum()
                 has_moved = math.dist(sighting["positions"][0], sighting["scanned"]) > ONE_PLACE
-                shortfall = min(others * _EXPECTED, _MOST_EXPECTED) - found[n]["log_odds"]
-                if others > 0 and shortfall > 0 and not has_moved:
-                    verdicts[n] = max(-others - _WEIGHT * shortfall, _WEIGHT * _UNSEEN)
+                if verdicts[n] < 0 < others and not has_moved:  # the others know no lookalikes
+                    verdicts[n] = max(verdicts[n] - others, _WEIGHT * _UNSEEN)
                 elif others > SURE / 2 and not self._is_thorough:
                     verdicts[n] = 0  # they need no help, which would outlast their leaving
                 self._is_needed |= bool(others < 0 < verdicts[n])
@@ -111,14 +107,16 @@ class Scanning:
     def weigh(self, missed: np.ndarray) -> np.ndarray:
         """It refutes a pose only if hardly any of its joints has a voter nearby.
 
-        Of a track that has no pose in this frame it learns nothing, so a refutation stands.
+        A refutation that is to stand for long also needs the pose in plain view, since people pass
+        behind each other. Of a track that has no pose in this frame it learns nothing, so a refutation stands.
         """
         sightings = self._view.sightings
         verdicts = np.minimum(sightings["verdicts"][missed, self._place], 0)
         for n in np.flatnonzero(sightings["log_odds"][missed] > -np.inf):
             pose = sightings["positions"][missed[n]]
             gaps = np.linalg.norm(pose[:, None] - self._voters, axis=2).min(axis=1, initial=np.inf)
-            verdicts[n] = _WEIGHT * _UNSEEN * (np.mean(gaps < ONE_PLACE) < 1 / 4)
+            is_plain = self._is_thorough or sightings["seen"][missed[n]].mean() >= 1 / 2
+            verdicts[n] = _WEIGHT * _UNSEEN * (is_plain and np.mean(gaps < ONE_PLACE) < 1 / 4)
             sightings["scanned"][missed[n]] = pose[0]
         return verdicts
 
@@ -206,9 +204,9 @@ def _doubts(sightings: np.ndarray, place: int, is_stale: bool, is_first: bool) -
             is_doubted |= others < _TOSS_UP
         elif np.isnan(moved):  # no scan has seen it yet
             is_doubted |= others > 0
-        elif verdicts[place] < 0:  # furniture stays where it was refuted
-            is_doubted |= moved > ONE_PLACE**2
-        else:
+        elif verdicts[place] < 0 and moved > ONE_PLACE**2:  # furniture stays where it was refuted
+            verdicts[place], sighting["scanned"][0] = 0.0, np.nan
+        elif verdicts[place] >= 0:
             is_doubted |= sighting["was_shown"] and others + verdicts[place] < 0
     return is_doubted
 
