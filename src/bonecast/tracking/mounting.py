@@ -110,9 +110,8 @@ class Mounting:
         """Learn the room from the frame, with its bodies and all its `SIGHTING`s, in its axes."""
         if frame.pose is not None:  # the key frame, should the next lack its pose
             self._spare = frame.millimetres, self._time, skeletons
-        elif frame.has_time and self._odometry.wants_key():
-            joints = others["positions"][others["is_live"]].reshape(-1, 3)
-            self._odometry.keep(frame.millimetres, self._lens, self._time, joints)
+        elif frame.has_time and self._odometry.wants_key():  # made later, so a still pays nothing
+            self._spare = frame.millimetres, self._time, others["positions"][others["is_live"]]
         floor = self._floors.add(frame, self._time, skeletons, self.place, self.down)
         self.floor, self.own_floor = partial(floor, _ORIGIN), partial(floor, self.place)
 

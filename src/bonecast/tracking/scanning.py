@@ -37,6 +37,8 @@ _TOSS_UP = 0.4
 _COST, _SAVINGS, _ROUTINE = 120, 3, 300
 """Frames that pay for one scan, the scans that can be saved up, and the frames between those that
 no doubt calls for. Raising the first or the last saves time, and leaves faults for longer."""
+_APPEAL = 6
+"""Frames after a new refutation until the next scan, since one frame can mislead it."""
 _SUPPORT_TIME, _SUPPORT_FRAMES = 0.25, 6
 """Seconds for which its word keeps somebody whom the others doubt, and the frames until it is given
 again, which no budget limits. Higher saves time, and keeps those who have left for longer."""
@@ -56,12 +58,15 @@ class Scanning:
         self._view, self._detector, self._place = view, detector, place
         self._is_thorough = detector.preset.scans_always
         self._credit, self._waited, self._is_needed = _COST * _SAVINGS, 0, False
-        self._voters = np.zeros((0, 3))
+        self._voters, self._refuted = np.zeros((0, 3)), 0
 
     def is_due(self) -> bool:
         if self._is_thorough:
             return True
         view, is_first = self._view, not 0 < self._view.gap <= MAX_HIDDEN
+        if self._waited == 0 and not is_first:  # the last frame was scanned
+            refuted = int((view.sightings["verdicts"][:, self._place] < 0).sum())
+            self._waited, self._refuted = (_ROUTINE - _APPEAL) * (refuted > self._refuted), refuted
         self._waited, self._credit = self._waited + 1, min(self._credit + 1, _COST * _SAVINGS)
         is_stale = view.clock - view.looked[self._place] > _SUPPORT_TIME
         is_doubted = _doubts(view.sightings, self._place, is_stale, is_first)
@@ -108,7 +113,8 @@ class Scanning:
         """It refutes a pose only if hardly any of its joints has a voter nearby.
 
         A refutation that is to stand for long also needs the pose in plain view, since people pass
-        behind each other. Of a track that has no pose in this frame it learns nothing, so a refutation stands.
+        behind each other. Of a track that has no pose in this frame it learns nothing, so a
+        refutation stands.
         """
         sightings = self._view.sightings
         verdicts = np.minimum(sightings["verdicts"][missed, self._place], 0)
