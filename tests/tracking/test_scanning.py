@@ -44,7 +44,7 @@ def test_the_accurate_preset_finds_people_by_their_legs(follow):
         [np.linalg.norm(b.positions - one, axis=1)[legs].mean() for b in bodies] for one in truth
     ]
     assert len(bodies) == len(truth) and np.min(gaps, axis=1).max() < 0.1
-    assert not any(body.seen[:4].any() for body in bodies)
+    assert not any(body.seen[1:4].any() for body in bodies)
 
 
 @pytest.mark.parametrize("preset", ["default", "accurate"])

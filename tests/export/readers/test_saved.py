@@ -126,7 +126,7 @@ def test_world_space_without_a_floor_is_refused(tmp_path, read):
     ("cells", "message"),
     [
         ("world,1,0,0", "line 3: space or ahead"),
-        ("up,,,", "camera, world or map"),
+        ("up,,,", "camera or world or map"),
         ("camera,1,,", "pitch"),
     ],
 )
