@@ -169,14 +169,18 @@ class Scanning:
     def _best(self, own: np.ndarray, known: np.ndarray) -> np.void:
         """One skeleton from its `own`, the follower's polishing of it, and any `known`."""
         rivals = [known] if len(known) and known[0]["log_odds"] > 0 else []
+        has_past = bool(rivals) and 0 < self._view.gap <= MAX_HIDDEN
+        if has_past and faces_away(own[0]["positions"], known[0]["positions"]):
+            return known[0]  # one frame must not turn round what many have borne out
         if self._detector.model.follower is not None:
             polished, before = own.copy(), -math.inf
-            for _ in range(1 if 0 < self._view.gap <= MAX_HIDDEN and rivals else _PASSES):
+            for _ in range(1 if has_past else _PASSES):
                 self._detector.follow(self._view.image, polished, is_thorough=True)
                 if polished[0]["good_joints"] < before + _MIN_GAIN:
                     break
                 before = polished[0]["good_joints"]
-            if polished[0]["log_odds"] > 0 and _likeness(own, polished)[0, 0] > 0:
+            has_turned = has_past and faces_away(polished[0]["positions"], known[0]["positions"])
+            if polished[0]["log_odds"] > 0 and _likeness(own, polished)[0, 0] and not has_turned:
                 rivals.append(polished)
         if not rivals:
             return own[0]
