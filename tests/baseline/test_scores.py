@@ -18,6 +18,7 @@ from bonecast import DepthFrame, Predictor, Rig, Tracker, open_depth
 from bonecast.evaluation.clips import score_clips
 from bonecast.evaluation.forecasts import HORIZONS, coverage, mean_errors
 from bonecast.forecast.tells.fitting import fit_tell
+from bonecast.jit import IS_STOCK
 from bonecast.sources import find_clips, read_joint_labels
 from tests.calibration.test_placing import misplacement
 from tests.forecast.test_tells import MotionReader, events_of
@@ -40,6 +41,7 @@ SLACK = {
 }
 LARGE, SMALL = 0.005, 0.02  # the tolerance of a set with thousands of joints, and of one with fewer
 CROWD = 0.04  # one id more costs 0.03 of HOTA, and other rounding alone can cause that
+ROUNDING = 2 if IS_STOCK else 1  # stock Numba rounds otherwise, which decides a few close cases
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def hold(request):
         worse = [
             f"{key} was {before}, and is {figures[key]}"
             for key, before in stored[name].items()
-            if not (before - figures[key]) / SLACK[key] <= tolerance + 1e-9
+            if not (before - figures[key]) / SLACK[key] <= tolerance * ROUNDING + 1e-9
         ]
         assert not worse, f"{name}: {'; '.join(worse)}"
 

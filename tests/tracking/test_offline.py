@@ -234,9 +234,11 @@ def test_real_feet_stay_put_in_a_file(real_data, clip, tmp_path):
     recording = open_depth(real_data / "depth" / "utd" / clip)
     pipeline.track(recording, files, pipeline.Settings(offline=True))
     positions = read_tracks(tmp_path / "a.trc")[0].positions
-    assert positions[:, TOES, 1].min() > -0.01
-    assert np.ptp(bone_lengths(positions), axis=0).max() < 0.001
-    assert 30 * np.linalg.norm(np.diff(positions[:, TOES], axis=0), axis=2).mean() < 0.015
+    assert np.isnan(positions[:, TOES]).mean() < 0.1  # a TRC leaves out what is guessed
+    assert np.nanmin(positions[:, TOES, 1]) > -0.01
+    lengths = bone_lengths(positions)
+    assert (np.nanmax(lengths, axis=0) - np.nanmin(lengths, axis=0)).max() < 0.001
+    assert 30 * np.nanmean(np.linalg.norm(np.diff(positions[:, TOES], axis=0), axis=2)) < 0.015
 
 
 def test_skipped_frames_come_back_empty_and_repeat_no_event():
