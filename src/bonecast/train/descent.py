@@ -88,17 +88,15 @@ def descend(
         closing(loader.load(loader.rounds[first:])) as loaded,
     ):
         is_cpu, held = device.type == "cpu", dict[int, Any]()
-        gradients_of = partial(_whole_gradients, parameters)
+        even: SharedGradients | GraphedGradients | None = None
         if network.has_even_batches:
-            gradients_of = partial(
-                (SharedGradients(parameters, pool) if is_cpu else GraphedGradients(parameters)).of
-            )
+            even = SharedGradients(parameters, pool) if is_cpu else GraphedGradients(parameters)
 
         def fit(number: int, size: int, loss: Loss) -> None:
             batch = min(schedule.batch, size)
             batches = torch.randperm(size, device=device)[: size // batch * batch].view(-1, batch)
             done = np.linspace(progress[number], progress[number + 1], len(batches), endpoint=False)
-            gradients_at = gradients_of(loss, batch)
+            gradients_at = even.of(loss, batch) if even else partial(gradients, loss, parameters)
             for rows, rate in zip(batches, np.interp(done, *_RATE_MULTIPLIER), strict=True):
                 for parameter, gradient in zip(parameters, gradients_at(rows), strict=True):
                     parameter.grad = gradient
@@ -189,9 +187,3 @@ class GraphedGradients:
 
 def gradients(loss: Loss, parameters: list[Tensor], rows: Tensor) -> Sequence[Tensor]:
     return torch.autograd.grad(loss(rows), parameters, materialize_grads=True)
-
-
-def _whole_gradients(
-    parameters: list[Tensor], loss: Loss, batch: int
-) -> Callable[[Tensor], Sequence[Tensor]]:
-    return partial(gradients, loss, parameters)

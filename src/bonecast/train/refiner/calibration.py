@@ -6,6 +6,7 @@ from torch import Tensor
 
 from bonecast.detection.config import CONFIDENCE
 from bonecast.detection.refiner import Refiner
+from bonecast.train.calibration import logistic_regression
 from bonecast.train.refiner.losses import HIT
 from bonecast.train.refiner.network import Network, StageOutput
 
@@ -28,11 +29,6 @@ def calibrated(network: Network, batches: list[list[StageOutput]], truth: Tensor
 
 
 def platt_scaling(logits: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    """The slope and offset that make `logits` fit `hits` best, by damped Newton steps."""
-    inputs = np.column_stack([logits, np.ones(len(logits))])
-    fit = np.zeros(2)
-    for _ in range(20):
-        chances = 0.5 + 0.5 * np.tanh(inputs @ fit / 2)
-        curvature = (inputs.T * chances * (1 - chances)) @ inputs + np.eye(2)
-        fit += np.linalg.solve(curvature, inputs.T @ (hits - chances))
-    return fit
+    """The slope and offset that make `logits` fit `hits` best."""
+    ones = np.ones(len(logits))
+    return logistic_regression(np.column_stack([logits, ones]), hits, ones, np.zeros(2))
