@@ -68,7 +68,7 @@ def test_people_stand_on_the_floor_however_the_camera_is_turned(rotate):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "angles", "glb", "azure"])
 def test_a_download_is_what_track_writes(demo, command, monkeypatch, tmp_path, kind):
-    monkeypatch.setattr("bonecast.export.gltf.skin._MOST_SHAPES", 0)  # the viewer keeps no builds
+    monkeypatch.setattr("bonecast.export.gltf.skin.SHAPE_FRAMES", ())  # the viewer keeps no builds
     name, content = download(demo, kind)
     assert command("track", DEMO, "--end", END, "-o", tmp_path / name).code == 0
     assert (name, content) == (f"demo{EXTENSIONS[kind]}", (tmp_path / name).read_bytes())

@@ -14,7 +14,8 @@ _TRUNK = {"pelvis": "Hips", "abdomen": "Spine", "chest": "Chest", "neck": "Neck"
 _LIMBS = {"collar": "Shoulder", "upper_arm": "UpperArm", "forearm": "LowerArm", "hand": "Hand"}
 _LIMBS |= {"thigh": "UpperLeg", "shin": "LowerLeg", "foot": "Foot"}
 _BONES = _TRUNK | {f"{s}_{name}": s.title() + bone for s in SIDES for name, bone in _LIMBS.items()}
-_SHAPE_STRIDE, _MOST_SHAPES = 15, 8  # frames. Each shape may take a fit
+SHAPE_FRAMES = range(0, 120, 15)
+"""Which of a person's frames show their build. Each may take a fit."""
 
 
 class Skin(NamedTuple):
@@ -41,8 +42,7 @@ class Build:
         self._count = 0
 
     def add(self, body: Body) -> None:
-        is_due = self._count % _SHAPE_STRIDE == 0 and len(self._shapes) < _MOST_SHAPES
-        if is_due and body.figure is not None:
+        if self._count in SHAPE_FRAMES and body.figure is not None:
             self._shapes.append(body.figure.shape)
         self._count += 1
 
