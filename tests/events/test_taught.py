@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, Gesture, Gestures, Track
-from bonecast.cli.gestures import on_countdown
+from bonecast.events.taught.learning import on_countdown
 from bonecast.events.taught.matching import Limbs, Templates
 from bonecast.geometry.rotations import X, Y, Z, matrix_about
 from bonecast.scene.scene import Scene
@@ -211,9 +211,10 @@ def test_the_commands_teach_and_send_a_gesture(tmp_path, command, receiver):  # 
     assert Path(one).read_text().startswith("frame")
 
 
-def test_a_countdown_cuts_a_camera_into_takes(capsys):
+def test_a_countdown_cuts_a_camera_into_takes():
     take = [*[STANDING] * 92, *acted(*ZIGZAG), *[STANDING] * 30][:212]
-    takes = list(on_countdown(scenes_of(take * 3), 2, 4))
-    assert capsys.readouterr().err.split("\n")[:5] == ["Take 1 of 2: get ready", *"321", "Go!"]
+    said = []
+    takes = list(on_countdown(scenes_of(take * 3), 2, 4, said.append))
+    assert said[:5] == ["Take 1 of 2: get ready", *"321", "Go!"]
     spans = Gesture.learn("a", takes).spans
     assert [start for start, _ in spans] == pytest.approx([3.7, 10.8], abs=0.2)

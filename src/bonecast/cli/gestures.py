@@ -1,10 +1,8 @@
 """`bonecast gestures learn` and `bonecast gestures compare`."""
 
-import math
-from collections.abc import Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,11 +13,6 @@ from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
 from bonecast.system.errors import BonecastError
-
-if TYPE_CHECKING:
-    from bonecast import Gesture, Scene, Track
-
-COUNTDOWN = 3  # seconds
 
 gestures = typer.Typer(
     help="Teach a gesture by showing it.", no_args_is_help=True, rich_markup_mode=None
@@ -64,6 +57,7 @@ def learn(
     """Learn a movement or a held pose from one to five examples, for 'track --gesture'."""
     from bonecast import Gesture, Track
     from bonecast.events.taught.gesture import check_name
+    from bonecast.events.taught.learning import on_countdown
     from bonecast.export.saved import MotionReader, holds_skeletons
     from bonecast.pipeline import track_scenes
 
@@ -85,37 +79,12 @@ def learn(
                 raise BonecastError(f"{output} is part of the input; choose another output file")
             scenes = track_scenes(recording, settings)
             if recording.live:
-                examples += on_countdown(scenes, takes, seconds)
+                examples += on_countdown(scenes, takes, seconds, say)
             else:
                 examples.append(Track.from_scenes(scenes))
     gesture = Gesture.learn(name, examples, held=held)
     gesture.save(output)
-    say(f"Learned {_described(gesture)}. Wrote {output}")
-
-
-def on_countdown(
-    scenes: Iterable["Scene"], takes: int, seconds: float
-) -> Iterator[dict[int, "Track"]]:
-    """Each take's tracks. The scenes' own clock times it, and no frame is left waiting."""
-    from bonecast import Track
-
-    scenes = iter(scenes)
-    for take in range(1, takes + 1):
-        say(f"Take {take} of {takes}: get ready")
-        go, said, kept = math.nan, None, []
-        for scene in scenes:
-            go = scene.time + COUNTDOWN if math.isnan(go) else go
-            if scene.time > go + seconds:
-                break
-            if (left := max(math.ceil(go - scene.time - 1e-6), 0)) != said:
-                say(str(left or "Go!"))
-                said = left
-            if scene.time > go - 0.3:  # some start early
-                kept.append(scene.without_frame())
-        else:
-            return say("The camera stopped before the take ended")
-        yield Track.from_scenes(kept)
-    return None
+    say(f"Learned {gesture.description}. Wrote {output}")
 
 
 @gestures.command()
@@ -129,7 +98,7 @@ def compare(
 
     loaded = [Gesture.load(path) for path in files]
     for path, gesture in zip(files, loaded, strict=True):
-        print(f"{path}: {_described(gesture)}")
+        print(f"{path}: {gesture.description}")
     alike = [
         (one.name, other.name) for one, other in combinations(loaded, 2) if one.resembles(other)
     ]
@@ -137,9 +106,3 @@ def compare(
         print("Too alike: {} and {}".format(*names))
     if len(loaded) > 1 and not alike:
         print("No two are too alike")
-
-
-def _described(gesture: "Gesture") -> str:
-    spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in gesture.spans)
-    kind = "held pose" if gesture.is_held else "movement"
-    return f"{gesture.name}, a {kind} of the {' and '.join(gesture.limbs)}, found at {spans}"

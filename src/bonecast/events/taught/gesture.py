@@ -113,6 +113,13 @@ class Gesture:
         """The elbows, wrists, knees and ankles of `limbs`."""
         return tuple(JOINTS[j] for limb in self.limbs for j in LIMBS[LIMB_NAMES.index(limb), 1:])
 
+    @property
+    def description(self) -> str:
+        """Its name, its kind and its limbs, and where in the examples it was found."""
+        spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in self.spans)
+        kind = "held pose" if self.is_held else "movement"
+        return f"{self.name}, a {kind} of the {' and '.join(self.limbs)}, found at {spans}"
+
     def resembles(self, other: "Gesture") -> bool:
         """Whether the two are too alike: an example of one would fire the other."""
         pairs = ((a, b) for a in self.templates for b in other.templates)

@@ -1,6 +1,7 @@
-"""Find the movement or the held pose in one example, and make a template of it."""
+"""Take examples from a camera, find the movement or pose in each, and make a template of it."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,8 +18,10 @@ from bonecast.events.taught.matching import (
     Templates,
     speeds,
 )
+from bonecast.scene.scene import Scene
 from bonecast.scene.track import Track
 
+COUNTDOWN = 3  # seconds
 LONGEST = (MOST_KEYS - 1) * LONGEST_STEP
 """Ticks of a movement that a template can hold."""
 LONGEST_GAP = 0.5
@@ -52,6 +55,29 @@ class Example:
     start: float
     end: float
     size: float  # how much of a gesture it is, to choose among people and movements
+
+
+def on_countdown(
+    scenes: Iterable[Scene], takes: int, seconds: float, say: Callable[[str], None]
+) -> Iterator[dict[int, Track]]:
+    """Each take's tracks. The scenes' own clock times it, and no frame is left waiting."""
+    scenes = iter(scenes)
+    for take in range(1, takes + 1):
+        say(f"Take {take} of {takes}: get ready")
+        go, said, kept = math.nan, None, []
+        for scene in scenes:
+            go = scene.time + COUNTDOWN if math.isnan(go) else go
+            if scene.time > go + seconds:
+                break
+            if (left := max(math.ceil(go - scene.time - 1e-6), 0)) != said:
+                say(str(left or "Go!"))
+                said = left
+            if scene.time > go - 0.3:  # some start early
+                kept.append(scene.without_frame())
+        else:
+            return say("The camera stopped before the take ended")
+        yield Track.from_scenes(kept)
+    return None
 
 
 def find_example(track: Track, held: bool | None) -> Example | None:
