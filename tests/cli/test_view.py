@@ -146,3 +146,11 @@ def test_tracking_imports_no_viewer_and_rendering_no_server(tmp_path):
     run = [sys.executable, "-c", program, DEMO]
     result = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert result.stdout.splitlines() == ["False False", "False True"]
+
+
+def test_the_demo_is_saved_whole_and_replaces_nothing(command, tmp_path):
+    assert command("demo", "--save", tmp_path / "clip").code == 0
+    for name in ("camera.json", "joints.csv", "depth/000089.png"):
+        assert (tmp_path / "clip" / name).read_bytes() == (DEMO / name).read_bytes()
+    again = command("demo", "--save", tmp_path / "clip")
+    assert again.code == 1 and "exists already" in again.err

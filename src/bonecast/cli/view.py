@@ -1,6 +1,7 @@
 """`bonecast view` and `bonecast demo`."""
 
 import os
+import shutil
 import sys
 import threading
 from contextlib import suppress
@@ -117,10 +118,23 @@ def view(
 
 
 def demo(
-    context: typer.Context, host: Host = HOST, port: Port = PORT, browser: Browser = True
+    context: typer.Context,
+    host: Host = HOST,
+    port: Port = PORT,
+    browser: Browser = True,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Copy the clip and its labels there instead."),
+    ] = None,
 ) -> None:
     """Watch the bundled clip, two people in a furnished room, in the browser."""
-    view(context=context, sources=[str(DEMO)], host=host, port=port, browser=browser)
+    if save is None:
+        view(context=context, sources=[str(DEMO)], host=host, port=port, browser=browser)
+        return
+    if save.exists():
+        raise BonecastError(f"{save} exists already; give --save a new folder")
+    shutil.copytree(DEMO, save, copy_function=shutil.copyfile)
+    say(f"Saved the bundled clip in {save}")
 
 
 def with_rig_apart(
