@@ -36,7 +36,12 @@ def bench(
     *,
     open_source: OpenSource,
 ) -> None:
-    """Time each stage of tracking. Reading and decoding are not counted."""
+    """Time each stage of tracking. Reading and decoding are not counted.
+
+    With --device cuda, the exit status is 1 if the GPU's forest gives other leaves, people or modes
+    than the CPU's, or if over 2% of the skeletons have a joint that differs by over 1 mm. That 2%
+    allows for sums that the GPU adds up in another order.
+    """
     from bonecast.evaluation.timing import check_and_time_gpu, time_stages
     from bonecast.tracking.tracker import Tracker
 

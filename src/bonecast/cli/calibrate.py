@@ -42,7 +42,13 @@ def calibrate(
     """Find where several cameras stand, from somebody who walks about in their views.
 
     Ten seconds are enough. Live cameras are watched until Ctrl-C or --end, or until people have
-    been in view for a minute.
+    been in view for a minute. Each camera's error is given as three standard errors of the fit,
+    against the first camera.
+
+    It refuses a rig if a camera saw nobody, if no person links two cameras, if a camera could be
+    over 6 degrees off, or if two sources are the same recording. It also refuses one in which a
+    camera sees empty space where another has a fifth of its people or its room, as happens with
+    unrelated recordings and mirrored images.
     """
     from bonecast.calibration.rig import Rig
     from bonecast.sources.rig.file import RigCamera, read_rig

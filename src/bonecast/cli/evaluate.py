@@ -54,7 +54,25 @@ def evaluate(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score the tracker on clips that have labels: 3D or 2D joints, counts or part maps."""
+    """Score the tracker on clips that have labels: 3D or 2D joints, counts or part maps.
+
+    Each frame is tracked on its own, unless you give --video. A body belongs to a labelled person
+    if their joints lie a median of under 0.6 m apart. Any other body is a ghost.
+
+    The share of joints within 10 cm includes hidden joints, and counts all the joints of a missed
+    person as wrong. Its aligned form first removes one constant offset for each joint, of at most
+    12 cm (25 cm for the chest), since label sets place joints differently.
+
+    MPJPE, the mean error of a joint, and the errors of angles cover only the people who were found.
+    2D labels give the error in pixels, and the share within 10 cm across the view.
+
+    Joint mAP is the average precision at 10 cm when joints are ranked by confidence. Per-part
+    accuracy is the share of a part's pixels that get its label, averaged over parts. Calibration is
+    the share within 10 cm in each tenth of confidence.
+
+    HOTA and IDF1 say how well ids follow people, as TrackEval computes them. A body's similarity to
+    a person falls from 1 to 0 as the median distance of their joints grows to 1.2 m.
+    """
     from bonecast.evaluation.clips import score_clips
     from bonecast.tracking.tracker import Tracker
 

@@ -63,7 +63,20 @@ def train(
     fps: Fps = None,
     bvh_unit: BvhUnit = None,
 ) -> None:
-    """Learn the outcome from the movement before it, and test that on unseen people."""
+    """Learn the outcome from the movement before it, and test that on unseen people.
+
+    The test leaves out each subject in turn, or a tenth of them at a time if there are more than
+    10. It gives the accuracy by lead time, subject and joint, and counts the calls on whole tracks.
+    A hit names the right outcome in the second before its event. A call that is not the first in
+    such a second is false.
+
+    If actions come in a fixed order, the end of one gives away the next. So check three figures. A
+    real tell scores well above the pose 1 s before, and above the order of events alone. It also
+    scores about as well when events are weighted so that their order says nothing.
+
+    Give --no-mirror if left and right are not mirror images, as for the aim of right-footed
+    players. Of over an hour of tracks, the parts nearest to the events are read.
+    """
     from bonecast.export.files import OutputFile
     from bonecast.export.saved import MotionReader
     from bonecast.forecast.tells.events import read_events

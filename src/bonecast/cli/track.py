@@ -58,6 +58,11 @@ def track(
     """Find the skeletons in depth recordings or a live camera, and save or send them.
 
     A camera is tracked until Ctrl-C or --end.
+
+    With --output-folder, an output appears only when it is complete, and is named after its
+    recording. A second run skips the recordings whose files, options, model and Bonecast version
+    are unchanged. It never replaces a file that you edited or that it did not write. A damaged
+    recording does not stop the rest: it is listed at the end, and the exit status is 1.
     """
     from bonecast import pipeline
 
