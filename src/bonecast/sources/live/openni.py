@@ -2,9 +2,13 @@
 
 import ctypes
 import os
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from ctypes import POINTER, Structure, byref, c_char, c_float, c_int, c_uint16, c_uint64, c_void_p
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
 from time import sleep
 from typing import Any
 
@@ -58,7 +62,48 @@ class _Frame(Structure):
     )
 
 
+class _LastingThread:
+    """One that never ends, for all calls into OpenNI.
+
+    When a new thread first calls it, OpenNI signals each that has called before, to see which are
+    left. That crashes on one that has ended, once its memory is gone.
+    """
+
+    def __init__(self) -> None:
+        self._jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]()
+        Thread(target=self._serve, name="openni", daemon=True).start()
+
+    def run(self, job: Callable[[], Any]) -> Any:
+        self._jobs.put((job, outcome := Future[Any]()))
+        return outcome.result()
+
+    def _serve(self) -> None:
+        while True:
+            job, outcome = self._jobs.get()
+            try:
+                outcome.set_result(job())
+            except Exception as error:
+                outcome.set_exception(error)
+
+
+_idle_threads = SimpleQueue[_LastingThread]()
+
+
 def stream(settings: Settings) -> Grabs:
+    try:
+        thread = _idle_threads.get_nowait()
+    except Empty:
+        thread = _LastingThread()
+    grabs = _stream(settings)
+    try:
+        while True:
+            yield thread.run(grabs.__next__)
+    finally:
+        thread.run(grabs.close)
+        _idle_threads.put(thread)
+
+
+def _stream(settings: Settings) -> Grabs:
     folder = os.environ.get("OPENNI2_REDIST64")  # set by the installer for Windows
     installed = [Path(folder, "OpenNI2.dll")] if folder else []
     library = load_library("OpenNI2", [*_FILES, *installed], _INSTALL)
