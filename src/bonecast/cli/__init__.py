@@ -22,9 +22,7 @@ from bonecast.cli.synth import synth
 from bonecast.cli.tells import tells
 from bonecast.cli.track import track
 from bonecast.cli.train import train
-from bonecast.cli.train_body import train_body
-from bonecast.cli.train_forecaster import train_forecaster
-from bonecast.cli.train_hands import train_hands
+from bonecast.cli.train_parts import train_body, train_forecaster, train_hands
 from bonecast.cli.view import demo, view
 from bonecast.cli.warm_up import warm_up
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli.messages import say
-from bonecast.cli.options import ModelFile
+from bonecast.cli.options import ModelFile, output_option
 from bonecast.cli.progress import Progress
-from bonecast.cli.source_options import OpenSource, with_source_options
+from bonecast.cli.source_options import OpenSource, check_apart, with_source_options
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 @with_source_options
 def calibrate(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The rig file to write.")
-    ],
+    output: Annotated[Path, output_option("FILE", "The rig file to write.")],
     sources: Annotated[
         list[str] | None,
         typer.Argument(
@@ -62,13 +60,10 @@ def calibrate(
 
     def moments() -> Iterator["Moment"]:
         with suppress(*[KeyboardInterrupt] * recording.live):
-            for done, moment in enumerate(recording, start=1):
-                yield moment
-                report("Watching", done, None)
+            yield from report.each("Watching", recording)
 
     with open_rig(None, cameras, sources, open_source.given()) as recording, Progress() as report:
-        if recording.owns(output):
-            raise BonecastError(f"{output} is part of the input; choose another output file")
+        check_apart(output, recording)
         if recording.live:
             say("Walk about where the cameras' views overlap, and then press Ctrl-C")
         found = Rig.calibrate(moments(), model=model)

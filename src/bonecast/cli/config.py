@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 
 from bonecast.cli.messages import say
-from bonecast.cli.option_groups import Command, with_parameters
+from bonecast.cli.options import Command, with_parameters
 from bonecast.system.errors import BonecastError, suggestion
 from bonecast.system.files import read_toml
 

@@ -1,9 +1,9 @@
 """`bonecast convert`."""
 
+from bonecast.cli import options
 from bonecast.cli import output_options as out
-from bonecast.cli import reader_options as read
 from bonecast.cli.live_options import LiveOptions, with_live_options
-from bonecast.cli.messages import say
+from bonecast.cli.messages import counted, say
 from bonecast.cli.progress import Progress
 from bonecast.cli.tracker_options import TrackerOptions
 
@@ -11,16 +11,16 @@ from bonecast.cli.tracker_options import TrackerOptions
 @with_live_options
 @out.with_output_options
 def convert(
-    tracks: read.Tracks,
+    tracks: options.Tracks,
     *,
     output_options: out.OutputOptions,
-    people: read.People = None,
-    start: read.Start = 0.0,
-    end: read.End = None,
-    smooth: read.Smooth = "off",
-    layout: read.LayoutName = None,
-    fps: read.Fps = None,
-    bvh_unit: read.BvhUnit = None,
+    people: options.People = None,
+    start: options.Start = 0.0,
+    end: options.End = None,
+    smooth: options.Smooth = "off",
+    layout: options.LayoutName = None,
+    fps: options.Fps = None,
+    bvh_unit: options.BvhUnit = None,
     live_options: LiveOptions,
 ) -> None:
     """Write saved tracks in other formats, or play them over OSC or a WebSocket."""
@@ -37,6 +37,5 @@ def convert(
             smoothing=TrackerOptions(smooth=smooth).settings().smoothing,
             progress=lambda done: report("Converting", done, None),
         )
-    frames = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
-    who = {0: "nobody", 1: "1 person"}.get(summary.people, f"{summary.people} people")
-    say(f"Converted {frames} of {who}{out.wrote(summary.written)}")
+    who = counted(summary.people, "person", "people") if summary.people else "nobody"
+    say(f"Converted {counted(summary.frames, 'frame')} of {who}{out.wrote(summary.written)}")

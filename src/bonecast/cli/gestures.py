@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from bonecast.cli.messages import say
+from bonecast.cli.options import FORMATS, BvhUnit, Fps, LayoutName, output_option
 from bonecast.cli.predict import check_output
-from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
@@ -32,9 +32,7 @@ def learn(
             "Or a camera, to perform before on a countdown.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The .npz file to write.")
-    ],
+    output: Annotated[Path, output_option("FILE", "The .npz file to write.")],
     held: Annotated[
         bool | None,
         typer.Option(
@@ -72,11 +70,7 @@ def learn(
             (saved := MotionReader(fps, bvh_unit, layout).video(Path(source))).check_fits()
             examples.append(Track.from_scenes(saved.sorted()))
             continue
-        with open_source(source) as recording:
-            if recording.is_stills:
-                raise BonecastError(f"{source} holds unrelated stills; give a video")
-            if recording.owns(output):
-                raise BonecastError(f"{output} is part of the input; choose another output file")
+        with open_source.video(source, output) as recording:
             scenes = track_scenes(recording, settings)
             if recording.live:
                 examples += on_countdown(scenes, takes, seconds, say)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bonecast.cli.option_groups import option, option_group
+from bonecast.cli.options import option, option_group
 from bonecast.forecast.tells import SURE
 
 ZonesFile = Annotated[

@@ -42,6 +42,10 @@ def say(message: str) -> None:
         print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
 class PlainErrors(TyperGroup):
     """Runs a command with the library's warnings shown, and expected failures as one line."""
 

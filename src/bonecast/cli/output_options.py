@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bonecast.cli.live_options import LiveOptions
-from bonecast.cli.option_groups import option, option_group
+from bonecast.cli.options import option, option_group, output_option
 from bonecast.export.formats import EXTENSIONS
 from bonecast.system.errors import BonecastError
 
@@ -34,11 +34,9 @@ class OutputOptions:
 
     files: Annotated[
         list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help=f"A file ({', '.join(EXTENSIONS.values())}), or - for JSON Lines on standard "
+        output_option(
+            "FILE",
+            f"A file ({', '.join(EXTENSIONS.values())}), or - for JSON Lines on standard "
             "output. Repeat it for several.  "
             "[default: CSV on standard output]",
         ),

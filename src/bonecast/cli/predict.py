@@ -1,7 +1,7 @@
 """`bonecast predict`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -10,21 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli.messages import say
-from bonecast.cli.options import AsJson, Method
+from bonecast.cli.options import FORMATS, AsJson, BvhUnit, Fps, LayoutName, Method, output_option
 from bonecast.cli.progress import Progress
-from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
 if TYPE_CHECKING:
-    from bonecast.export.saved import MotionReader
+    from bonecast.export.saved import MotionReader, SavedTracks
     from bonecast.forecast.predictor import Predictor
+    from bonecast.scene.scene import Scene, Space
 
 CsvOutput = Annotated[
     Path | None,
-    typer.Option(
-        "--output", "-o", metavar="CSV", help="Where to write, instead of standard output."
-    ),
+    output_option("CSV", "Where to write, instead of standard output."),
 ]
 
 
@@ -96,6 +94,12 @@ def predict(
     _write(reader, tracks, predictor, 0.2 if ahead is None else ahead, output)
 
 
+def space_and_scenes(saved: "SavedTracks") -> tuple["Space", Iterator["Scene"]]:
+    scenes = saved.sorted()
+    first = list(islice(scenes, 1))
+    return first[0].space if first else "camera", chain(first, scenes)
+
+
 def _write(
     reader: "MotionReader", tracks: Path, predictor: "Predictor", ahead: float, output: Path | None
 ) -> None:
@@ -105,18 +109,13 @@ def _write(
 
     saved = reader.video(tracks)
     about = replace(saved.about.made_offline() if saved.is_offline else saved.about, ahead=ahead)
-    scenes = saved.sorted()
-    first = list(islice(scenes, 1))
-    space = first[0].space if first else "camera"
+    space, scenes = space_and_scenes(saved)
     with (
         Outputs([open_writer(output, "csv", about=about, space=space)]) as outputs,
         Progress(plain=not output) as report,
     ):
-        done = write_scenes(
-            with_predictions(chain(first, scenes), predictor, ahead),
-            outputs,
-            progress=lambda done: report("Predicting", done, None),
-        ).frames
+        scenes = with_predictions(report.each("Predicting", scenes), predictor, ahead)
+        done = write_scenes(scenes, outputs).frames
     say(f"Looked {ahead:g} s ahead from {done} frames" + (f". Wrote {output}" if output else ""))
 
 
@@ -133,8 +132,7 @@ def _compare(
     people = list(reader.tracks(tracks).values())
     errors = {}
     with Progress() as report:
-        for done, predictor in enumerate(predictors):
-            report("Comparing", done, len(predictors))
+        for predictor in report.each("Comparing", predictors, len(predictors)):
             errors[predictor.method] = mean_errors(predictor, people, horizons).tolist()
     if not all(error > 1e-9 for error in errors["still"]):
         raise BonecastError(

@@ -1,14 +1,17 @@
 """Progress on standard error."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from time import monotonic
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from bonecast.cli.messages import say
 
 if TYPE_CHECKING:
     import rich.progress
+
+Item = TypeVar("Item")
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 5.0, 60.0  # seconds between plain lines
 
@@ -50,6 +53,12 @@ class Progress:
             self._last_line = now
             count = f"{done} of {total}" if total else f"{done}"
             say(f"{stage}: {count}, after {timedelta(seconds=round(elapsed))}")
+
+    def each(self, stage: str, items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
+        """The items, each of which is reported once it has been dealt with."""
+        for done, item in enumerate(items, start=1):
+            yield item
+            self(stage, done, total)
 
 
 def _bars() -> "rich.progress.Progress | None":

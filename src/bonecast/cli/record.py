@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bonecast.cli.messages import say
-from bonecast.cli.options import RigFile
+from bonecast.cli.messages import counted, say
+from bonecast.cli.options import RigFile, output_option
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
 from bonecast.system.errors import BonecastError
@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 @with_source_options
 def record(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new or empty folder.")
-    ],
+    output: Annotated[Path, output_option("FOLDER", "A new or empty folder.")],
     sources: Annotated[
         list[str] | None,
         typer.Argument(metavar="SOURCE", help="A camera or a recording, as for 'bonecast track'."),
@@ -57,10 +55,9 @@ def record(
                     error.add_note(f"The frames so far are in {output}")
                 raise
 
-    frames = "1 frame" if writer.count == 1 else f"{writer.count} frames"
     dropped = numbers[-1] - numbers[0] + 1 - writer.count if recording.live and numbers else 0
     note = f"; {dropped} more came too fast to save" if dropped > 0 else ""
-    say(f"Recorded {frames} in {output}{note}")
+    say(f"Recorded {counted(writer.count, 'frame')} in {output}{note}")
 
 
 @contextmanager

@@ -11,9 +11,16 @@ import typer
 
 from bonecast.cli import options
 from bonecast.cli import view as shared
-from bonecast.cli.messages import say
+from bonecast.cli.messages import counted, say
+from bonecast.cli.options import output_option
 from bonecast.cli.progress import Progress
-from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
+from bonecast.cli.source_options import (
+    OpenSource,
+    WithColor,
+    check_apart,
+    only_source,
+    with_source_options,
+)
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.system.errors import BonecastError
 
@@ -28,9 +35,7 @@ _TILE_WIDTH = 400
 def render(
     output: Annotated[
         Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="An .mp4, a .gif, or a .png contact sheet."
-        ),
+        output_option("FILE", "An .mp4, a .gif, or a .png contact sheet."),
     ],
     sources: shared.Playable = None,
     rig: options.RigFile = None,
@@ -95,11 +100,10 @@ def render(
         closing(shared.open_playback(sources, rig, open_source, settings)) as playback,
         Progress() as report,
     ):
-        if playback.owns(output):
-            raise BonecastError(f"{output} is part of the input; choose another output file")
+        check_apart(output, playback)
         if layer != "depth" and not playback.has_depth:
             raise BonecastError(
                 f"{only_source(sources)} holds no depth; leave out --layer, or give a recording"
             )
         write_film(output, shots(), until_interrupted=playback.live)
-    say(f"Rendered {'1 frame' if done == 1 else f'{done} frames'}. Wrote {output}")
+    say(f"Rendered {counted(done, 'frame')}. Wrote {output}")

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonecast.cli import options
 from bonecast.cli import output_options as out
-from bonecast.cli import reader_options as read
-from bonecast.cli.messages import say
+from bonecast.cli.messages import counted, say
+from bonecast.cli.options import output_option
 from bonecast.cli.progress import Progress
-from bonecast.cli.source_options import OpenSource, with_source_options
+from bonecast.cli.source_options import OpenSource, check_apart, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions
 from bonecast.system.errors import BonecastError
 
@@ -26,16 +27,14 @@ def report(
     inputs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="INPUT...", help=f"Depth recordings, or skeletons in {read.FORMATS}."
+            metavar="INPUT...", help=f"Depth recordings, or skeletons in {options.FORMATS}."
         ),
     ],
     files: Annotated[
         list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="An .html page, the same figures as .json, or a .csv table of every input. The "
+        output_option(
+            "FILE",
+            "An .html page, the same figures as .json, or a .csv table of every input. The "
             "page of two inputs compares them. Repeat it for several.  "
             "[default: NAME.report.html and NAME.report.json, beside each input]",
         ),
@@ -44,7 +43,7 @@ def report(
         str | None,
         typer.Option(metavar="TEXT", help="The page's heading.  [default: the input's name]"),
     ] = None,
-    people: read.People = None,
+    people: options.People = None,
     smooth: Annotated[
         str | None,
         typer.Option(
@@ -54,9 +53,9 @@ def report(
         ),
     ] = None,
     floor: out.FloorPlace = None,
-    layout: read.LayoutName = None,
-    fps: read.Fps = None,
-    bvh_unit: read.BvhUnit = None,
+    layout: options.LayoutName = None,
+    fps: options.Fps = None,
+    bvh_unit: options.BvhUnit = None,
     *,
     open_source: OpenSource,
 ) -> None:
@@ -84,8 +83,8 @@ def report(
         if not is_depth(path):
             return make(SavedTracks(path, layout=layout, fps=fps, bvh_unit=bvh_unit))
         with closing(open_source(path)) as recording:
-            if owned := next(filter(recording.owns, written), None):
-                raise BonecastError(f"{owned} is part of the input; choose another output file")
+            for output in written:
+                check_apart(output, recording)
             return make(recording)
 
     def reports(sources: list[Path]) -> Iterator["Report"]:
@@ -105,7 +104,7 @@ def report(
     with Progress(plain=len(inputs) == 1) as progress:
         for sources, outputs in jobs:
             write_reports(reports(sources), outputs, title=title)
-    who = "1 person" if count == 1 else f"{count} people"
+    who = counted(count, "person", "people")
     where = f" in {len(inputs)} recordings" if len(inputs) > 1 else ""
     say(f"Reported on {who}{where}{out.wrote([str(path) for path in written])}")
 

@@ -7,13 +7,14 @@ def command(source: Source, *, open_source: OpenSource) -> None:
 """
 
 import re
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bonecast.cli.option_groups import option, option_group
+from bonecast.cli.options import option, option_group
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -63,6 +64,17 @@ class OpenSource:
 
         return open_depth(source, **self.given())
 
+    def video(self, source: str, output: Path | None) -> "Recording":
+        """For a command that needs movement, and will write to `output`."""
+        with ExitStack() as stack:
+            if (recording := stack.enter_context(self(source))).is_stills:
+                raise BonecastError(
+                    f"{source} holds unrelated stills, which show no movement; give a video"
+                )
+            check_apart(output, recording)
+            stack.pop_all()
+        return recording
+
     def one_or_rig(
         self, sources: list[str] | None, rig: Path | None, model: Path | None
     ) -> "Recording | RigRecording":
@@ -88,6 +100,12 @@ class WithColor(OpenSource):
 
 
 with_source_options = option_group(OpenSource, "open_source")
+
+
+def check_apart(output: Path | None, source: Any) -> None:
+    """Refuse an output that would change an open recording, rig or playback."""
+    if output and source.owns(output):
+        raise BonecastError(f"{output} is part of the input; choose another output file")
 
 
 def only_source(sources: list[str] | None) -> str:

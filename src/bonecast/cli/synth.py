@@ -1,39 +1,21 @@
 """`bonecast synth`."""
 
-from collections.abc import Iterator
-from enum import StrEnum
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from bonecast.cli.messages import say
-from bonecast.cli.options import Seed
+from bonecast.cli.options import Seed, output_option
 from bonecast.cli.progress import Progress
 from bonecast.system.errors import BonecastError
-
-if TYPE_CHECKING:
-    from bonecast.train.synth.scenes import Shot
 
 _MAX_PEOPLE = 6
 
 
-class Split(StrEnum):
-    TEST = "test"
-    TRAIN = "train"
-
-
-class Sensor(StrEnum):
-    STRUCTURED_LIGHT = "structured-light"
-    TIME_OF_FLIGHT = "time-of-flight"
-    STEREO = "stereo"
-
-
 def synth(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder for the clip.")
-    ],
+    output: Annotated[Path, output_option("DIR", "A new folder for the clip.")],
     mocap: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Render unrelated stills from this folder of BVH files."),
@@ -50,10 +32,12 @@ def synth(
         bool, typer.Option("--on-the-spot", help="Keep the people of --play in their places.")
     ] = False,
     split: Annotated[
-        Split, typer.Option(help="'test' uses subjects and bodies that training never sees.")
-    ] = Split.TEST,
+        Literal["test", "train"],
+        typer.Option(help="'test' uses subjects and bodies that training never sees."),
+    ] = "test",
     sensor: Annotated[
-        Sensor | None, typer.Option(help="One kind of noise, instead of a mix.")
+        Literal["structured-light", "time-of-flight", "stereo"] | None,
+        typer.Option(help="One kind of noise, instead of a mix."),
     ] = None,
     staged: Annotated[
         bool, typer.Option("--staged", help="Stills of people who stand apart, in clear view.")
@@ -81,7 +65,7 @@ def synth(
         raise BonecastError(f"give either --mocap DIR, or --play BVH up to {_MAX_PEOPLE} times")
     if mocap and cameras > 1:
         raise BonecastError("--cameras is for video; give --play BVH instead of --mocap")
-    kind = sensor or Sensor.STRUCTURED_LIGHT
+    kind = sensor or "structured-light"
     with Progress() as report:
         if play and cameras > 1:
             bodies = load_bodies(split, report)
@@ -98,15 +82,8 @@ def synth(
             shots = video.play(
                 play or [], bodies, start=start, seed=seed, sensor=kind, on_the_spot=on_the_spot
             )
-        first = next(shots, None)
-        if first is None:
+        if (first := next(shots, None)) is None:
             raise BonecastError(f"a clip ends before {start:g} s; give an earlier --start")
-
-        def counted() -> Iterator["Shot"]:
-            yield first
-            for done, shot in enumerate(islice(shots, count - 1), start=2):
-                yield shot
-                report("Rendering", done, count)
-
-        written = clips.write_clip(output, counted(), 0 if mocap else locomotion.FPS)
+        shots = report.each("Rendering", islice(chain([first], shots), count), count)
+        written = clips.write_clip(output, shots, 0 if mocap else locomotion.FPS)
     say(f"Wrote {written} synthetic frames to {output}")

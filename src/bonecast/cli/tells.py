@@ -1,10 +1,9 @@
 """`bonecast tells train` and `bonecast tells run`."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,9 +12,9 @@ import typer
 from bonecast.cli import options
 from bonecast.cli.live_options import Sure
 from bonecast.cli.messages import say
-from bonecast.cli.predict import CsvOutput, check_output, csv_output
+from bonecast.cli.options import FORMATS, BvhUnit, Fps, LayoutName, output_option
+from bonecast.cli.predict import CsvOutput, check_output, csv_output, space_and_scenes
 from bonecast.cli.progress import Progress
-from bonecast.cli.reader_options import FORMATS, BvhUnit, Fps, LayoutName
 from bonecast.cli.source_options import OpenSource, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.cli.view import refuse_depth_options
@@ -23,10 +22,7 @@ from bonecast.forecast.tells import SURE
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
-    from bonecast.export.saved import MotionReader
-    from bonecast.export.writer import Writer
     from bonecast.forecast.tells.fitting import CrossValidation
-    from bonecast.pipeline import Settings
 
 tells = typer.Typer(
     help="Learn which outcome is coming, and call it live.",
@@ -42,9 +38,7 @@ def train(
         Path,
         typer.Option(metavar="CSV", help="One row an event: file, person, time, outcome, subject."),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
+    output: Annotated[Path, output_option("MODEL", "The model file to write.")],
     plot: Annotated[
         Path | None,
         typer.Option(
@@ -134,65 +128,28 @@ def run(
     A camera is read until Ctrl-C or --end. To send the calls, use 'bonecast track --tells'.
     """
     from bonecast.export.formats.tables import ChanceWriter
+    from bonecast.export.outputs import Outputs
     from bonecast.export.saved import MotionReader, holds_skeletons
     from bonecast.forecast.tells.live import Tells
+    from bonecast.pipeline import track_scenes, write_scenes
 
     settings, reading = tracker_options.live_settings(), Tells(tell, sure=sure)
     if calls:
         reading.check_can_call()
     output = csv_output(output, filter(None, [tell, settings.model, Path(source)]))
-    open_writer = partial(ChanceWriter, output, reading, calls=calls)
-    if holds_skeletons(Path(source)):
-        refuse_depth_options(source, open_source, settings)
-        done = _run_on_skeletons(
-            open_writer, MotionReader(fps, bvh_unit, layout), Path(source), output
-        )
-    else:
-        done = _run_on_depth(open_writer, open_source, settings, source, output)
+    with ExitStack() as stack:
+        if holds_skeletons(Path(source)):
+            refuse_depth_options(source, open_source, settings)
+            (saved := MotionReader(fps, bvh_unit, layout).video(Path(source))).check_causal()
+            (space, scenes), live, count = space_and_scenes(saved), False, None
+        else:
+            recording = stack.enter_context(open_source.video(source, output))
+            space, live, count = "camera", recording.live, recording.count
+            scenes = track_scenes(recording, settings)
+        outputs = stack.enter_context(Outputs([ChanceWriter(output, reading, space, calls=calls)]))
+        report = stack.enter_context(Progress(plain=not output))
+        done = write_scenes(report.each("Reading tells", scenes, count), outputs, live=live).frames
     say(f"Read {done} frames" + (f". Wrote {output}" if output else ""))
-
-
-def _run_on_skeletons(
-    open_writer: Callable[..., "Writer"], reader: "MotionReader", path: Path, output: Path | None
-) -> int:
-    (saved := reader.video(path)).check_causal()
-    scenes = saved.sorted()
-    first, done = list(islice(scenes, 1)), 0
-    space = first[0].space if first else "camera"
-    with open_writer(space) as writer, Progress(plain=not output) as report:
-        for done, scene in enumerate(chain(first, scenes), start=1):
-            writer.add(scene)
-            report("Reading tells", done, None)
-    return done
-
-
-def _run_on_depth(
-    open_writer: Callable[..., "Writer"],
-    open_source: OpenSource,
-    settings: "Settings",
-    source: str,
-    output: Path | None,
-) -> int:
-    from bonecast.export.outputs import Outputs
-    from bonecast.pipeline import track_scenes, write_scenes
-
-    with open_source(source) as recording:
-        if recording.is_stills:
-            raise BonecastError(
-                f"{source} holds unrelated stills, which show no movement; give a video"
-            )
-        if output and recording.owns(output):
-            raise BonecastError(f"{output} is part of the input; choose another output file")
-        with (
-            Outputs([open_writer()]) as outputs,
-            Progress(plain=not output) as report,
-        ):
-            return write_scenes(
-                track_scenes(recording, settings),
-                outputs,
-                live=recording.live,
-                progress=lambda done: report("Reading tells", done, recording.count),
-            ).frames
 
 
 def _tables(report: "CrossValidation") -> str:

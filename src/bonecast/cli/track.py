@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli import output_options as out
-from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.live_options import LiveOptions, with_live_options
-from bonecast.cli.messages import say
-from bonecast.cli.options import RigFile
+from bonecast.cli.messages import counted, say
+from bonecast.cli.options import Cores, RigFile, Scheduler
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
@@ -103,7 +102,7 @@ def track(
                 "Tracking", done, None if destinations.loop else recording.count
             ),
         )
-    frames = "1 frame" if run.frames == 1 else f"{run.frames} frames"
+    frames = counted(run.frames, "frame")
     found = f"people in {run.occupied}, up to {run.most} at once" if run.most else "nobody found"
     say(f"Tracked {frames} in {run.seconds:.1f} s: {found}{out.wrote(run.written)}")
 

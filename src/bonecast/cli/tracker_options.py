@@ -9,8 +9,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from bonecast.cli.option_groups import option, option_group
-from bonecast.cli.options import Follow, ModelFile, PresetName, Threads
+from bonecast.cli.options import Follow, ModelFile, PresetName, Threads, option, option_group
 from bonecast.scene.limits import MAX_FAR, MAX_PEOPLE, Limits, Zone
 from bonecast.scene.motion import MAX_SMOOTHING, SMOOTHING
 from bonecast.system.errors import BonecastError

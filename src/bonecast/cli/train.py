@@ -1,42 +1,28 @@
 """`bonecast train`."""
 
 from dataclasses import replace
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from bonecast.cli.cluster_options import Cores, Scheduler
 from bonecast.cli.messages import say
-from bonecast.cli.options import Seed
+from bonecast.cli.options import Cores, Scheduler, Seed, output_option
 from bonecast.cli.output_options import parse_floor
+from bonecast.cli.predict import check_output
 from bonecast.cli.progress import Progress
+from bonecast.cli.train_parts import wrote_model
 from bonecast.system.errors import BonecastError
-
-
-class Preset(StrEnum):
-    FULL = "full"
-    SMOKE = "smoke"
-
-
-class Network(StrEnum):
-    REFINER = "refiner"
-    FOLLOWER = "follower"
-    CALIBRATION = "calibration"
-    DENSE = "dense"
 
 
 def train(
     mocap: Annotated[Path, typer.Option(metavar="DIR", help="A folder of BVH motion capture.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
+    output: Annotated[Path, output_option("MODEL", "The model file to write.")],
     preset: Annotated[
-        Preset,
+        Literal["full", "smoke"],
         typer.Option(help="'full' is the shipped model's size; 'smoke' is a quick trial."),
-    ] = Preset.FULL,
+    ] = "full",
     start: Annotated[
         str | None,
         typer.Option(
@@ -46,7 +32,7 @@ def train(
         ),
     ] = None,
     only: Annotated[
-        Network | None,
+        Literal["refiner", "follower", "calibration", "dense"] | None,
         typer.Option(
             help="Fit just this one. The dense network is an .onnx file of its own, and the "
             "others need --from."
@@ -136,11 +122,8 @@ def train(
     from bonecast.train.dense import training as dense_training
     from bonecast.train.synth.mountings import Setup
 
-    is_dense = only == Network.DENSE
-    if output.is_dir() or not output.parent.is_dir():
-        raise BonecastError(
-            f"cannot write the model to {output}; give a file in an existing folder"
-        )
+    is_dense = only == "dense"
+    check_output(output, ())
     if is_dense != dense.is_dense_file(output):
         raise BonecastError(
             "the dense network, and it alone, is an .onnx file; give --only dense with -o NAME.onnx"
@@ -158,7 +141,7 @@ def train(
         raise BonecastError("--only and --regrow work on an existing model; give that with --from")
     if start is not None and scale > 1 and not regrow:
         raise BonecastError("--scale is for new trees; add --regrow, or give --scenes")
-    if regrow and only not in (None, Network.REFINER):
+    if regrow and only not in (None, "refiner"):
         raise BonecastError("the refiner must learn new trees' votes; give --only refiner")
     if window is not None and fresh is False:
         raise BonecastError("--window renders throughout the fits; leave out --no-fresh")
@@ -208,4 +191,4 @@ def train(
         interruption.add_note("run the same command to resume")
         raise
     training.discard_checkpoints(work)
-    say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB")
+    say(wrote_model(output))

@@ -16,8 +16,7 @@ import typer
 from bonecast.cli import options
 from bonecast.cli.live_options import ZonesFile
 from bonecast.cli.messages import flags_of, say, with_flags
-from bonecast.cli.options import DEMO
-from bonecast.cli.reader_options import FORMATS
+from bonecast.cli.options import DEMO, FORMATS
 from bonecast.cli.source_options import OpenSource, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.system.errors import BonecastError

@@ -1,6 +1,5 @@
 """The forecaster's examples and training."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +61,7 @@ def test_examples_depend_on_the_seed_alone():
 
 
 def test_training_needs_motion(tmp_path, command, monkeypatch):
-    monkeypatch.setattr(sys.modules["bonecast.cli.train_forecaster"], "find_spec", lambda _: True)
+    monkeypatch.setattr("bonecast.train.training.find_spec", lambda _: True)
     np.save(tmp_path / "short.npy", EXERCISE[:5])
     result = command("train-forecaster", tmp_path / "short.npy", "-o", tmp_path / "f.npz")
     assert result.code == 1 and "no motion to learn from" in result.err
