@@ -29,7 +29,7 @@ def test_pillow_and_we_read_our_pngs(depth):
     np.testing.assert_array_equal(decode_png(data, "it"), depth, strict=True)
 
 
-@given(st.integers(1, 70), st.integers(1, 30), st.sampled_from([3, 256]), st.integers(0, 999))
+@given(st.integers(1, 70), st.integers(1, 140), st.sampled_from([3, 256]), st.integers(0, 999))
 def test_any_filtered_rows_decode_as_in_pillow(width, height, spread, seed):
     rng = np.random.default_rng(seed)  # a small spread makes ties in Paeth's filter
     rows = (rng.integers(0, spread, (height, 1 + 2 * width)) - 1).astype(np.uint8)
