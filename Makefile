@@ -4,7 +4,7 @@ DEMO := src/bonecast/data/demo
 CLIPS ?= $(DEMO)
 BIN := $(VENV)/bin
 
-.PHONY: demo track test lint peer
+.PHONY: demo track test lint docs peer
 
 # Watch the bundled synthetic clip being tracked, in the browser, until Ctrl-C.
 demo: $(VENV)/.installed
@@ -24,6 +24,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
+# Build the manual into build/site/index.html. A broken link fails it.
+docs: $(VENV)/.installed-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+
 # Time Bonecast against MediaPipe Pose: make peer CLIPS="FOLDER..."
 peer: $(VENV)/.installed
 	$(BIN)/python benchmarks/peer.py $(CLIPS)
@@ -37,4 +41,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[docs]"
 	touch $@ $(VENV)/.installed

@@ -21,8 +21,7 @@ SOURCES = {
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts): path.read_text("utf-8")
     for path in (ROOT / "src").rglob("*.py")
 }
-CONVENTIONS = (ROOT / "docs/conventions.md").read_text("utf-8")
-PUBLIC = re.findall(r"^\| `(bonecast[\w.]*)` \|", CONVENTIONS.split("## Public modules")[1], re.M)
+PUBLIC = re.findall(r"^\| `(bonecast[\w.]*)` \|", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
 DEMO = ROOT / "src/bonecast/data/demo"
 
 # The names and keywords in the docs and examples of 0.2.0. Never shorten these lists.
@@ -69,7 +68,7 @@ def test_the_documented_modules_are_those_that_list_their_names():
 
 
 def test_docs_and_examples_import_only_public_names():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
     text = "\n".join(page.read_text("utf-8") for page in pages)
     imports = re.findall(r"^from (bonecast[\w.]*) import (.*)", text, re.M)
     assert imports
@@ -77,12 +76,6 @@ def test_docs_and_examples_import_only_public_names():
         assert module in PUBLIC
         for name in names.split(", "):
             assert name in import_module(module).__all__ or f"{module}.{name}" in PUBLIC
-
-
-def test_the_paths_in_the_guide_for_contributors_exist():
-    paths = re.findall(r"`(\.?\w+/[\w./]*)`", (ROOT / "CONTRIBUTING.md").read_text("utf-8"))
-    assert len(paths) > 10
-    assert [p for p in paths if not ((ROOT / p).exists() or (DEMO.parents[1] / p).exists())] == []
 
 
 def test_the_names_of_0_2_0_are_there():
