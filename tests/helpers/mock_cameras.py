@@ -17,7 +17,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from bonecast.geometry import rigid
+from bonecast.geometry.rotations import matrix_about
 from bonecast.scene.camera import Camera
+from bonecast.scene.registration import PlacedCamera
 from bonecast.sources.live import azure, feed, kinect1, kinect2, oak, openni
 from bonecast.sources.live import record3d as phone
 from tests.helpers.depth_files import CALIBRATION, png, scenes
@@ -33,6 +36,34 @@ KINECT2_LENS = Camera(
     cy=204.5,
     distortion=(0.09, -0.27, 0, 0, 0.1),
 )
+COLOR_POSE = rigid.compose(matrix_about(0, 0.5) @ matrix_about(2, 0.3), (0.025, 0, 0))
+COLOR_VIEW = PlacedCamera(
+    Camera(width=640, height=480, fx=525, fy=526, cx=315, cy=250, distortion=(0.04, 0, 0, 0, 0)),
+    COLOR_POSE,
+)
+KINECT2_COLOR = PlacedCamera(
+    Camera(width=1920, height=1080, fx=1060, fy=1061, cx=950, cy=530), COLOR_POSE
+)
+KINECT2_CUBICS = {  # a real camera's, from github.com/hanseuljun/kinect-to-hololens
+    "x3y0": (4.33573e-4, 3.31803e-6),
+    "x0y3": (3.11985e-6, 5.87018e-4),
+    "x2y1": (4.89289e-5, 4.25902e-4),
+    "x1y2": (3.29721e-4, 1.76095e-5),
+    "x2y0": (7.53273e-4, -2.469e-4),
+    "x0y2": (3.57279e-5, -9.45311e-4),
+    "x1y1": (-7.61282e-4, 6.48708e-4),
+    "x1y0": (0.633183, -5.78545e-3),
+    "x0y1": (5.62461e-3, 0.632964),
+    "x0y0": (0.17028, -3.70404e-4),
+}
+
+
+@cache
+def picture(width, height):
+    """RGB that is orange in its left half, and black in its right."""
+    pixels = np.zeros((height, width, 3), np.uint8)
+    pixels[:, : width // 2] = (200, 120, 40)
+    return pixels
 
 
 class Device:
@@ -82,6 +113,8 @@ def install(name, monkeypatch):
     monkeypatch.setattr(openni, "_STOP_DELAY", 0)
     monkeypatch.setattr(kinect2, "_use_sdk", lambda: name == "kinect_next")
     monkeypatch.setattr(os, "environ", dict(os.environ))
+    if name == "freenect2":
+        monkeypatch.setattr(kinect2, "_virtual_methods", library.virtual_methods)
     if name == "k4a":
         monkeypatch.setattr(azure, "load_sdk", lambda: library)
     elif name == "depthai":
@@ -192,9 +225,23 @@ def freenect(device):
     library, disparity = MagicMock(), np.full((480, 640), 800, np.uint16)
     library.freenect_init.return_value = library.freenect_open_device.return_value = 0
     library.freenect_start_depth = device.open
+    library.freenect_start_video.return_value = 0
+
+    def copy_registration(handle):
+        depth, distances = Camera.preset("kinect1"), np.arange(1, 10_001) / 1000
+        places = COLOR_VIEW.pixels_of(depth.rays(depth.pixel_grid()) * 2)
+        library.table = ((places + 0.5) * (256, 1)).astype(np.int32)
+        library.shifts = (256 * 525 * 0.025 * (1 / 2 - 1 / distances)).astype(np.int32)
+        shifts, table = (np.ctypeslib.as_ctypes(a.ravel()) for a in (library.shifts, library.table))
+        return kinect1._Registration(zero_plane=(7.5, 2.4, 120, 0.1), shifts=shifts, places=table)
+
+    library.freenect_copy_registration = copy_registration
 
     def process_events(context, timeout):
         if (timestamp := device.poll()) is not None:
+            if library.freenect_start_video.called:
+                callback = library.freenect_set_video_callback.call_args.args[1]
+                callback(None, picture(640, 480).ctypes.data, 0)
             callback = library.freenect_set_depth_callback.call_args.args[1]
             callback(None, disparity.ctypes.data, round(timestamp * 60e6))
         return -1 if device.is_unplugged else 0
@@ -237,22 +284,37 @@ def openni2(device):
 
 
 def freenect2(device):
-    """A thread gives the listener colour, infrared and mirrored depth, in ticks of 0.125 ms."""
+    """A thread gives the listener mirrored colour, infrared and depth, in ticks of 0.125 ms."""
     module = MagicMock(NoDeviceError=KeyError)
     camera, stopped = module.Device.return_value, threading.Event()
     lens = {"k1": 0.09, "k2": -0.27, "k3": 0.1, "p1": 0, "p2": 0}
-    camera.ir_camera_params = Namespace(fx=365, fy=366, cx=260, cy=205, **lens)
+    lens = Namespace(fx=365, fy=366, cx=260, cy=205, **lens)
+    module.lib.freenect2_device_get_ir_camera_params.return_value = lens
+    cubics = {
+        f"m{a}_{k}": pair[n] for k, pair in KINECT2_CUBICS.items() for n, a in enumerate("xy")
+    }
+    camera.color_camera_params = Namespace(
+        fx=1081.37, cx=959.5, cy=539.5, shift_d=863, shift_m=52, **cubics
+    )
+    color = Namespace(format=module.FrameFormat.BGRX, to_array=_mirrored_bgra)
     pixels = np.where(KINECT2_FRAME > 0, KINECT2_FRAME, np.nan)[:, ::-1].astype(np.float32)
 
     def deliver(listener):
         while not stopped.is_set():
             if (timestamp := device.poll()) is not None:
                 depth = Namespace(timestamp=round(timestamp * 8000), to_array=lambda: pixels)
-                listener(module.FrameType.Color, None)
+                if module.streams[0]:
+                    listener(module.FrameType.Color, color)
                 listener(module.FrameType.Ir, None)
                 listener(module.FrameType.Depth, depth)
 
-    def start(frame_listener):
+    @ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_bool, ctypes.c_bool)
+    def start_streams(this, *streams):
+        start(camera.ir_and_depth_frame_listener, streams)
+        return True
+
+    def start(frame_listener, streams=(True, True)):
+        module.streams = streams
         device.open()
         stopped.clear()
         module.listener = frame_listener
@@ -264,7 +326,13 @@ def freenect2(device):
         module.thread.join()
 
     camera.start, camera.stop = start, stop
+    module.virtual_methods = lambda _: [ctypes.cast(start_streams, ctypes.c_void_p).value] * 23
     return module
+
+
+@cache
+def _mirrored_bgra():
+    return np.pad(picture(1920, 1080)[:, ::-1, ::-1], ((0, 0), (0, 0), (0, 1)))
 
 
 def kinect_next(device):
@@ -273,7 +341,7 @@ def kinect_next(device):
     It has no calibration before its first frame, and an unplugged camera falls silent.
     """
     error = type("KinectError", (Exception,), {})
-    module = Namespace(KinectError=error, StreamType=Namespace(DEPTH=8), open=0, frames=0)
+    module = Namespace(KinectError=error, StreamType=Namespace(COLOR=1, DEPTH=8), open=0, frames=0)
     module.KinectTimeoutError = type("KinectTimeoutError", (error,), {})
     module.KinectNotAvailableError = type("KinectNotAvailableError", (error,), {})
 
@@ -287,11 +355,15 @@ def kinect_next(device):
             points[:9, :9] = -np.inf
             return points
 
+        def map_depth_frame_to_color_space(self, depth):
+            points = _kinect_sdk_rays() * (-1, -1, 1) * depth[..., None] / 1000
+            return KINECT2_COLOR.pixels_of(points) * (-1, 1) + (1919, 0)
+
     class KinectSensor:
         mapper = CoordinateMapper()
 
         def __init__(self, streams):
-            assert streams == module.StreamType.DEPTH
+            module.streams = bool(streams & 1), bool(streams & 8)
             module.open += 1
             device.open()
 
@@ -306,7 +378,8 @@ def kinect_next(device):
                 raise module.KinectTimeoutError
             module.frames += 1
             data, ticks = KINECT2_FRAME[:, ::-1].copy(), round(timestamp * 1e7)
-            return Namespace(depth=Namespace(data=data, relative_time_ns=100 * ticks))
+            color = answering(as_rgb=picture(1920, 1080)[:, ::-1]) if module.streams[0] else None
+            return Namespace(depth=Namespace(data=data, relative_time_ns=100 * ticks), color=color)
 
     module.KinectSensor = KinectSensor
     return module
@@ -382,12 +455,23 @@ def depthai(device):
             getWidth=320,
             getHeight=288,
             getTimestampDevice=timedelta(seconds=timestamp),
-            getTransformation=answering(getIntrinsicMatrix=matrix),
+            getTransformation=answering(
+                getIntrinsicMatrix=matrix,
+                getExtrinsicsTransformationMatrixTo=rigid.invert(COLOR_POSE).tolist(),
+            ),
         )
+
+    lens = answering(getIntrinsicMatrix=COLOR_VIEW.camera.matrix.tolist())
+    color = answering(
+        getFrame=picture(640, 480), getWidth=640, getHeight=480, getTransformation=lens
+    )
+    module.Device.return_value.getConnectedCameras.return_value = [module.CameraBoardSocket.CAM_A]
 
     module.Device.getAllAvailableDevices = search
     pipeline = module.Pipeline.return_value
     pipeline.start = device.open
+    output = pipeline.create.return_value.build.return_value.requestOutput.return_value
+    output.createOutputQueue.return_value.tryGet.return_value = color
     pipeline.create.return_value.depth.createOutputQueue.return_value.get = get
     return module
 

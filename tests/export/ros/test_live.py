@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -138,6 +139,39 @@ def test_no_socket_listens_beyond_loopback():
                 device = one.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16)
                 places.append(device.rstrip(b"\0").decode() or one.getsockname()[0])
     assert node and set(places) == {"lo", "127.0.0.1"}
+
+
+def colour_camera(robot, seconds, is_placed=True):
+    robot.info("/rig/cam/depth/camera_info")
+    robot.image("/rig/cam/depth/image_raw", seconds, DEPTH)
+    robot.info("/rig/cam/color/camera_info", (50, 52, 30, 17), frame="rgb", size=(64, 36))
+    for topic, bgr in (("cam/color", (3, 2, 1)), ("cam/infra1", 7), ("another/color", 9)):
+        pixels = np.full((36, 64, 3), bgr, np.uint8)
+        robot.image(f"/rig/{topic}/image_raw", seconds, pixels, "bgr8", frame="rgb")
+    if is_placed:
+        robot.transforms("/tf_static", seconds, [("optical", "rgb", (0.03, 0, 0, 0, 0, 0, 1))])
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_a_colour_topic_is_subscribed_to_only_when_asked_for(color, monkeypatch):
+    topics, reader = [], dds.Node.reader
+    monkeypatch.setattr(
+        dds.Node, "reader", lambda *given: topics.append(given[1]) or reader(*given)
+    )
+    name = "ros:/rig/cam/depth/image_raw"
+    with running(colour_camera), bonecast.open_depth(name, color=color, poses="none") as recording:
+        frame = next(f for f in islice(recording, 200) if not color or f.color is not None)
+    pictures = [topic for topic in topics if topic.endswith("image_raw") and "depth" not in topic]
+    assert pictures == ["/rig/cam/color/image_raw"] * color
+    if color:
+        assert frame.color[0, 0].tolist() == [1, 2, 3] and frame.color_camera.fx == 50
+        assert frame.color_pose[:3, 3] == pytest.approx((0.03, 0, 0))
+
+
+def test_colour_that_is_not_placed_is_refused():
+    unplaced = partial(colour_camera, is_placed=False)
+    with running(unplaced), pytest.raises(BonecastError, match="no transform on /tf_static"):
+        bonecast.open_depth("ros:/rig/cam/depth/image_raw", color=True)
 
 
 def test_a_topic_is_a_camera():

@@ -5,6 +5,8 @@ import os
 import platform
 import sys
 from contextlib import closing
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import DEFAULT, MagicMock
@@ -15,7 +17,9 @@ import pytest
 from bonecast.sources import open_depth
 from bonecast.sources.lenses import depth_camera
 from bonecast.sources.live import azure, driver, kinect2
+from bonecast.sources.live.color_map import ColorMap, sampled_pixels
 from bonecast.system.errors import BonecastError
+from tests.helpers import mock_cameras
 from tests.helpers.depth_files import CALIBRATION
 from tests.helpers.mock_cameras import FRAME, KINECT2_FRAME, KINECT2_LENS, install
 
@@ -319,11 +323,83 @@ def test_record3d(is_lidar, monkeypatch):
 @every_library
 def test_colour_is_off_unless_asked_for(library, monkeypatch):
     name, options, _ = SETUPS[library]
-    frame = only_frame(install(library, monkeypatch)[0], name, **options)
+    device, module = install(library, monkeypatch)
+    frame = only_frame(device, name, **options)
     assert frame.color is None and frame.color_camera is None
-    if name not in driver.COLOR_CAMERAS:
-        with pytest.raises(BonecastError, match=f"no colour from {name}"):
-            open_depth(name, color=True)
+    assert {
+        "freenect": lambda: not module.freenect_start_video.called,
+        "freenect2": lambda: module.streams == (False, True),
+        "kinect_next": lambda: module.streams == (False, True),
+        "OpenNI2": lambda: module.oniDeviceCreateStream.call_count == 1,
+        "depthai": lambda: module.Pipeline().create().build.call_count == 2,
+    }.get(library, lambda: True)()
+
+
+def coloured_frame(library, monkeypatch):
+    frame = only_frame(install(library, monkeypatch)[0], SETUPS[library][0], color=True)
+    lens = frame.color_camera
+    np.testing.assert_array_equal(frame.color, mock_cameras.picture(lens.width, lens.height))
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("library", "truth"),
+    [
+        ("freenect", mock_cameras.COLOR_VIEW),
+        ("kinect_next", mock_cameras.KINECT2_COLOR),
+    ],
+)
+def test_a_colour_camera_is_fitted_to_the_factorys_mapping(library, truth, monkeypatch):
+    frame = coloured_frame(library, monkeypatch)
+    rays = frame.camera.rays(frame.camera.pixel_grid()[60:-60:7, 30:-30:7])
+    for metres in (0.6, 2, 6):
+        misses = frame.color_view.pixels_of(rays * metres) - truth.pixels_of(rays * metres)
+        assert np.abs(misses).max() < 1
+    assert frame.color_pose[:3, 3] == pytest.approx((0.025, 0, 0), abs=0.002)
+
+
+def test_freenect2s_colour_is_placed_as_its_registration_does(monkeypatch):
+    frame, misses = coloured_frame("freenect2", monkeypatch), []
+    stored = replace(KINECT2_LENS, cx=260, cy=205)  # as `Registration` reads the lens
+    for x, y, z in product(range(-220, 221, 20), range(-170, 171, 17), (1000, 3000)):
+        wx, wy = sum(
+            np.array(pair) * (x / 100) ** int(term[1]) * (y / 100) ** int(term[3])
+            for term, pair in mock_cameras.KINECT2_CUBICS.items()
+        )
+        theirs = 959.5 - wx / 0.002199 - 1081.37 * 52 * (1 / z - 1 / 863), 539.5 + wy / 0.002199
+        pixel = stored.project([x / 365, y / 366, 1]) * (-1, 1) + (511, 0)
+        ours = frame.color_view.pixels_of(frame.camera.back_project(pixel, z / 1000))
+        misses.append(np.linalg.norm(ours - theirs))
+    assert np.max(misses) < 1
+
+
+def test_a_libfreenect2_that_cannot_leave_colour_off_says_so(monkeypatch, caplog):
+    device, _ = install("freenect2", monkeypatch)
+    monkeypatch.setattr(kinect2, "_virtual_methods", lambda address: [])
+    assert only_frame(device, "kinect2").color is None
+    assert "starts only with its colour stream" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("places", "message"),
+    [
+        (np.full((3, 256, 2), -np.inf), "no calibration for colour"),
+        (np.zeros((3, 256, 2)), "no calibration for colour"),
+        (np.random.default_rng(0).uniform(0, 400, (3, 256, 2)), "no lens fits"),
+    ],
+)
+def test_a_blank_or_damaged_mapping_is_refused(places, message):
+    with pytest.raises(BonecastError, match=message):
+        ColorMap((640, 480), sampled_pixels(512, 424), places).fit(KINECT2_LENS)
+
+
+def test_an_oaks_colour(monkeypatch):
+    frame = coloured_frame("depthai", monkeypatch)
+    np.testing.assert_allclose(frame.color_pose, mock_cameras.COLOR_POSE, atol=1e-9)
+    assert (frame.color_camera.fx, frame.color_camera.cy) == (525, 250)
+    install("depthai", monkeypatch)[1].Device().getConnectedCameras.return_value = []
+    with pytest.raises(BonecastError, match="has no colour"):
+        open_depth("oak", color=True)
 
 
 def test_azures_colour(monkeypatch):

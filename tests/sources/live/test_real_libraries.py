@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from itertools import islice
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -67,6 +68,35 @@ def test_kinect1_through_fakenect(tmp_path):
     assert frames[-1].time == pytest.approx(71.8)  # past the clock's wrap
     for frame in frames:
         np.testing.assert_array_equal(frame.depth, stored[round(frame.time, 4)].depth)
+    command[-1:] = tmp_path / "coloured", "--color"
+    run = subprocess.run(
+        [shutil.which("fakenect"), dump, *command], capture_output=True, text=True, timeout=60
+    )
+    assert run.returncode == 1 and "no calibration for colour" in run.stderr
+
+
+@pytest.mark.parametrize("others", [9, 17])
+def test_libfreenect2s_way_to_start_depth_alone_is_found_in_a_cpp_class(others, tmp_path):
+    """No package has libfreenect2, so this class stands in for its device, old and new."""
+    fillers = "".join(f"virtual int other{n}() {{ return {n}; }}" for n in range(others))
+    (source := tmp_path / "device.cpp").write_text(f"""
+        struct Device {{
+            virtual ~Device() {{}}
+            {fillers}
+            virtual bool start() {{ return startStreams(true, true); }}
+            virtual bool startStreams(bool rgb, bool depth) {{ return streams = 10 * rgb + depth; }}
+            virtual bool stop() {{ return false; }}
+            virtual bool close() {{ return true; }}
+            int streams = 0;
+        }};
+        extern "C" __attribute__((visibility("default"))) Device *make() {{ return new Device; }}
+    """)
+    flags = ["-O2", "-shared", "-fPIC", "-fvisibility=hidden"]
+    subprocess.run(["g++", *flags, source, "-o", tmp_path / "device.so"], check=True)
+    (make := ctypes.CDLL(tmp_path / "device.so").make).restype = ctypes.c_void_p
+    binding = MagicMock(**{"ffi.cast.return_value": (address := make())})
+    kinect2._start_depth_alone(binding, MagicMock(), print)
+    assert ctypes.c_int.from_address(address + ctypes.sizeof(ctypes.c_void_p)).value == 1
 
 
 def test_openni_through_its_dummy_device():
@@ -109,7 +139,7 @@ def test_the_mock_of_kinect_next_has_the_real_names():
     mock = mock_cameras.kinect_next(mock_cameras.Device())
     for name in ("KinectError", "KinectTimeoutError", "KinectNotAvailableError"):
         assert issubclass(getattr(kinect_next, name), kinect_next.KinectError)
-    assert kinect_next.StreamType.DEPTH == mock.StreamType.DEPTH
+    assert all(kinect_next.StreamType[name] == bit for name, bit in vars(mock.StreamType).items())
     for ours, theirs in [
         (mock.KinectSensor, kinect_next.KinectSensor),
         (type(mock.KinectSensor.mapper), kinect_next.CoordinateMapper),

@@ -21,11 +21,11 @@ from bonecast.scene.camera import Camera
 from bonecast.scene.frame import Header
 from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.units import Unit
+from bonecast.sources.live.color_map import ColorMap
 from bonecast.sources.reader import Size, one_line
 from bonecast.system.errors import BonecastError
 
 CAMERAS = ("realsense", "kinect1", "kinect2", "openni", "azure", "orbbec", "oak", "record3d")
-COLOR_CAMERAS = ("realsense", "azure", "orbbec", "record3d")
 WAIT_MS = 200
 
 _WANTED_RATE = 30
@@ -55,7 +55,7 @@ class Grab(NamedTuple):
     pose: np.ndarray | None = None  # (4, 4), as for a `DepthFrame`
     confidence: np.ndarray | None = None  # of each pixel: 0, 1 or 2
     header: Header | None = None
-    color_view: PlacedCamera | None = None  # only with `Settings.color`
+    color_view: PlacedCamera | ColorMap | None = None  # only with `Settings.color`
     color: Callable[[], np.ndarray] | None = None  # decodes a copy of the picture
 
 
@@ -123,6 +123,16 @@ def lost_on(*errors: type[Exception]) -> Iterator[None]:
         yield
     except errors as error:
         raise CameraLost(one_line(error)) from error
+
+
+def no_color() -> BonecastError:
+    return BonecastError("the camera has no colour that its driver can read; use depth alone")
+
+
+def copy_picture(address: int, width: int, height: int, stride: int) -> Callable[[], np.ndarray]:
+    """For `Grab.color`, from a C library's RGB image whose rows are `stride` bytes apart."""
+    buffer = ctypes.string_at(address, stride * height)
+    return np.ndarray((height, width, 3), np.uint8, buffer, strides=(stride, 3, 1)).copy
 
 
 def copy_pixels(address: int, width: int, height: int, stride: int) -> np.ndarray:

@@ -14,7 +14,8 @@ from bonecast.scene.camera import Camera
 from bonecast.scene.registration import PlacedCamera
 from bonecast.sources.color import Load, reach
 from bonecast.sources.live import native_output
-from bonecast.sources.live.driver import COLOR_CAMERAS, CameraLost, Grab, Grabs, Settings
+from bonecast.sources.live.color_map import ColorMap
+from bonecast.sources.live.driver import CameraLost, Grab, Grabs, Settings
 from bonecast.sources.reader import Frames, Reader, Stored
 from bonecast.system.errors import BonecastError
 
@@ -153,11 +154,6 @@ class LiveCamera(Reader):
         self, name: str, settings: Settings, driver: Driver | None = None, advice: str = ""
     ) -> None:
         self.path, self.kind = Path(name), "live camera"
-        if settings.color and name not in COLOR_CAMERAS:
-            raise BonecastError(
-                f"Bonecast reads no colour from {name}; use depth alone, or one of "
-                f"{', '.join(COLOR_CAMERAS)}"
-            )
         self.nominal = name if name in _NOMINAL else None
         driver = driver or import_module(f"{__package__}.{name}").stream
         self._feed = Feed(name, driver, settings, advice)
@@ -174,7 +170,8 @@ class LiveCamera(Reader):
         self._color_view = grab.color_view
 
     def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
-        return self._color_view
+        view = self._color_view
+        return view.fit(depth) if isinstance(view, ColorMap) else view
 
     def frames(self, position: int = 0) -> Frames:
         number = -1

@@ -1,26 +1,34 @@
-"""A ROS 2 topic of depth images as a camera, with its CameraInfo, and its pose from TF."""
+"""A ROS 2 topic of depth images as a camera, with its CameraInfo, its colour and its pose."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from posixpath import commonpath
 
 import numpy as np
 
+from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.timestamps import has_repeats, measure_rate
+from bonecast.sources.color import Load
 from bonecast.sources.live.driver import WAIT_MS, Grab, Grabs, Settings
 from bonecast.sources.live.feed import LiveCamera
 from bonecast.sources.reader import Frames, one_line
 from bonecast.sources.ros import dds
+from bonecast.sources.ros.color import may_be_color
 from bonecast.sources.ros.depth import ROS_UNITS
 from bonecast.sources.ros.messages import DEPTH_TYPES, Cursor, ImageMessage, parse_camera_info
 from bonecast.sources.ros.storage import DAMAGE
-from bonecast.sources.ros.tf import Chain, links_above, transforms
+from bonecast.sources.ros.tf import Chain, held_between, links_above, transforms
 from bonecast.sources.ros.topics import TRANSPORT, fits, info_topic, to_camera
 from bonecast.sources.trajectory import to_pose
 from bonecast.system.errors import BonecastError
 
 _TF = "tf2_msgs/msg/TFMessage"
+_INFO = "sensor_msgs/msg/CameraInfo"
+_IMAGE, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+_COLOR_NAME = re.compile("colou?r|rgb", re.IGNORECASE)
 _TIMED_IMAGES = 6  # from which the rate is measured, before the first frame is given
 _PATIENCE = 3.0  # seconds for CameraInfo, and for TF to lead from the camera to a fixed frame
 _DISCOVERY = 0.5  # seconds within which the publishers of TF are found, if there are any
@@ -64,9 +72,9 @@ class RosCamera(LiveCamera):
 
 def _stream(topic: str, settings: Settings) -> Grabs:
     node, is_compressed = dds.Node.shared(), bool(TRANSPORT.search(topic))
-    kind = "sensor_msgs/msg/CompressedImage" if is_compressed else "sensor_msgs/msg/Image"
-    images = node.reader(topic, kind, "sensor", 1)
-    infos = node.reader(info_topic(topic), "sensor_msgs/msg/CameraInfo", "sensor", 1)
+    images = node.reader(topic, _COMPRESSED if is_compressed else _IMAGE, "sensor", 1)
+    infos = node.reader(info_topic(topic), _INFO, "sensor", 1)
+    color: _LiveColor | None = None
     waiter, info, fps = node.waiter(images), None, settings.rate
     stamps, arrivals = list[float](), list[float]()
     while True:
@@ -97,11 +105,89 @@ def _stream(topic: str, settings: Settings) -> Grabs:
             yield None
             continue
         fps = fps or measure_rate(arrivals if has_repeats(stamps) else stamps) or 30.0
+        if settings.color and not color:
+            color = _LiveColor(node, topic, image.frame_id)
+            continue  # that took a while
         size = pixels.shape[1], pixels.shape[0]
         camera = to_camera(info, topic, size) if info and fits(info, size) else None
         header = image.header._replace(stamp=image.header.stamp or time.time_ns())
         unit = ROS_UNITS.get(image.encoding)
-        yield Grab(pixels, header.stamp / 1e9, camera, unit, fps, header=header)
+        grab = Grab(pixels, header.stamp / 1e9, camera, unit, fps, header=header)
+        yield grab._replace(color_view=color.view, color=color.newest()) if color else grab
+
+
+class _LiveColor:
+    """The colour topic whose name is nearest a depth topic's. No other is subscribed to.
+
+    Args:
+        depth, frame: The depth's topic, and its optical frame.
+    """
+
+    def __init__(self, node: dds.Node, depth: str, frame: str) -> None:
+        static = node.reader("/tf_static", _TF, "latched", 100)
+        time.sleep(_DISCOVERY)
+        kinds = node.published()
+        self._topic = topic = _color_topic(kinds, depth)
+        self._is_compressed = kinds[topic] == _COMPRESSED
+        self._images = node.reader(topic, kinds[topic], "sensor", 1)
+        infos = node.reader(info_topic(topic), _INFO, "sensor", 1)
+        parents, held = dict[str, str](), dict[str, np.ndarray | None]()
+        image = info = pose = None
+        deadline = time.monotonic() + _PATIENCE
+        while not (image and info and pose is not None) and time.monotonic() < deadline:
+            time.sleep(0.05)
+            image = self._take() or image
+            for data in infos.take():
+                with suppress(*DAMAGE):
+                    info = parse_camera_info(Cursor(data, False))
+            for parent, child, _, row in _transforms_in(static):
+                parents[child], held[child] = parent, to_pose(row)
+            pose = image and held_between(image.frame_id, frame, parents, held)
+        if not image:
+            raise BonecastError(f"{topic} sends no colour pictures; check its driver")
+        if not (info and fits(info, size := image.size(topic))):
+            raise BonecastError(f"{topic} has no camera_info of its size; publish that too")
+        if pose is None:
+            raise BonecastError(
+                f"no transform on /tf_static leads from the colour's frame '{image.frame_id}' to "
+                f"the depth's '{frame}'; publish one, or depth that is aligned to colour"
+            )
+        self.view = PlacedCamera(to_camera(info, topic, size), pose)
+
+    def newest(self) -> Load | None:
+        """The picture that has come since the last call, if any."""
+        image = self._take()
+        return partial(image.color, f"a picture on {self._topic}") if image else None
+
+    def _take(self) -> ImageMessage | None:
+        for data in self._images.take():
+            with suppress(*DAMAGE):
+                if (image := ImageMessage(Cursor(data, False), self._is_compressed)).is_color:
+                    return image
+        return None
+
+
+def _color_topic(kinds: dict[str, str], depth: str) -> str:
+    """It is compressed if the depth is, which suggests a slow link."""
+    wanted = _COMPRESSED if TRANSPORT.search(depth) else _IMAGE
+    topics = [
+        name
+        for name, kind in sorted(kinds.items())
+        if kind in (_IMAGE, _COMPRESSED) and name != depth and may_be_color(name)
+        if not name.endswith("compressedDepth")
+    ]
+    if not topics:
+        raise BonecastError(
+            f"no topic has colour to go with {depth}; publish it, or use depth alone"
+        )
+    return max(
+        topics,
+        key=lambda name: (
+            len(commonpath([name, depth])),
+            bool(_COLOR_NAME.search(name)),
+            kinds[name] == wanted,
+        ),
+    )
 
 
 class _LiveTf:

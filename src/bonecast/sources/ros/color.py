@@ -34,7 +34,7 @@ def find_color(
     images = {
         name: first_image(bag, name)
         for name, topic in sorted(bag.topics.items())
-        if topic.type.endswith("Image") and not _NOT_COLOR.search(name.replace("depth_cam", ""))
+        if topic.type.endswith("Image") and may_be_color(name)
     }
     topics = sorted(
         (name for name, image in images.items() if image.is_color),
@@ -55,6 +55,11 @@ def find_color(
             f"'{own}'; record /tf_static too, or depth that is aligned to colour"
         )
     return topic, PlacedCamera(camera, pose)
+
+
+def may_be_color(topic: str) -> bool:
+    """Whether an image topic's name leaves that open."""
+    return not _NOT_COLOR.search(topic.replace("depth_cam", ""))
 
 
 class BagColor:

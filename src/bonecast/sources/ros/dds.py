@@ -36,6 +36,7 @@ _HRI = {
 _TOPIC = re.compile("(/[A-Za-z_][A-Za-z0-9_]*)+")
 _PEER = re.compile(r"[A-Za-z0-9_.:\[\]-]+")
 _MOST_DOMAINS = 233  # whose ports fit in 16 bits
+_MOST_PUBLISHERS = 10_000
 
 _LOOPBACK = '<Interfaces><NetworkInterface address="127.0.0.1" multicast="false"/></Interfaces>'
 _UNICAST = """<General>{interfaces}<AllowMulticast>false</AllowMulticast></General>
@@ -157,6 +158,16 @@ class Node:
 
     def writer(self, topic: str, kind: str, quality: Quality, depth: int) -> "Writer":
         return Writer(self, self._entity(self._dds.pub.DataWriter, topic, kind, quality, depth))
+
+    def published(self) -> dict[str, str]:
+        """The topics of the publishers that have been found so far, with each one's `kind`."""
+        builtin = ros_package("cyclonedds.builtin")
+        reader = builtin.BuiltinDataReader(self._participant, builtin.BuiltinTopicDcpsPublication)
+        return {
+            one.topic_name[2:]: one.type_name.replace("::dds_", "").replace("::", "/").rstrip("_")
+            for one in reader.read(_MOST_PUBLISHERS)
+            if one.sample_info.valid_data and one.topic_name.startswith("rt/")
+        }
 
     def waiter(self, reader: "Reader") -> Any:
         """What has a method `wait(nanoseconds)`, which returns once the reader has a message."""

@@ -58,19 +58,8 @@ class Tf:
 
     def between(self, source: str, target: str) -> np.ndarray | None:
         """From one frame's axes to another's, if only links that never change join them."""
-        ours, theirs = self._held_above(source), self._held_above(target)
-        shared = next((name for name in ours if name and name in theirs), None)
-        return None if shared is None else rigid.invert(theirs[shared]) @ ours[shared]
-
-    def _held_above(self, name: str) -> dict[str, np.ndarray]:
-        """The transforms from a frame to itself and to those above it that it is fixed to."""
-        above = {name: np.eye(4)}
-        while (parent := self._parents.get(name)) is not None and parent not in above:
-            link = to_pose(row) if (row := self._repeated.get(name)) else self.static.get(name)
-            if link is None:
-                break
-            above[parent], name = link @ above[name], parent
-        return above
+        repeated = {child: to_pose(row) for child, row in self._repeated.items() if row}
+        return held_between(source, target, self._parents, self.static | repeated)
 
     def _recorded(self, position: int) -> int:
         assert self._topic
@@ -80,6 +69,22 @@ class Tf:
         if self._topic:
             first = bisect_left(range(self._bag.count(self._topic)), recorded, key=self._recorded)
             yield from self._bag.messages(self._topic, first)
+
+
+def held_between(
+    source: str, target: str, parents: Mapping[str, str], held: Mapping[str, np.ndarray | None]
+) -> np.ndarray | None:
+    """From one frame's axes to another's, through the `held` links, which go by their children."""
+
+    def above(name: str) -> dict[str, np.ndarray]:
+        poses = {name: np.eye(4)}
+        while (link := held.get(name)) is not None and (parent := parents[name]) not in poses:
+            poses[parent], name = link @ poses[name], parent
+        return poses
+
+    ours, theirs = above(source), above(target)
+    shared = next((name for name in ours if name and name in theirs), None)
+    return None if shared is None else rigid.invert(theirs[shared]) @ ours[shared]
 
 
 def links_above(
