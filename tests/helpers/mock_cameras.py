@@ -21,6 +21,7 @@ from bonecast.geometry import rigid
 from bonecast.geometry.rotations import matrix_about
 from bonecast.scene.camera import Camera
 from bonecast.scene.registration import PlacedCamera
+from bonecast.sources.lenses import from_field_of_view
 from bonecast.sources.live import azure, feed, kinect1, kinect2, oak, openni
 from bonecast.sources.live import record3d as phone
 from tests.helpers.depth_files import CALIBRATION, png, scenes
@@ -252,14 +253,24 @@ def freenect(device):
 
 def openni2(device):
     """The structures are the driver's own; tests with the real library check their layout."""
-    library, mode = MagicMock(), openni._Mode(100, 320, 288, 30)
-    for name in ("Initialize", "DeviceOpen", "DeviceCreateStream", "StreamSetProperty"):
+    library, modes = MagicMock(), (openni._Mode * 2)((100, 320, 288, 30), (200, 640, 480, 30))
+    for name in ("Initialize", "DeviceOpen", "StreamSetProperty"):
         getattr(library, f"oni{name}").return_value = 0
     library.oniStreamStart = device.open
     library.oniGetExtendedError.return_value = b"Device disconnected"
-    sensor = openni._Sensor(3, 1, ctypes.pointer(mode))
+    sensor = openni._Sensor(3, 2, modes)
     library.oniStreamGetSensorInfo.return_value = ctypes.pointer(sensor)
     frame = openni._Frame(address=FRAME.ctypes.data, width=320, height=288, stride=640)
+    color = openni._Frame(address=picture(640, 480).ctypes.data, width=640, height=480, stride=1920)
+
+    def create_stream(handle, sensor, stream):
+        stream._obj.value = sensor  # 2 is colour
+        return 0
+
+    def to_color(depth, color, x, y, millimetres, column, row):
+        point = from_field_of_view((320, 288), (1, 1)).back_project((x, y), millimetres.value / 1e3)
+        column._obj.value, row._obj.value = map(round, COLOR_VIEW.pixels_of(point).ravel())
+        return 0
 
     def get_device_list(devices, count):
         devices._obj.contents, count._obj.value = openni._DeviceInfo(b"1d27/0601@1/2"), 1
@@ -269,17 +280,21 @@ def openni2(device):
             value._obj.value = 1.0
 
     def wait(streams, count, index, timeout):
+        if streams._obj.value == 2:
+            return 0
         if (timestamp := device.poll()) is None:
             return 1 if device.is_unplugged else 102  # an error, or a timeout
         frame.microseconds = round(timestamp * 1e6)
         return 0
 
     def read_frame(stream, pointer):
-        pointer._obj.contents = frame
+        pointer._obj.contents = color if stream.value == 2 else frame
         return 0
 
     library.oniGetDeviceList, library.oniStreamGetProperty = get_device_list, get_property
     library.oniWaitForAnyStream, library.oniStreamReadFrame = wait, read_frame
+    library.oniDeviceCreateStream.side_effect = create_stream
+    library.oniCoordinateConverterDepthToColor = to_color
     return library
 
 

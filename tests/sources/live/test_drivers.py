@@ -346,6 +346,7 @@ def coloured_frame(library, monkeypatch):
     ("library", "truth"),
     [
         ("freenect", mock_cameras.COLOR_VIEW),
+        ("OpenNI2", mock_cameras.COLOR_VIEW),
         ("kinect_next", mock_cameras.KINECT2_COLOR),
     ],
 )

@@ -13,7 +13,7 @@ import pytest
 
 from bonecast.sources import open_depth
 from bonecast.sources.lenses import MODES, color_camera, depth_camera, realsense_color_model
-from bonecast.sources.live import azure, feed, kinect2, realsense
+from bonecast.sources.live import azure, feed, kinect2, openni, realsense
 from bonecast.sources.live.driver import Settings
 from bonecast.system.errors import BonecastError
 from tests.helpers import mock_cameras
@@ -108,6 +108,11 @@ def test_openni_through_its_dummy_device():
         np.testing.assert_allclose(steps[:, 0], steps[:, 0].round())  # on the device's clock
         assert (steps > 0.5).all()
     assert "offers 320x240 at 30" in read_until_error("openni", serial="Dummy", rate=60)[1]
+    with pytest.raises(BonecastError, match="no calibration for colour"):
+        open_depth("openni", serial="Dummy", camera="kinect1", color=True)
+    with closing(openni.stream(Settings(serial="Dummy", color=True))) as grabs:
+        picture = next(grab for grab in islice(grabs, 50) if grab and grab.color).color()
+    assert picture.shape == (240, 320, 3) and picture.any()
 
 
 @pytest.mark.parametrize("size", MODES)

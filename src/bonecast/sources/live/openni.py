@@ -12,7 +12,11 @@ from threading import Thread
 from time import sleep
 from typing import Any
 
+import numpy as np
+
+from bonecast.sources.color import Load
 from bonecast.sources.lenses import PIXEL_UNITS, from_field_of_view
+from bonecast.sources.live.color_map import DISTANCES, ColorMap, sampled_pixels
 from bonecast.sources.live.driver import (
     WAIT_MS,
     CameraLost,
@@ -20,8 +24,10 @@ from bonecast.sources.live.driver import (
     Grabs,
     Settings,
     choose_mode,
+    copy_picture,
     copy_pixels,
     load_library,
+    no_color,
     not_found,
 )
 from bonecast.sources.reader import one_line
@@ -29,6 +35,7 @@ from bonecast.sources.reader import one_line
 _INSTALL = "sudo apt install libopenni2-0, or OpenNI 2's installer on Windows"
 _FILES = ("libOpenNI2.so.0", "libOpenNI2.so")
 _API_VERSION, _DEPTH_SENSOR, _MILLIMETRES, _TIMED_OUT = 2002, 3, 100, 102
+_COLOR_SENSOR, _RGB = 2, 200
 _SERIAL = 3  # a property of devices
 _ANGLES, _MODE, _MIRRORING = (1, 2), 3, 7  # properties of streams
 _TEST_DEVICE = "Dummy"
@@ -123,22 +130,29 @@ def _stream(settings: Settings) -> Grabs:
         check(library.oniDeviceCreateStream(device, _DEPTH_SENSOR, byref(depth)))
         cleanup.callback(library.oniStreamDestroy, depth)
 
-        sensor = library.oniStreamGetSensorInfo(depth).contents
-        offered = [
-            (mode.width, mode.height, mode.fps)
-            for mode in sensor.modes[: sensor.count]
-            if mode.format == _MILLIMETRES
-        ]
-        offered.sort(key=lambda mode: abs(mode[0] - 640))
-        mode = _Mode(_MILLIMETRES, *choose_mode(settings, offered))
-        if bytes(mode) != bytes(_get(library, depth, _MODE, _Mode())):
-            check(library.oniStreamSetProperty(depth, _MODE, byref(mode), ctypes.sizeof(mode)))
+        mode = _Mode(_MILLIMETRES, *choose_mode(settings, _modes(library, depth, _MILLIMETRES)))
+        check(_set(library, depth, _MODE, mode))
         angles = tuple(_get(library, depth, angle, c_float()).value for angle in _ANGLES)
         camera = from_field_of_view((mode.width, mode.height), angles)
         mirrored = bool(_get(library, depth, _MIRRORING, c_int()))
         check(library.oniStreamStart(depth))
         cleanup.callback(sleep, _STOP_DELAY)
         cleanup.callback(library.oniStreamStop, depth)
+        color, view = c_void_p(), None
+        if settings.color:
+            if library.oniDeviceCreateStream(device, _COLOR_SENSOR, byref(color)):
+                raise no_color()  # as on a Structure, or an Astra Pro, whose colour is a webcam
+            cleanup.callback(library.oniStreamDestroy, color)
+            if not (offered := _modes(library, color, _RGB)):
+                raise no_color()
+            width, height, rate = choose_mode(Settings(), offered)
+            check(_set(library, color, _MODE, _Mode(_RGB, width, height, rate)))
+            check(_set(library, color, _MIRRORING, c_int(mirrored)))
+            pixels = sampled_pixels(mode.width, mode.height)
+            view = ColorMap((width, height), pixels, _places(library, depth, color, pixels))
+            check(library.oniStreamStart(color))
+            cleanup.callback(sleep, _STOP_DELAY)
+            cleanup.callback(library.oniStreamStop, color)
 
         while True:
             status = library.oniWaitForAnyStream(byref(depth), 1, byref(c_int()), WAIT_MS)
@@ -151,7 +165,41 @@ def _stream(settings: Settings) -> Grabs:
             pixels = copy_pixels(frame.address, frame.width, frame.height, frame.stride)
             time = frame.microseconds / 1e6
             library.oniFrameRelease(pointer)
-            yield Grab(pixels, time, camera, PIXEL_UNITS[_MILLIMETRES], mode.fps, mirrored)
+            grab = Grab(pixels, time, camera, PIXEL_UNITS[_MILLIMETRES], mode.fps, mirrored)
+            yield grab._replace(color_view=view, color=_picture(library, color)) if view else grab
+
+
+def _modes(library: ctypes.CDLL, stream: c_void_p, form: int) -> list[tuple[int, int, int]]:
+    """A stream's widths, heights and rates in one pixel format, the nearest to VGA first."""
+    sensor = library.oniStreamGetSensorInfo(stream).contents
+    modes = [(m.width, m.height, m.fps) for m in sensor.modes[: sensor.count] if m.format == form]
+    return sorted(modes, key=lambda mode: abs(mode[0] - 640))
+
+
+def _places(
+    library: ctypes.CDLL, depth: c_void_p, color: c_void_p, pixels: np.ndarray
+) -> np.ndarray:
+    """`ColorMap.places`, of which a driver that has no calibration knows none."""
+    places, column, row = np.full((len(DISTANCES), len(pixels), 2), np.nan), c_int(), c_int()
+    for at, n in np.ndindex(places.shape[:2]):
+        reading = *pixels[n].tolist(), c_uint16(DISTANCES[at])
+        if not library.oniCoordinateConverterDepthToColor(
+            depth, color, *reading, byref(column), byref(row)
+        ):
+            places[at, n] = column.value, row.value
+    return places
+
+
+def _picture(library: ctypes.CDLL, color: c_void_p) -> Load | None:
+    """The picture that waits, if any does."""
+    pointer = POINTER(_Frame)()
+    status = library.oniWaitForAnyStream(byref(color), 1, byref(c_int()), 0)
+    if status or library.oniStreamReadFrame(color, byref(pointer)):
+        return None
+    frame = pointer.contents
+    picture = copy_picture(frame.address, frame.width, frame.height, frame.stride)
+    library.oniFrameRelease(pointer)
+    return picture
 
 
 def _open_device(library: ctypes.CDLL, settings: Settings) -> c_void_p:
@@ -171,7 +219,14 @@ def _open_device(library: ctypes.CDLL, settings: Settings) -> c_void_p:
     raise not_found(settings)
 
 
-def _get(library: ctypes.CDLL, depth: c_void_p, name: int, value: Any) -> Any:
+def _set(library: ctypes.CDLL, stream: c_void_p, name: int, value: Any) -> int:
+    """OpenNI's status. Some drivers refuse to set a property even to what it is."""
+    if bytes(value) == bytes(_get(library, stream, name, type(value)())):
+        return 0
+    return library.oniStreamSetProperty(stream, name, byref(value), ctypes.sizeof(value))
+
+
+def _get(library: ctypes.CDLL, stream: c_void_p, name: int, value: Any) -> Any:
     """`value` filled with a stream's property, or left at zero if the driver has none."""
-    library.oniStreamGetProperty(depth, name, byref(value), byref(c_int(ctypes.sizeof(value))))
+    library.oniStreamGetProperty(stream, name, byref(value), byref(c_int(ctypes.sizeof(value))))
     return value
