@@ -46,6 +46,15 @@ def test_of_two_ankles_in_one_place_the_surer_stays():
 
 def test_a_hand_that_stays_hidden_becomes_a_guess_but_a_shoulder_does_not():
     hidden = [WRIST, JOINTS.index("left_shoulder")]
-    assert shown(unseen=hidden, frames=3).confidence[WRIST] > 0.8
+    assert shown(unseen=hidden).confidence[WRIST] > 0.9
     wrist, shoulder = shown(unseen=hidden, frames=15).confidence[hidden]
     assert wrist < 0.35 and shoulder == pytest.approx(0.94)
+
+
+def test_a_hand_that_stereo_has_melted_into_the_room_stays_sure():
+    assert shown(unseen=[WRIST], depth=3100, frames=15).confidence[WRIST] > 0.9
+
+
+@pytest.mark.parametrize(("depth", "is_sure"), [(2990, False), (3060, True)])
+def test_a_hand_must_stand_out_from_the_surface_that_it_is_on(depth, is_sure):
+    assert (shown(depth=depth, frames=15).confidence[[WRIST, HAND]] > 0.5).tolist() == [is_sure] * 2

@@ -1,12 +1,13 @@
 """Confidence answers to the frame. The networks place every joint, even one that is not there.
 
-A limb that a person lacks, or that the networks have lost, ends up in one of three places: where
-the camera sees empty space, inside another limb, or behind the body for as long as it likes.
+A limb that a person lacks, or that the networks have lost, ends up in one of four places: where
+the camera sees empty space, inside another limb, sunk into the trunk, or behind the body for as
+long as it likes.
 """
 
 import numpy as np
 
-from bonecast.detection.forest.working_image import FOCAL, HOLE, WorkingImage, depth_at
+from bonecast.detection.forest.working_image import FOCAL, HOLE, OUTSIDE, WorkingImage, depth_at
 from bonecast.jit import inline, kernel
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, both
 
@@ -21,13 +22,16 @@ _REFUTED = 0.1
 _BESIDE, _BEYOND = 0.06, 0.15
 """Metres around a joint and behind it that must be empty. Higher forgives more, as noise needs."""
 _AROUND = np.array([(0, 0), *((np.cos(a), np.sin(a)) for a in np.arange(8) * np.pi / 4)])
+_RELIEF, _STEP = 0.03, 0.1
+"""Mean metres by which a hand lies before what is beside it, and the most that a side counts.
+Higher `_RELIEF` doubts absent hands more, and also real ones that rest on something."""
 _DOUBTS = {"elbow": 1.0, "knee": 1.0, "wrist": 3.5, "hand": 3.5, "ankle": 2.5, "foot": 2.5}
 _MOST_DOUBT = np.array([_DOUBTS.get(joint.rpartition("_")[2], 0) for joint in JOINTS])
 _DOUBT_TIME = 0.3
 """Seconds out of sight in which a joint loses those log-odds. Higher trusts hidden limbs longer."""
 _VOUCHED, _RECOVERY_TIME = 0.95, 0.1
 """A sighting of that confidence clears the doubt, and others do so over that many seconds. Higher
-doubts absent limbs more, and also real ones that a stereo camera shows only now and then."""
+doubts absent limbs more, and also real ones that show only now and then."""
 _ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
 _LEGS = np.transpose([both(name) for name in ("hip", "knee", "ankle", "foot")])
 _IN_ARM, _IN_LEG = 0.36, 0.12
@@ -36,35 +40,72 @@ _IN_ARM, _IN_LEG = 0.36, 0.12
 
 @kernel
 def refute(sightings: np.ndarray, image: WorkingImage) -> None:
-    """Take the confidence from those measured joints that are in empty space."""
+    """Take the confidence from measured joints that are in empty space, and mark those `in_sight`.
+
+    That is more than are `seen`, since a stereo camera melts a hand into what lies behind it.
+    """
     for row in range(len(sightings)):
         sighting = sightings[row]
-        for joint in range(JOINT_COUNT if sighting["log_odds"] > -np.inf else 0):
-            if not sighting["seen"][joint] and _is_in_empty_space(image, sighting, joint):
+        if not sighting["log_odds"] > -np.inf:
+            continue
+        positions, in_sight = sighting["positions"], sighting["in_sight"]
+        for joint in range(JOINT_COUNT):
+            in_sight[joint] = sighting["seen"][joint]
+            if in_sight[joint]:
+                continue
+            if _is_in_empty_space(image, positions, joint):
                 sighting["confidence"][joint] = min(sighting["confidence"][joint], _REFUTED)
+            else:
+                in_sight[joint] = _behind(image, positions, joint, 0.0, 0.0) >= 0
+        for arm in _ARMS:
+            if _is_sunk(image, positions, arm):
+                in_sight[arm[2]] = in_sight[arm[3]] = 0
+
+
+@kernel
+def _behind(image: WorkingImage, positions: np.ndarray, joint: int, dx: float, dy: float) -> float:
+    """Metres from a joint back to the reading that is so far beside it, or NaN if there is none."""
+    x, y, z = positions[joint, 0] + dx, positions[joint, 1] + dy, positions[joint, 2]
+    column, row = image.cx + FOCAL * x / z + 0.5, image.cy + FOCAL * y / z + 0.5
+    if not (z > 0.1 and 0 <= row < image.height and 0 <= column < image.width):
+        return np.nan
+    depth = depth_at(image.pixels, image.sources, int(row) * image.width + int(column))
+    return depth / 1000 - z if OUTSIDE < depth < HOLE else np.nan
 
 
 @inline
-def _is_in_empty_space(image: WorkingImage, sighting: np.void, joint: int) -> bool:
+def _is_in_empty_space(image: WorkingImage, positions: np.ndarray, joint: int) -> bool:
     """A hole proves nothing, since dark cloth gives none."""
-    positions = sighting["positions"]
-    x, y, z = positions[joint, 0], positions[joint, 1], positions[joint, 2]
-    if not z > 0.1:
-        return False
     for n in range(len(_AROUND)):
-        column = round(image.cx + FOCAL * (x + _AROUND[n, 0] * _BESIDE) / z)
-        row = round(image.cy + FOCAL * (y + _AROUND[n, 1] * _BESIDE) / z)
-        if not (0 <= row < image.height and 0 <= column < image.width):
+        dx, dy = _BESIDE * _AROUND[n, 0], _BESIDE * _AROUND[n, 1]
+        if not _behind(image, positions, joint, dx, dy) >= _BEYOND:
             return False
-        depth = depth_at(image.pixels, image.sources, row * image.width + column)
-        if depth == HOLE or depth / 1000 < z + _BEYOND:
+    return True
+
+
+@inline
+def _is_sunk(image: WorkingImage, positions: np.ndarray, arm: np.ndarray) -> bool:
+    """Whether the wrist and the hand are both level with the surface on their two sides."""
+    elbow, wrist = positions[arm[1]], positions[arm[2]]
+    dx, dy = wrist[1] * elbow[2] - elbow[1] * wrist[2], elbow[0] * wrist[2] - wrist[0] * elbow[2]
+    scale = _BESIDE / np.sqrt(dx * dx + dy * dy + 1e-12)
+    for joint in arm[2:]:
+        one = _behind(image, positions, joint, scale * dx, scale * dy)
+        other = _behind(image, positions, joint, -scale * dx, -scale * dy)
+        if not (
+            one > -_STEP and other > -_STEP and min(one, _STEP) + min(other, _STEP) < 2 * _RELIEF
+        ):
             return False
     return True
 
 
 @kernel
-def temper(track: np.void, step: float) -> None:
-    """Make a track's `tempered` confidence, `step` seconds after its last, or else 0."""
+def temper(track: np.void, sightings: np.ndarray, cameras: np.ndarray, step: float) -> None:
+    """Make a track's `tempered` confidence, `step` seconds after its last, or else 0.
+
+    Args:
+        sightings, cameras: Its sighting in each camera, and the indices of those that count.
+    """
     confidence, seen, doubts = track["confidence"], track["seen"], track["doubt"]
     positions, tempered = track["positions"], track["tempered"]
     for joint in range(JOINT_COUNT):
@@ -81,10 +122,14 @@ def temper(track: np.void, step: float) -> None:
             if is_merged:
                 seen[leg[end]], tempered[leg[end]] = 0, min(confidence[leg[end]], _REFUTED)
     for joint in range(JOINT_COUNT):
+        in_sight = False
+        for camera in cameras:
+            in_sight |= sightings[camera]["in_sight"][joint] > 0
+        in_sight &= tempered[joint] == confidence[joint]
         if not step or (seen[joint] and confidence[joint] > _VOUCHED):
-            doubts[joint] = 0
+            doubts[joint] = 0 if step or in_sight else _MOST_DOUBT[joint] / 2  # from the next frame
             continue
-        change = _MOST_DOUBT[joint] * step / (-_RECOVERY_TIME if seen[joint] else _DOUBT_TIME)
+        change = _MOST_DOUBT[joint] * step / (-_RECOVERY_TIME if in_sight else _DOUBT_TIME)
         doubts[joint] = min(max(doubts[joint] + change, 0.0), _MOST_DOUBT[joint])
         sure = tempered[joint]
         tempered[joint] = sure / (sure + (1 - sure) * np.exp(doubts[joint]))

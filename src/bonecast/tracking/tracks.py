@@ -242,7 +242,9 @@ def _update(
         has_turned = fusion.fuse(track, sightings, row, cameras, own, since, is_followed)
         association.update_course(track, time - track["time"])
         _measure_velocity(track, sightings, row, cameras, own, 0.0 if has_turned else since)
-        confidence.temper(track, 0.0 if has_turned else min(since, MAX_STEP))
+        confidence.temper(
+            track, sightings[:, row], own, 0.0 if has_turned else min(since, MAX_STEP)
+        )
         smoothing.smooth(track, since, has_turned, smoothing_time)
         track["time"], track["is_new"] = time, False
     return _show(tracks, bounds, eye, most)

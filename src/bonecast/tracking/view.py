@@ -37,6 +37,7 @@ SIGHTING = np.dtype(
         ("is_held", bool),  # this one does; known after the update
         # Notes for the update.
         ("has_jumped", np.uint8, JOINT_COUNT),  # the joint was put right, which is no movement
+        ("in_sight", np.uint8, JOINT_COUNT),  # nothing hides the joint, and it stands out
         ("has_turned", bool),  # front and back were put right
         ("pull", float, _JOINTS),  # metres towards the forest's last modes, for the output
         ("usual_good_joints", float),  # the most since the last search
