@@ -4,11 +4,13 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from bonecast.drawing.palette import HEAT, JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE
@@ -23,6 +25,8 @@ _SUFFIXES = (".mp4", ".gif", ".png")
 _COLUMNS, _TILES, _GAP = 4, 12, 4
 _MOST_KEPT = 8 * _TILES  # shots to choose the tiles from
 _NOISE = 9  # levels of 255 by which a GIF's pixel must change to be stored again
+# Most of depth's noise is new in each frame, so a search for motion takes long and saves little.
+_H264 = {"crf": "21.5", "preset": "ultrafast", "x264-params": "cabac=1:8x8dct=1:deblock=0,0"}
 _SWATCHES = np.vstack([PEOPLE, JOINT_COLOURS, PART_COLOURS, HEAT[::16]]).astype(np.uint8)
 
 
@@ -98,7 +102,7 @@ def _encode(path: Path, kind: str, sample: Image.Image, shots: Iterable[Shot]) -
     # A GIF counts hundredths of a second, and browsers slow down frames of under two.
     tick, least = (Fraction(1, 100), 2) if is_gif else (Fraction(1, 1000), 1)
     size = sample.size if is_gif else (sample.width + 1 & ~1, sample.height + 1 & ~1)
-    convert = _indexer(sample) if is_gif else av.VideoFrame.from_image
+    convert = _indexer(sample) if is_gif else _yuv_converter()
     options = {} if is_gif else {"movflags": "faststart"}
     with av.open(str(path), "w", format=kind, options=options) as film:
         stream = film.add_stream("gif") if is_gif else film.add_stream("h264", rate=30)
@@ -108,7 +112,7 @@ def _encode(path: Path, kind: str, sample: Image.Image, shots: Iterable[Shot]) -
         codec.pix_fmt = "pal8" if is_gif else "yuv420p"
         stream.time_base = codec.time_base = tick
         if not is_gif:
-            codec.options = {"crf": "20", "preset": "veryfast", "bf": "0"}
+            codec.options = _H264
             codec.thread_type = "FRAME"  # so that frames are encoded while the next is drawn
         due = 0
         for time, draw in shots:
@@ -117,6 +121,12 @@ def _encode(path: Path, kind: str, sample: Image.Image, shots: Iterable[Shot]) -
                 frame.pts, frame.time_base, due = ticks, tick, ticks + least
                 film.mux(stream.encode(frame))
         film.mux(stream.encode())
+
+
+def _yuv_converter() -> Callable[[Image.Image], av.VideoFrame]:
+    """On this thread alone, which would otherwise wait for cores that the encoder has."""
+    reformat = partial(VideoReformatter().reformat, format="yuv420p", threads=1)
+    return lambda image: reformat(av.VideoFrame.from_image(image))
 
 
 def _indexer(sample: Image.Image) -> Callable[[Image.Image], av.VideoFrame]:
