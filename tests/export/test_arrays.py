@@ -1,6 +1,7 @@
 """COCO's results and NumPy's arrays, read back by those libraries."""
 
 import json
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -9,10 +10,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import bonecast
-from bonecast import JOINTS
-from bonecast.export import open_writer
+from bonecast import JOINTS, BonecastError
+from bonecast.export import open_writer, spooled
 from bonecast.kinematics import REST_POSE
 from bonecast.sources import read_joint_labels
+from tests.export.test_formats import limited
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.poses import filmed
 
@@ -73,7 +75,7 @@ def test_arrays_hold_what_json_lines_do(command, tmp_path):
 
 
 def test_arrays_outlast_a_failure_and_are_not_held_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("bonecast.export.formats.npz._BLOCK", 100)
+    monkeypatch.setattr(spooled, "_CHUNK", 50)
     scene = filmed(0, dict.fromkeys(range(10), REST_POSE))
     with pytest.raises(KeyboardInterrupt), open_writer(tmp_path / "a.npz") as writer:
         tracemalloc.start()
@@ -85,3 +87,32 @@ def test_arrays_outlast_a_failure_and_are_not_held_in_memory(tmp_path, monkeypat
     assert np.load(tmp_path / "a.npz")["frame"].tolist() == np.repeat(range(300), 10).tolist()
     assert held < 200_000 < (tmp_path / "a.npz").stat().st_size / 5
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
+
+
+def test_arrays_are_saved_on_the_way_in_case_the_process_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr(spooled, "_SHORTEST_PAUSE", -1)
+    monkeypatch.setattr(spooled, "_SAVING_SHARE", -1)
+    with open_writer(tmp_path / "a.npz") as writer:
+        for index in range(50):
+            writer.add(filmed(index, {0: REST_POSE}))
+        shutil.copy(tmp_path / "a.npz", tmp_path / "killed.npz")
+    killed, whole = np.load(tmp_path / "killed.npz"), np.load(tmp_path / "a.npz")
+    count = len(killed["frame"])
+    assert 30 <= count < len(whole["frame"]) == 50
+    for name in ("time", "person", "positions", "box"):
+        np.testing.assert_array_equal(killed[name], whole[name][:count])
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_full_disk_leaves_the_arrays_so_far(tmp_path):
+    done = 0
+    with (
+        pytest.raises(BonecastError, match="free space") as caught,
+        limited("RLIMIT_FSIZE", 50_000),
+        open_writer(path := tmp_path / "a.npz") as writer,
+    ):
+        while True:
+            writer.add(filmed(done, {0: REST_POSE}))
+            done += 1
+    assert caught.value.__notes__ == [f"The rows so far are in {path}"]
+    assert done > 50 and np.load(path)["frame"].tolist() == list(range(done))

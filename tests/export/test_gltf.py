@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from bonecast import BonecastError, read_tracks
-from bonecast.export import About, open_writer
+from bonecast.export import About, open_writer, spooled
 from bonecast.export.gltf import writer as glb_writer
 from bonecast.kinematics import REST_POSE
 from bonecast.kinematics.body_model import SHAPE_COUNT
@@ -52,7 +52,7 @@ def visitors():
 
 
 def test_the_bones_follow_the_tracked_joints_through_whole_turns(monkeypatch):
-    monkeypatch.setattr(glb_writer, "_CHUNK", 7)
+    monkeypatch.setattr(spooled, "_CHUNK", 7)
     player = write(visitors())
     np.testing.assert_allclose(player.times, np.arange(40) / 30, atol=1e-6)
     for n in range(0, 40, 3):
@@ -113,8 +113,8 @@ def test_a_full_disk_leaves_the_frames_so_far():
 
 def test_the_file_is_saved_on_the_way_in_case_the_process_is_killed(monkeypatch):
     write(visitors(), "plain.glb")
-    monkeypatch.setattr(glb_writer, "_SHORTEST_PAUSE", -1)
-    monkeypatch.setattr(glb_writer, "_SAVING_SHARE", -1)
+    monkeypatch.setattr(spooled, "_SHORTEST_PAUSE", -1)
+    monkeypatch.setattr(spooled, "_SAVING_SHARE", -1)
     with open_writer("a.glb") as writer:
         for frame in visitors():
             writer.add(frame)
