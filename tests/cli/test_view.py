@@ -14,7 +14,7 @@ import pytest
 from bonecast.cli.view import DEMO
 from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.app import Viewer
-from tests.helpers.viewer_pages import PATIENCE, Refused, call
+from tests.helpers.viewer_pages import PATIENCE, MockCamera, Refused, call
 
 
 @pytest.fixture
@@ -110,6 +110,23 @@ def test_a_rigs_file_is_a_source(command, interrupt, write_clip, tmp_path):
     assert command("render", tmp_path / "two.json", "-o", tmp_path / "a.png").code == 0
 
 
+@pytest.mark.parametrize("source", [[], ["realsense"]])
+@pytest.mark.parametrize("flags", [[], ["--color"]])
+def test_a_cameras_colour_stays_off_unless_it_is_asked_for(
+    command, interrupt, monkeypatch, source, flags
+):
+    MockCamera(monkeypatch)
+
+    def watch(viewer):
+        call(viewer, "open", kind="camera", name="realsense")
+        assert call(viewer, "state")["hasColor"] == bool(flags)
+        assert call(viewer, "constants")["display"]["layer"] == ("color" if flags else "depth")
+        return True
+
+    interrupt(watch)
+    assert command("view", *source, *flags, "--port", 0, "--no-browser").code == 0
+
+
 def test_a_busy_port_is_one_line(command):
     with socket.create_server(("127.0.0.1", 0)) as other:
         result = command("demo", "--port", other.getsockname()[1], "--no-browser")
@@ -125,6 +142,8 @@ def test_a_busy_port_is_one_line(command):
         ([DEMO, "--zone", "1,2"], "give XMIN,XMAX"),
         (["absent.mkv"], "does not exist"),
         ([DEMO, "--smooth", "offline"], "is for 'bonecast track'"),
+        ([DEMO, "--color"], "has no colour"),
+        ([DEMO, "--gesture", "empty.csv"], "gestures learn"),
         ([DEMO, "--threads", 0], "threads is 0"),
     ],
 )

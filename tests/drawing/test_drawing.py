@@ -20,7 +20,6 @@ from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PART_COLOURS, PEOPLE,
 from bonecast.drawing.picture import Look, picture
 from bonecast.scene.body import SavedHandsAndHead
 from bonecast.scene.scene import Scene
-from bonecast.viewer.frames import Display
 from tests.helpers.demo_clip import demo_frame
 from tests.helpers.viewer_pages import body_at
 from tests.helpers.walkers import STANDING, exercising, joints, write_tracks
@@ -284,12 +283,6 @@ def test_skeletons_and_cutouts_follow_the_colour_camera(scene):
     assert (seen.color_body_index[rows, columns] == 0).all() and not cutout[0, 0].any()
     with pytest.raises(bonecast.BonecastError, match="has no colour"):
         scene.draw(layer="color")
-
-
-@pytest.mark.parametrize("layer", ["color", "cutout"])
-def test_a_viewers_page_cannot_ask_for_colour(layer):
-    with pytest.raises(bonecast.BonecastError, match="viewer shows no colour"):
-        _ = Display(layer=layer).look
 
 
 def test_render_draws_real_colour(real_data, tmp_path, command):

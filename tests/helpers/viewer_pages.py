@@ -16,12 +16,22 @@ from bonecast.cli.view import open_chosen, open_playback
 from bonecast.forecast.predictor import Predictor
 from bonecast.pipeline import Settings
 from bonecast.scene.body import Body
+from bonecast.scene.frame import DepthFrame
+from bonecast.scene.registration import PlacedCamera
+from bonecast.sources import ClipWriter
 from bonecast.sources.live import driver, feed, realsense
 from bonecast.viewer.app import Viewer
-from bonecast.viewer.playback import TrackedPlayback
+from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 from tests.helpers.demo_clip import demo_frame
+from tests.helpers.exercises import held, seated, squats, stand_up
+from tests.helpers.gestures import acted
+from tests.helpers.rooms import film, pose_of
+from tests.helpers.walkers import write_tracks
 
 PATIENCE = 120
+ZIGZAG = acted(
+    (0.4, (-0.9, 0.1, 0.4)), (0.4, (0, 0.9, 0.4)), (0.4, (0.5, 0, 0.6)), (0.3, (0, 0.9, 0.4))
+)
 
 
 def until(condition):
@@ -120,7 +130,61 @@ class MockCamera:
 
     def _stream(self, settings):
         frame, _ = demo_frame()
+        lens = PlacedCamera(frame.camera) if settings.color else None
         while self.is_plugged:
-            yield driver.Grab(frame.millimetres, monotonic(), frame.camera, 0.001, 5)
+            yield driver.Grab(
+                frame.millimetres, monotonic(), frame.camera, 0.001, 5, color_view=lens
+            )
             sleep(0.2)
         raise driver.CameraLost("none found")
+
+
+class Performer(SavedPlayback):
+    """A camera that shows a file's skeletons, each as soon as it is told to."""
+
+    live = True
+
+    def __init__(self, path):
+        super().__init__(path)
+        self._last, self._is_closed = 0, False
+
+    def go_on_to(self, index):
+        self._last = index
+
+    def scenes(self, *arguments):
+        for scene in super().scenes(*arguments):
+            until(lambda: scene.index <= self._last or self._is_closed)  # noqa: B023
+            yield scene
+
+    def close(self):
+        self._is_closed = True
+
+
+def write_acted(path, *parts):
+    """Person 0's poses in world space, one part after another, as a level camera sees them."""
+    return write_tracks(path, {0: np.concatenate(parts) * (1, -1, -1) + (0, 1, 3)})
+
+
+def write_exercises(path):
+    """Rising from a chair from 1 to 2 s, and squats that are deepest at 4 and 7 s."""
+    return write_acted(path, held(seated(1)), stand_up(), squats(2))
+
+
+def write_colored(folder):
+    """One frame of the bundled clip, whose colour is red on the left and green on the right."""
+    frame, _ = demo_frame()
+    color = np.zeros((*frame.depth.shape, 3), np.uint8)
+    color[:, : color.shape[1] // 2, 0] = color[:, color.shape[1] // 2 :, 1] = 255
+    with ClipWriter(folder, fps=30, color=True) as writer:
+        writer.write(DepthFrame(frame.depth, frame.camera, 0, color=color))
+    return folder
+
+
+def write_travelling(folder):
+    """An empty room, from a camera that goes 1.2 m to the right in 12 frames, and pans."""
+    with ClipWriter(folder, fps=30) as writer:
+        for n in range(13):
+            frame = film(pose := pose_of(pan=n, shift=(n / 10, 0, 0)), time=n / 30)
+            frame.pose = pose
+            writer.write(frame)
+    return folder

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from io import BytesIO
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import av
@@ -18,8 +19,16 @@ from bonecast.export.formats import EXTENSIONS
 from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.cloud import POINT
 from tests.helpers.demo_clip import DEMO
-from tests.helpers.viewer_pages import MockCamera, Refused, call, hold_back, serving, until
-from tests.helpers.walkers import joints
+from tests.helpers.viewer_pages import (
+    MockCamera,
+    Refused,
+    call,
+    hold_back,
+    serving,
+    until,
+    write_exercises,
+)
+from tests.helpers.walkers import exercising, joints, write_tracks
 
 HEAD, FOOT = joints("head", "left_foot")
 END = 0.5
@@ -67,8 +76,7 @@ def test_people_stand_on_the_floor_however_the_camera_is_turned(rotate):
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "angles", "glb", "azure"])
-def test_a_download_is_what_track_writes(demo, command, monkeypatch, tmp_path, kind):
-    monkeypatch.setattr("bonecast.export.gltf.skin.SHAPE_FRAMES", ())  # the viewer keeps no builds
+def test_a_download_is_what_track_writes(demo, command, tmp_path, kind):
     name, content = download(demo, kind)
     assert command("track", DEMO, "--end", END, "-o", tmp_path / name).code == 0
     assert (name, content) == (f"demo{EXTENSIONS[kind]}", (tmp_path / name).read_bytes())
@@ -157,7 +165,7 @@ def test_zones_add_events_with_no_new_tracking_and_are_saved_for_track(command, 
         call(viewer, "zones", zones=[zone])
         with pytest.raises(Refused, match="two zones are called"):
             call(viewer, "zones", zones=[zone, zone])
-        until(lambda: viewer.session.zone_log.count == 9)
+        until(lambda: viewer.session.watch_log.count == 9)
         (event,) = (e for e in call(viewer, "state")["events"] if e["name"] == "zone_enter")
         assert (event["person"], event["detail"], viewer.session.run) == (0, zone["name"], run)
         assert [frame(viewer, position=n)[0]["occupied"] for n in (0, 8)] == [[], [zone["name"]]]
@@ -245,3 +253,26 @@ def test_beyond_loopback_no_file_is_listed_opened_or_made(monkeypatch, write_cli
         assert call(viewer, "cameras") == []
         with pytest.raises(Refused, match="no camera"):
             call(viewer, "open", kind="camera", name="realsense")
+
+
+def test_tracks_that_were_smoothed_offline_get_no_errors_and_no_tells(command, tmp_path):
+    causal = write_tracks(tmp_path / "a.csv", {0: [exercising(n / 30) for n in range(20)]})
+    assert command("convert", causal, "--smooth", "offline", "-o", tmp_path / "b.csv").code == 0
+    tells = SimpleNamespace(
+        outcomes=["kick"], call=None, observe=lambda *_: {"kick": 0.9}, reset=lambda: None
+    )
+    for path, is_judged in (causal, True), (tmp_path / "b.csv", False):
+        with serving(path, tells=tells) as viewer:
+            figures = call(viewer, "plots", display={}, position=19)
+            (body,) = frame(viewer, position=19)[0]["bodies"]
+        shown = "errors" in figures, bool(body["chances"]), not figures["isOffline"]
+        assert shown == (is_judged,) * 3
+
+
+def test_the_report_marks_each_transfer_and_each_repetition_once(tmp_path):
+    with serving(write_exercises(tmp_path / "gym.csv")) as viewer:
+        report, saved = json.loads(call(viewer, "report")[1]), download(viewer, "report")
+    assert (report["name"], report["html"].encode()) == saved
+    assert [mark["label"] for mark in report["marks"]] == ["up", "1", "2"]
+    middles = [(mark["first"] + mark["last"]) / 2 for mark in report["marks"]]
+    assert middles == pytest.approx([1.5, 4, 7], abs=0.1)

@@ -30,7 +30,20 @@ from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.viewer.playback import SavedPlayback
 from bonecast.viewer.predictions import Predictions
 from tests.helpers.demo_clip import DEMO
-from tests.helpers.viewer_pages import PATIENCE, MockCamera, call, hold_back, serving, until
+from tests.helpers.viewer_pages import (
+    PATIENCE,
+    ZIGZAG,
+    MockCamera,
+    Performer,
+    call,
+    hold_back,
+    serving,
+    until,
+    write_acted,
+    write_colored,
+    write_exercises,
+    write_travelling,
+)
 from tests.helpers.walkers import exercising, joints, write_tracks
 
 pytestmark = pytest.mark.browser
@@ -38,7 +51,7 @@ in_both = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=T
 
 (HAND,) = JOINT_COLOURS[joints("right_hand")]
 BRIGHT, ZONE, OCCUPIED = (238, 241, 247), (190, 205, 240), (255, 224, 102)
-CAMERA = (169, 183, 212)
+CAMERA, TRAIL = (169, 183, 212), (214, 170, 255)
 # The least size of any text, and its least contrast with what lies behind it.
 LEGIBILITY = """() => {
   const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
@@ -475,18 +488,18 @@ def test_a_zones_bounds_apply_once_both_are_right(opened):
     with opened(viewer) as page:
         page.locator("summary", has_text="Zones").click()
         press(page, "Add a zone")
-        before = until(lambda: page.wait_for_timeout(1) or viewer.session.zone_log.zones)
+        before = until(lambda: page.wait_for_timeout(1) or viewer.session.watch_log.zones)
         least, greatest = (page.get_by_label(f"{end} x") for end in ("Least", "Greatest"))
         for text, fault in ("0.1-", "is not a number"), ("2", "the first x the smaller"):
             least.fill(text)
             least.press("Tab")
             page.locator("fieldset").get_by_text(fault).wait_for()
             assert page.get_by_role("button", name="Save zones").is_disabled()
-        assert viewer.session.zone_log.zones == before
+        assert viewer.session.watch_log.zones == before
         greatest.fill("3,5")
         with page.expect_response("**/zones?*"):
             greatest.press("Enter")
-        assert (viewer.session.zone_log.zones[0].x, page.get_by_role("alert").count()) == (
+        assert (viewer.session.watch_log.zones[0].x, page.get_by_role("alert").count()) == (
             (2, 3.5),
             0,
         )
@@ -662,3 +675,111 @@ def test_a_camera_that_is_not_waited_for_says_why_it_stopped_and_is_tried_again(
         press(page, "Try again")
         shows(page, re.compile("live, up to 2 people"))
         assert page.get_by_role("alert").count() == 0
+
+
+def test_meshes_and_colour_are_drawn_and_colour_is_offered_only_where_there_is_some(
+    opened, tmp_path
+):
+    def count(colour, name="stage"):
+        return (np.abs(canvas(page, name).astype(int) - colour).max(axis=-1) < 40).sum()
+
+    viewer = serving(write_colored(tmp_path / "clip"), paused=True)
+    with opened(viewer) as page:
+        shows(page, "Frame 0")
+        red = 255, 0, 0
+        assert max(count(red), count(red, "picture")) < 100
+        page.get_by_label("in colour").check()
+        page.get_by_label("Layer").select_option("color")
+        until(lambda: min(count(red), count(red, "picture")) > 10_000)
+
+        call(viewer, "open", kind="demo")
+        page.get_by_label("in colour").wait_for(state="hidden")
+        assert page.get_by_label("Layer").input_value() == "depth"
+        page.get_by_label("Points").uncheck()
+        skin = 0.55 * np.array(PEOPLE[0])
+        until(lambda: len(where(page, PEOPLE[0])[0]) and count(skin) < 1500)
+        page.get_by_label("Mesh").check()
+        until(lambda: count(skin) > 3000)
+
+
+def test_a_moving_cameras_path_is_drawn(opened, tmp_path):
+    with opened(serving(write_travelling(tmp_path / "clip"), paused=True)) as page:
+        shows(page, "Frame 0")
+        assert (page.locator("#key-trail").is_visible(), len(where(page, TRAIL)[0])) == (False, 0)
+        go_to(page, 0.4, 12)
+        shows(page, "The camera's path")
+        until(lambda: len(where(page, TRAIL)[0]) > 50)
+
+
+@in_both
+def test_a_gesture_is_marked_learned_seen_to_fire_and_saved(opened, tmp_path):
+    path = write_acted(tmp_path / "acts.csv", *[ZIGZAG] * 3)
+    with opened(serving(path, paused=True)) as page:
+        shows(page, "Frame 0")
+        page.locator("summary", has_text="Gestures").click()
+        page.get_by_label("Call it").fill("zig zag")
+        press(page, "Learn")
+        shows(page, "Not learned: mark an example first")
+
+        box = page.locator("#marking").bounding_box()
+        for share, act in (0.3, page.mouse.down), (0.02, page.mouse.up):
+            page.mouse.move(round(box["x"] + share * box["width"]), round(box["y"]) + 9)
+            act()
+        for start, end in (3.4, 6.7), (9.5, 10):
+            for seconds, button in (start, "Start an example here"), (end, "End it here"):
+                go_to(page, seconds, round(30 * seconds))
+                press(page, button)
+        press(page, "Remove 9.50 to 10.00 s")
+        assert page.get_by_label("Examples").get_by_role("listitem").count() == 2
+        press(page, "Learn")
+        shows(page, "Fired 3 times")
+
+        page.get_by_title(re.compile(r"Person 0, [89]\.\d\d s: zig zag")).click(force=True)
+        page.locator(".firing", has_text="zig zag, a movement of the right arm").wait_for()
+        with page.expect_download() as started:
+            press(page, "Save zig zag")
+        assert len(bonecast.Gesture.load(started.value.path()).spans) == 2
+        press(page, "Forget zig zag")
+        page.get_by_title("zig zag").first.wait_for(state="detached")
+
+
+@in_both
+def test_a_gesture_is_performed_on_a_countdown_and_then_fires(opened, tmp_path):
+    camera = Performer(write_acted(tmp_path / "a.csv", [ZIGZAG[0]] * 110, ZIGZAG, ZIGZAG))
+    viewer = serving()
+    viewer.show(lambda: camera)
+    with opened(viewer) as page:
+        page.locator("summary", has_text="Gestures").click()
+        page.get_by_label("Call it").fill("zig zag")
+        page.get_by_label("Takes").fill("1")
+        press(page, "Start the countdown")
+        shows(page, "zig zag: take 1 of 1")
+        for index, cue in (45, "2"), (100, "Go!"):
+            camera.go_on_to(index)
+            page.locator("#cue").get_by_text(cue, exact=True).wait_for()
+        camera.go_on_to(220)
+        shows(page, "Fired 1 time")
+        page.locator("#lesson").wait_for(state="hidden")
+        camera.go_on_to(285)
+        shows(page, "Fired 2 times")
+        page.locator(".firing").wait_for()
+
+
+@in_both
+def test_the_report_opens_in_the_page_and_its_marks_stay_on_the_timeline(opened, tmp_path):
+    viewer = serving(write_exercises(tmp_path / "gym.csv"), paused=True)
+    with opened(viewer, 390, 800) as page:
+        press(page, "Report")
+        shows(page, "2 repetitions and 1 transfer are now on the timeline.")
+        is_styled = """() => {
+          const { body } = document.querySelector("iframe").contentDocument;
+          return body?.textContent.includes("gym.csv") && getComputedStyle(body).maxWidth != "none";
+        }"""
+        until(lambda: page.evaluate(is_styled))
+        press(page, "Close")
+        for words in ("sit to stand", "repetition 2 of 2"):
+            page.get_by_title(words).click()
+            page.locator("#events").get_by_text(words).wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        call(viewer, "open", kind="demo")
+        page.get_by_title("sit to stand").wait_for(state="detached")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bonecast import Floor, Predictor
+from bonecast.geometry import rigid
 from bonecast.scene.levelling import mounting_of
 from bonecast.scene.scene import Scene
 from bonecast.viewer.entries import EntryMaker
@@ -14,6 +15,7 @@ from bonecast.viewer.plots import plots
 from bonecast.viewer.predictions import Method, Predictions
 from bonecast.viewer.store import SceneStore
 from tests.helpers.mounted import seen_by
+from tests.helpers.rooms import FLOOR, pose_of
 from tests.helpers.viewer_pages import body_at
 from tests.helpers.walkers import STANDING, exercising, joints
 
@@ -95,3 +97,16 @@ def test_a_joint_that_is_inferred_is_marked_and_judges_no_prediction():
     assert figures["isSeen"] == figures["isAngleSeen"] == [True] * 20 + [False] * 40
     assert (figures["person"], figures["judged"][1] < 20 / 30 - 0.3) == (2, True)
     assert "errors" not in plots(Predictions(store), 59, LEVEL, replace(display, ahead=1))
+
+
+def test_somebody_who_stands_before_a_moving_camera_is_plotted_still():
+    store, make = SceneStore(), EntryMaker(is_stills=False)
+    for n in range(30):
+        travel = pose_of(pan=n, shift=(n / 30, -n / 100, 0))
+        body = body_at(rigid.apply(rigid.invert(travel), STANDING))
+        scene = Scene(bodies=[body], time=n / 30, index=n, travel=travel)
+        store.add(make(scene.with_start_floor(FLOOR if n < 9 else None)))  # it loses the floor
+    figures = plots(Predictions(store), 29, store.entry(29).ground, Display(method="ewma"))
+    hand = FLOOR.to_world(STANDING[joints("right_hand")]).T * [[1], [1], [-1]]
+    for curve in ("places", "predicted"):
+        assert figures[curve] == pytest.approx(np.repeat(hand, 30, axis=1), abs=0.003)

@@ -31,7 +31,10 @@ def test_its_own_page_is_answered(server):
     assert echo(server, Origin=origin) == (200, b'"yes"')
     status, headers, content = request(server, "GET", f"/?{server.secret}")
     assert (status, b"<title>Bonecast" in content) == (200, True)
-    assert headers["Content-Security-Policy"] == "default-src 'self'; frame-ancestors 'none'"
+    assert headers["Content-Security-Policy"].split("; ") == [
+        *("default-src 'self'", "frame-ancestors 'none'"),
+        *("frame-src blob:", "style-src 'self' 'unsafe-inline'"),
+    ]
 
 
 @pytest.mark.parametrize("query", ["", "?", "?token=", "?{cut}", "?{other}", "?token=%C3%A9"])

@@ -12,6 +12,14 @@ from bonecast.forecast.tells import SURE
 ZonesFile = Annotated[
     Path | None, option("FILE", "A TOML file of named zones, which add events. It may be --config.")
 ]
+GestureFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--gesture",
+        metavar="FILE",
+        help="Add events for a gesture from 'bonecast gestures learn'. Repeat it for several.",
+    ),
+]
 Sure = Annotated[
     float, option("CHANCE", "How sure a tell must be to call. Higher is later, and safer.")
 ]
@@ -22,14 +30,7 @@ class LiveOptions:
     """The values on the command line. Each field is one option."""
 
     zones: ZonesFile = None
-    gestures: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--gesture",
-            metavar="FILE",
-            help="Add events for a gesture from 'bonecast gestures learn'. Repeat it for several.",
-        ),
-    ] = None
+    gestures: GestureFiles = None
     tells: Annotated[
         Path | None, option("MODEL", "Add the calls of a 'bonecast tells train' model as events.")
     ] = None

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli import options
-from bonecast.cli.live_options import ZonesFile
+from bonecast.cli.live_options import GestureFiles, ZonesFile
 from bonecast.cli.messages import flags_of, say, with_flags
 from bonecast.cli.options import DEMO, FORMATS
-from bonecast.cli.source_options import OpenSource, only_source, with_source_options
+from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.system.errors import BonecastError
 
@@ -61,6 +61,14 @@ def view(
         typer.Option(metavar="MODEL", help="Show the chances by a 'bonecast tells train' model."),
     ] = None,
     zones: ZonesFile = None,
+    gestures: GestureFiles = None,
+    color: Annotated[
+        bool,
+        typer.Option(
+            "--color",
+            help="Show colour. Without it a camera's stays off, and other machines get none.",
+        ),
+    ] = False,
     paused: Annotated[bool, typer.Option("--paused", help="Wait at the first frame.")] = False,
     host: Host = HOST,
     port: Port = PORT,
@@ -74,6 +82,7 @@ def view(
     With no source, the page offers the demo, the cameras, and the recordings under this folder.
     """
     from bonecast.events import read_zones
+    from bonecast.events.taught.gesture import Gesture
     from bonecast.forecast.predictor import Predictor
     from bonecast.forecast.tells.live import Tells
     from bonecast.pipeline import Settings
@@ -86,17 +95,23 @@ def view(
     flags, is_given = flags_of(context.find_root().command), bool(sources or rig)
     # Source options describe the source that is given, or else whichever the page chooses.
     of_chosen = OpenSource() if is_given else open_source
+    display = Display(ahead=checked_horizon(ahead), method=Predictor(method).method)
+    if color:
+        open_source = WithColor(**asdict(open_source))
+        display = replace(display, layer="color", color=True)
     with Viewer(
-        partial(open_chosen, open_source=of_chosen, model=settings.model),
+        partial(open_chosen, open_source=of_chosen, model=settings.model, color=color),
         partial(open_playback, [str(DEMO)], None, OpenSource(), Settings()),
         host=host,
         port=port,
         folder=Path.cwd(),
         share_cameras=not is_given,
+        share_color=color,
         settings=settings,
         tells=None if tells is None else Tells(tells),
         zones=read_zones(zones) if zones else (),
-        display=Display(ahead=checked_horizon(ahead), method=Predictor(method).method),
+        gestures=[Gesture.load(file) for file in gestures or ()],
+        display=display,
         paused=paused,
         explain=lambda error: with_flags(str(error), flags),
     ) as viewer:
@@ -172,15 +187,24 @@ def open_playback(
     return TrackedPlayback(recording, asdict(open_source))
 
 
-def open_chosen(source: str, open_source: OpenSource, model: Path | None = None) -> "Playback":
-    """What the page has chosen: a whole path, or a camera, which is waited for if unplugged."""
+def open_chosen(
+    source: str, open_source: OpenSource, model: Path | None = None, color: bool = False
+) -> "Playback":
+    """What the page has chosen: a whole path, or a camera, which is waited for if unplugged.
+
+    Args:
+        color: Switch on a camera's colour, if it has any.
+    """
     from bonecast.export.saved import holds_skeletons
+    from bonecast.sources.live.driver import COLOR_CAMERAS
     from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 
     sources, rig = with_rig_apart([source], None)
     if sources and holds_skeletons(Path(source)):
         return SavedPlayback(Path(source))
     open_source = replace(open_source, reconnect=not Path(source).is_absolute())
+    if color and source.removesuffix(":") in COLOR_CAMERAS:
+        open_source = WithColor(**asdict(open_source))
     return TrackedPlayback(open_source.one_or_rig(sources, rig, model), asdict(open_source))
 
 

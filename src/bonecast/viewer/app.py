@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, Self
 from bonecast.detection.presets import PRESETS
 from bonecast.drawing.palette import JOINT_COLOURS, PEOPLE
 from bonecast.events import Zone, Zones, read_zones, zones_as_toml
+from bonecast.events.taught.gesture import Gesture
 from bonecast.export.formats import WRITTEN
 from bonecast.export.selection import Selection
 from bonecast.forecast.filters import FILTERS, check_option
@@ -29,13 +31,15 @@ from bonecast.viewer.library import Library, connected_cameras
 from bonecast.viewer.playback import Playback, TrackedPlayback
 from bonecast.viewer.server import Attachment, Parts, PrivateServer
 from bonecast.viewer.session import Compiling, Session
-from bonecast.viewer.zones import plain_zone, zone_from
+from bonecast.viewer.teaching import Teacher
+from bonecast.viewer.watching import plain_zone, zone_from
 
 Opener = Callable[[], Playback]
 
 _CALLS = (
     *("constants", "state", "frame", "plots", "retrack", "zones", "zones_file"),
-    *("download", "picture", "folder", "cameras", "open", "retry", "record"),
+    *("download", "picture", "report", "folder", "cameras", "open", "retry", "record"),
+    *("learn", "perform", "cancel", "forget", "gesture_file"),
 )
 _SILENCE = 1.5  # seconds without a frame, after which a camera counts as missing
 _ROUNDING = 0.005  # seconds, of the times that the page shows
@@ -51,7 +55,8 @@ class Viewer:
         open_demo: Opens the bundled clip.
         folder: Where pages may open and make recordings, if the server is on loopback.
         share_cameras: Let pages open cameras even if it is not.
-        zones: Those that it starts with.
+        share_color: Let pages see any colour that a source has, even if it is not.
+        zones, gestures: Those that it starts with.
         display, paused: How a page starts.
         explain: Words for the page, for an error of the library's.
 
@@ -68,16 +73,18 @@ class Viewer:
         port: int,
         folder: Path,
         share_cameras: bool = False,
+        share_color: bool = False,
         settings: Settings | None = None,
         tells: Tells | None = None,
         zones: Sequence[Zone] = (),
+        gestures: Sequence[Gesture] = (),
         display: Display | None = None,
         paused: bool = False,
         explain: Callable[[Exception], str] = str,
     ) -> None:
         self._open_source, self._open_demo, self._explain = open_source, open_demo, explain
         self._settings, self._tells = settings or Settings(), tells
-        self._watched = zones
+        self._watched, self._teacher = zones, Teacher(gestures, self._watch)
         self._display, self._paused = display or Display(), paused
         self.session: Session | None = None
         self._reopen: Opener | None = None
@@ -88,6 +95,7 @@ class Viewer:
         self._compiling = Compiling()
         self._library = Library(folder) if self.server.is_local else None
         self._has_cameras = share_cameras or self.server.is_local
+        self._has_color = share_color or self.server.is_local
 
     def start(self) -> None:
         """Answer pages. Until then, one that is still open cannot take a camera from `show`."""
@@ -99,6 +107,7 @@ class Viewer:
     def __exit__(self, *failure: object) -> None:
         self.server.stop()
         self._compiling.close()
+        self._teacher.cancel()
         for session in filter(None, {self.session, *self._downloading}):
             session.close()
 
@@ -128,7 +137,7 @@ class Viewer:
                     self._settings = session.settings
                     self._opened += settings is None
                     self._runs += 1
-                    session.watch_zones(self._watched)
+                    session.watch(self._watched, self._teacher.gestures)
         finally:
             if left:
                 self._let_go(left)
@@ -175,6 +184,8 @@ class Viewer:
             return state
         playback, run, store = session.playback, session.run, session.store
         is_over, count = run.is_over, store.count
+        teaching, log = self._teacher.state, session.watch_log  # a lesson ends after its result
+        fired = log.timeline.counts()
         start = store.entry(store.first).seconds if count else 0.0
         end = max(store.last_seconds, 0 if is_over else playback.duration or 0)
         return state | {
@@ -182,6 +193,7 @@ class Viewer:
             "isLive": playback.live and not is_over,
             "isStills": playback.is_stills,
             "hasDepth": playback.has_depth,
+            "hasColor": session.has_color and self._has_color,
             "isOver": is_over,
             "isMissing": playback.live and not is_over and run.silence > _SILENCE,
             "failure": run.failure and self._explain(run.failure),
@@ -194,7 +206,12 @@ class Viewer:
             "people": store.timeline.people(),
             "stays": store.timeline.stays(start, end),
             "events": session.events(start, end, is_joined=True),
-            "zones": list(map(plain_zone, session.zone_log.zones)),
+            "zones": list(map(plain_zone, log.zones)),
+            "gestures": [
+                {"name": one.name, "words": one.description, "count": fired.get(one.name, 0)}
+                for one in log.gestures
+            ],
+            **teaching,
             "smoothing": session.settings.smoothing,
             "preset": session.settings.preset,
             "stages": run.stages,
@@ -219,7 +236,7 @@ class Viewer:
         if position is None or not store.count:
             return Parts(None, [])
         position = min(max(position, store.first), store.count - 1)
-        return frame_parts(session, position, Display(**display), is_early=is_early)
+        return frame_parts(session, position, self._allowed(display), is_early=is_early)
 
     def _plots(self, display: dict[str, Any], position: int) -> dict[str, Any] | None:
         session = self._present()
@@ -228,7 +245,8 @@ class Viewer:
             return None
         entry = store.entry(position)
         ground = session.floor_of(entry) or entry.ground
-        return plots.plots(session.predictions, position, ground, Display(**display))
+        shown, is_offline = self._allowed(display), session.playback.is_offline
+        return plots.plots(session.predictions, position, ground, shown, is_offline=is_offline)
 
     def _retrack(self, smoothing: float, preset: str) -> None:
         """Track a recording again from its start, or a camera from now on."""
@@ -258,24 +276,41 @@ class Viewer:
         end: float | None = None,
     ) -> Attachment:
         def make(folder: Path, check: Callable[[], None]) -> Path:
-            with self._lock:
-                self._downloading.append(session := self._present())
-            try:
+            with self._kept_open() as session:
                 people = None if person is None else [person]
                 selection = Selection(people=people, start=start, end=end)
-                return Download(session, selection, Display(**display), check).make(kind, folder)
-            except BonecastError as error:
-                raise in_dialog_words(error) from None
-            finally:
-                with self._lock:
-                    self._downloading.remove(session)
-                self._let_go(session)
+                download = Download(session, selection, self._allowed(display), check)
+                return download.make(kind, folder)
+
+        return Attachment(make)
+
+    def _report(self) -> Attachment:
+        """On everybody and the whole source, to be shown in the page."""
+
+        def make(folder: Path, check: Callable[[], None]) -> Path:
+            with self._kept_open() as session:
+                return Download(session, Selection(), Display(), check).report_with_marks(folder)
 
         return Attachment(make)
 
     def _picture(self, display: dict[str, Any], position: int) -> Attachment:
-        save = partial(save_picture, self._present(), position, Display(**display))
+        save = partial(save_picture, self._present(), position, self._allowed(display))
         return Attachment(lambda folder, _: save(folder))
+
+    def _learn(self, name: str, spans: list[list[float]], held: bool | None = None) -> None:
+        self._teacher.learn(self._present(), name, spans, held)
+
+    def _perform(self, name: str, takes: int, seconds: float, held: bool | None = None) -> None:
+        self._teacher.perform(self._present(), name, takes, seconds, held)
+
+    def _cancel(self) -> None:
+        self._teacher.cancel()
+
+    def _forget(self, name: str) -> None:
+        self._teacher.forget(name)
+
+    def _gesture_file(self, name: str) -> Attachment:
+        return Attachment(lambda folder, _: self._teacher.save(name, folder))
 
     def _folder(self, path: str) -> dict[str, Any]:
         return self._files().listing(path)
@@ -292,6 +327,8 @@ class Viewer:
         elif kind == "zones":  # beside the present ones, but in place of any of the same name
             zones = [*self._watched, *read_zones(self._files().find(name))]
             self._watch(list({zone.name: zone for zone in zones}.values()))
+        elif kind == "gesture":
+            self._teacher.add(Gesture.load(self._files().find(name)))
         elif kind != "camera":
             self.show(partial(self._open_source, str(self._files().find(name))))
         elif not (self._has_cameras and name in CAMERAS):
@@ -313,12 +350,31 @@ class Viewer:
         else:
             raise BonecastError("only a camera can be recorded; open one first")
 
-    def _watch(self, zones: list[Zone]) -> None:
-        watched = Zones(zones).zones  # checked together
+    def _watch(self, zones: list[Zone] | None = None) -> None:
+        """Watch for the teacher's gestures, and for other zones if any are given."""
         with self._lock:
-            self._watched = watched
+            if zones is not None:
+                self._watched = Zones(zones).zones  # checked together
             if self.session:
-                self.session.watch_zones(watched)
+                self.session.watch(self._watched, self._teacher.gestures)
+
+    def _allowed(self, display: dict[str, Any]) -> Display:
+        """What a page asks to see, less any colour that it may not have."""
+        return Display(**display) if self._has_color else Display(**display).without_color()
+
+    @contextmanager
+    def _kept_open(self) -> Iterator[Session]:
+        """The present session, for a download, whatever is opened meanwhile."""
+        with self._lock:
+            self._downloading.append(session := self._present())
+        try:
+            yield session
+        except BonecastError as error:
+            raise in_dialog_words(error) from None
+        finally:
+            with self._lock:
+                self._downloading.remove(session)
+            self._let_go(session)
 
     def _let_go(self, session: Session) -> None:
         """Close a session that is no longer shown. A recording runs on for its downloads."""

@@ -1,5 +1,6 @@
 """The files that the page offers: tracks in any format, the report, films and pictures."""
 
+import json
 import math
 import re
 import shutil
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
@@ -20,6 +22,9 @@ from bonecast.system.errors import BonecastError
 from bonecast.viewer.frames import Display, camera_view
 from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 from bonecast.viewer.session import Session
+
+if TYPE_CHECKING:
+    from bonecast.report import Report
 
 _FILMS = {"mp4": ".mp4", "gif": ".gif", "sheet": ".png"}
 _ENDINGS: dict[str, str] = dict(EXTENSIONS.items(), report=".report.html", **_FILMS)
@@ -81,9 +86,9 @@ class Download:
             width = None if kind == "mp4" else _SMALL
             write_film(path, self._shots(replace(self._display, width=width, lettering=0)))
         elif kind == "report":
-            self._write_report(path, scratch)
+            path.write_bytes(self._report(scratch).to_html().encode(errors="replace"))
         else:
-            self._write_tracks(self._selection, path, kind)
+            self._write_tracks(self._selection, path, kind, scratch)
         files = list(folder.iterdir())
         if not files:
             raise BonecastError("nobody is in those frames; choose another span")
@@ -91,31 +96,50 @@ class Download:
             return files[0]
         return Path(shutil.make_archive(str(scratch / f"{self._stem}-{kind}"), "zip", folder))
 
+    def report_with_marks(self, scratch: Path) -> Path:
+        """JSON for the page: the report's `html`, its file's `name`, and its `marks`."""
+        from bonecast.viewer.marks import marks_of
+
+        report, store = self._report(scratch), self._session.store
+        oldest = store.entry(store.first)
+        marks = marks_of(report.figures, oldest.scene.time - oldest.seconds)
+        facts = {"name": self._stem + _ENDINGS["report"], "html": report.to_html(), "marks": marks}
+        (path := scratch / "report.json").write_text(json.dumps(facts))
+        return path
+
     def _scenes(self) -> Iterator[Scene]:
         for scene in self._session.store.scenes():
             self._check()
             yield scene
 
-    def _write_tracks(self, selection: Selection, path: Path, kind: str) -> None:
-        """As `bonecast track` or `bonecast convert` would, with the same zones."""
-        playback, zones = self._session.playback, self._session.zone_log.zones
-        destinations = Destinations(files=[path], formats=[kind], zones=zones or None)
+    def _write_tracks(self, selection: Selection, path: Path, kind: str, scratch: Path) -> None:
+        """As `bonecast track` or `bonecast convert` would, with the same zones and gestures."""
+        session, playback, log = self._session, self._session.playback, self._session.watch_log
+        taught = [scratch / f"gesture{n}.npz" for n in range(len(log.gestures))]
+        for gesture, file in zip(log.gestures, taught, strict=True):
+            gesture.save(file)
+        destinations = Destinations(
+            files=[path], formats=[kind], zones=log.zones or None, gestures=taught or None
+        )
         if isinstance(playback, SavedPlayback):
             convert(playback.saved, destinations, selection=selection)
         elif isinstance(playback, TrackedPlayback):
-            about = playback.about(self._session.settings)
+            about, scenes = playback.about(session.settings), selection(self._scenes())
+            if kind == "glb":
+                scenes = map(session.builds.given_to, scenes)
             with destinations.open(about) as outputs:
-                write_scenes(destinations.play(lambda: selection(self._scenes()), about), outputs)
+                write_scenes(destinations.play(lambda: scenes, about), outputs)
 
-    def _write_report(self, path: Path, scratch: Path) -> None:
-        from bonecast.report.saved import report_on, write_reports
+    def _report(self, scratch: Path) -> "Report":
+        from bonecast.report.saved import report_on
 
         if isinstance(playback := self._session.playback, SavedPlayback):
             saved = playback.saved
         else:
-            self._write_tracks(replace(self._selection, start=0), scratch / "tracks.jsonl", "jsonl")
-            saved = SavedTracks(scratch / "tracks.jsonl")
-        write_reports([report_on(saved, title=playback.name, selection=self._selection)], [path])
+            path = scratch / "tracks.jsonl"
+            self._write_tracks(replace(self._selection, start=0), path, "jsonl", scratch)
+            saved = SavedTracks(path)
+        return report_on(saved, title=playback.name, selection=self._selection)
 
     def _shots(self, display: Display) -> Iterator[Shot]:
         session, store = self._session, self._session.store

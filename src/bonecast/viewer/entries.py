@@ -1,5 +1,6 @@
 """From scenes to entries: what has to be worked out in order, from the first scene on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bonecast.drawing.palette import PersonColours
 from bonecast.forecast.tells.live import Tells
+from bonecast.geometry import rigid
 from bonecast.scene.body import MAX_TILT, Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.levelling import mounting_of
@@ -32,7 +34,8 @@ class Entry:
 
     Attributes:
         position, seconds: Counted from the first scene.
-        ground: The scene's floor, or else the last one, or else a guess of which way is up.
+        ground: The scene's floor, or else the last one, or else a guess of which way is up,
+            as this scene's camera stands above it.
         is_grounded: Whether that is no guess.
         colours: For each person, an index into `PEOPLE`.
         chances: For each person, each tell's probability.
@@ -55,7 +58,8 @@ class Entry:
 class EntryMaker:
     """Takes one source's scenes, in order."""
 
-    _floor: Floor | None
+    _floor: Floor | None  # like the two below, in the room's axes
+    _upright: Floor | None
     _mounting: Floor | None
     _colours: PersonColours
 
@@ -69,10 +73,12 @@ class EntryMaker:
         if self._is_stills:
             self._forget()
         self._origin = scene.time if self._origin is None else self._origin
-        self._floor = scene.floor or self._floor
-        self._mounting = mounting_of(scene) if scene.bodies else self._mounting
+        self._floor = scene.start_floor or self._floor
+        self._mounting = mounting_of(scene.in_room()) if scene.bodies else self._mounting
         views = views_of(scene)
-        ground = self._floor or _guessed_ground(views[0], self._mounting)
+        if scene.travel is None or self._upright is None:
+            self._upright = _upright(views[0])
+        ground = scene.floor or under(scene, self._floor or _guess(self._upright, self._mounting))
         scene, chances = self._read_tells(scene)
         self._count += 1
         return Entry(
@@ -87,7 +93,8 @@ class EntryMaker:
         )
 
     def _forget(self) -> None:
-        self._floor, self._mounting, self._colours = None, None, PersonColours()
+        self._floor = self._upright = self._mounting = None
+        self._colours = PersonColours()
         if self._tells:
             self._tells.reset()
 
@@ -109,6 +116,26 @@ def views_of(scene: Scene) -> tuple[View, ...]:
     return scene.views or (View(scene.frame, np.eye(4), scene.time, images=scene.images),)
 
 
+def has_color(scene: Scene) -> bool:
+    """Whether it has frames, and each has a colour camera. No picture is decoded."""
+    frames = [view.frame for view in views_of(scene) if view.frame]
+    return bool(frames) and all(frame.color_view for frame in frames)
+
+
+def under(scene: Scene, start_floor: Floor) -> Floor:
+    """A floor that is in the room's axes, in the scene's."""
+    return scene.with_start_floor(start_floor).floor or start_floor
+
+
+def to_world(now: Scene, ground: Floor, scenes: Iterable[Scene]) -> np.ndarray:
+    """`(n, 4, 4)` from each scene's axes to the world's, which stay put as the camera moves.
+
+    All go by the `ground` under one scene, so that they do not jump as the floor is corrected.
+    """
+    travels = np.array([np.eye(4) if s.travel is None else s.travel for s in (now, *scenes)])
+    return now.replace(floor=ground).camera_to("world") @ rigid.invert(travels[0]) @ travels[1:]
+
+
 def _roll(view: View) -> int:
     return view.images.roll if isinstance(view.images, ForestImages) else 0
 
@@ -119,10 +146,14 @@ def _key(view: View) -> FrameKey | None:
     return FrameKey(frame.time, frame.index or 0, _roll(view), view.is_moved)
 
 
-def _guessed_ground(view: View, mounting: Floor | None) -> Floor:
-    """By how the tracker has turned a camera's frame, unless its mounting is far from that."""
+def _upright(view: View) -> Floor:
+    """A guess of the floor, by how the tracker has turned a camera's frame."""
     roll = np.radians(_roll(view))
-    guess = Floor.from_plane(view.pose[:3, :3] @ (-np.sin(roll), -np.cos(roll), 0), NOMINAL_HEIGHT)
-    if mounting and mounting.degrees_from(guess) > MAX_TILT:
+    return Floor.from_plane(view.pose[:3, :3] @ (-np.sin(roll), -np.cos(roll), 0), NOMINAL_HEIGHT)
+
+
+def _guess(upright: Floor, mounting: Floor | None) -> Floor:
+    """The first, unless the camera's mounting is far from it."""
+    if mounting and mounting.degrees_from(upright) > MAX_TILT:
         return replace(mounting, height=NOMINAL_HEIGHT)
-    return guess
+    return upright

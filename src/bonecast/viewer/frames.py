@@ -14,15 +14,17 @@ from bonecast.geometry import rigid
 from bonecast.scene.body import Body
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import RADIUS_90
-from bonecast.system.errors import BonecastError
-from bonecast.viewer.cloud import cloud
-from bonecast.viewer.entries import Entry
+from bonecast.viewer.cloud import cloud, origin_of
+from bonecast.viewer.entries import Entry, has_color, to_world
+from bonecast.viewer.figures import meshes
 from bonecast.viewer.playback import Playback
 from bonecast.viewer.predictions import Method
 from bonecast.viewer.server import Parts
 from bonecast.viewer.session import Session
+from bonecast.viewer.store import SceneStore
 
 _PYRAMID = 0.2 * np.array([(0, 0, 0), (-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1)])  # metres
+_TRAIL, _TRAIL_STEP = 1200, 4  # frames of a camera's path that are shown, and between its points
 _RECENT = 1.0  # seconds for which an event is shown
 
 
@@ -32,6 +34,7 @@ class Display:
 
     Attributes:
         decays: For each method that has one, its decay.
+        color: Give the points their colour.
         person: Whom to plot. By default the lowest id in view, which changes least.
     """
 
@@ -44,6 +47,8 @@ class Display:
     ghost: bool = False
     mirror: bool = False
     points: bool = True
+    color: bool = False
+    mesh: bool = False
     uncertainty: bool = False
     person: int | None = None
     lettering: float = 0.0
@@ -54,10 +59,13 @@ class Display:
         """By default the chosen one."""
         return Method(name or self.method, self.decays.get(name or self.method))
 
+    def without_color(self) -> "Display":
+        return replace(
+            self, color=False, layer="depth" if self.layer in COLOR_LAYERS else self.layer
+        )
+
     @property
     def look(self) -> Look:
-        if self.layer in COLOR_LAYERS:  # whoever started the viewer did not ask to stream it
-            raise BonecastError("the viewer shows no colour; use 'bonecast render --layer color'")
         return Look(
             layer=self.layer,
             part=self.part,
@@ -75,14 +83,18 @@ class Display:
 def frame_parts(session: Session, position: int, display: Display, *, is_early: bool) -> Parts:
     """The frame's facts, its `POINT`s, and the camera's view as a JPEG.
 
+    Any meshes follow: their faces as `<u2`, and the vertices of each body that `hasMesh` as `<f4`.
+
     Args:
         is_early: It stands in for a later frame, which is not tracked yet.
     """
-    store, playback, zone_log = session.store, session.playback, session.zone_log
+    store, playback, watch_log = session.store, session.playback, session.watch_log
     entry = session.with_depth(store.entry(position))
     scene = session.predictions.scene(entry, display.method_named())
     floor = session.floor_of(entry)
     ground, seconds = floor or entry.ground, entry.seconds
+    (pose,) = to_world(scene, ground, [scene])
+    skins = meshes(scene) if display.mesh else {}
     facts = {
         "position": position,
         "isEarly": is_early,
@@ -91,16 +103,30 @@ def frame_parts(session: Session, position: int, display: Display, *, is_early: 
         "next": None if position + 1 == store.count else store.entry(position + 1).seconds,
         "hasFloor": floor is not None,
         "pitch": ground.pitch,
-        "cameras": _cameras(playback, entry, ground),
-        "bodies": [_body(body, entry, ground, display) for body in scene.bodies],
+        "cameras": _cameras(playback, entry, pose),
+        "trail": _trail(store, entry, ground),
+        "origin": plain(origin_of(pose)),
+        "bodies": [
+            _body(body, entry, pose, display) | {"hasMesh": body.id in skins}
+            for body in scene.bodies
+        ],
         "events": _recent_events(session, entry),
-        "occupied": zone_log.timeline.occupied_zones(seconds),
+        "occupied": watch_log.timeline.occupied_zones(seconds),
     }
     points = b""
     if display.points:
-        points = cloud(scene, ground, entry.colours, has_floor=floor is not None).tobytes()
+        points = cloud(
+            scene,
+            pose,
+            entry.colours,
+            has_floor=floor is not None,
+            in_color=display.color,
+            without_people=display.mesh,
+        ).tobytes()
     camera_view(session, entry, display).save(jpeg := BytesIO(), "jpeg", quality=90)
-    return Parts(facts, [points, jpeg.getvalue()])
+    faces = [mesh.faces.astype("<u2") for mesh in skins.values()][:1]  # the same for everybody
+    vertices = [rigid.apply(pose, mesh.vertices).astype("<f4") for mesh in skins.values()]
+    return Parts(facts, [points, jpeg.getvalue(), *(each.tobytes() for each in faces + vertices)])
 
 
 def camera_view(
@@ -111,7 +137,7 @@ def camera_view(
     floor = session.floor_of(entry) or (None if scene.views else entry.ground)
     bodies = [body for body in scene.bodies if not people or body.id in people]
     notes = {event["person"]: event["words"] for event in _recent_events(session, entry)}
-    look = replace(display.look, notes=notes)
+    look = replace((display if has_color(scene) else display.without_color()).look, notes=notes)
     return session.playback.picture(scene.replace(bodies=bodies, floor=floor), look, entry.colours)
 
 
@@ -121,29 +147,38 @@ def plain(numbers: np.ndarray, digits: int = 4) -> Any:
 
 
 def _recent_events(session: Session, entry: Entry) -> list[dict[str, Any]]:
-    session.zone_log.wait(entry.position)
+    session.watch_log.wait(entry.position)
     return session.events(entry.seconds - _RECENT, entry.seconds, is_joined=False)
 
 
-def _body(body: Body, entry: Entry, ground: Floor, display: Display) -> dict[str, Any]:
+def _body(body: Body, entry: Entry, pose: np.ndarray, display: Display) -> dict[str, Any]:
     facts = {
         "id": body.id,
         "colour": entry.colours[body.id],
-        "joints": plain(ground.to_world(body.positions)),
+        "joints": plain(rigid.apply(pose, body.positions)),
         "seen": body.seen.tolist(),
         "handsClosed": plain(body.hands_closed),
         "chances": entry.chances.get(body.id, {}),
     }
     if display.ahead and body.motion:
-        facts["paths"] = plain(ground.to_world(paths(body, display.ahead)).swapaxes(0, 1))
+        facts["paths"] = plain(rigid.apply(pose, paths(body, display.ahead)).swapaxes(0, 1))
         if display.look.uncertainty:
             covariances = body.forecast(display.ahead).covariances
-            turned = ground.rotation @ covariances @ ground.rotation.T
+            turned = pose[:3, :3] @ covariances @ pose[:3, :3].T
             facts["regions"] = plain(RADIUS_90**2 * turned, 6)
     return facts
 
 
-def _cameras(playback: Playback, entry: Entry, ground: Floor) -> list[dict[str, Any]]:
+def _trail(store: SceneStore, entry: Entry, ground: Floor) -> list[list[float]]:
+    """Where the camera has lately been, up to where it is. Empty if it has never moved."""
+    if entry.scene.travel is None:
+        return []
+    earlier = range(0, entry.position, _TRAIL_STEP)[-_TRAIL // _TRAIL_STEP :]
+    scenes = [store.entry(position).scene for position in earlier if position >= store.first]
+    return plain(to_world(entry.scene, ground, [*scenes, entry.scene])[:, :3, 3], 3)
+
+
+def _cameras(playback: Playback, entry: Entry, world: np.ndarray) -> list[dict[str, Any]]:
     """Each as a pyramid: its place, and then the corners of its field of view."""
     cameras, views = [], entry.scene.views
     for n, pose in enumerate(playback.poses):
@@ -155,7 +190,7 @@ def _cameras(playback: Playback, entry: Entry, ground: Floor) -> list[dict[str, 
             {
                 "name": "camera" if len(playback.poses) == 1 else f"camera {n}",
                 "trouble": trouble or None,
-                "pyramid": plain(ground.to_world(rigid.apply(pose, pyramid))),
+                "pyramid": plain(rigid.apply(world @ pose, pyramid)),
             }
         )
     return cameras

@@ -1,10 +1,11 @@
-"""What the start page offers: recordings, rigs and zones under one folder, and the cameras."""
+"""What the start page offers: recordings, rigs, zones and gestures in a folder, and cameras."""
 
 import os
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from bonecast.export.formats import READ
 from bonecast.sources import open_depth
@@ -96,6 +97,10 @@ def _kind_of(path: Path) -> str | None:
     if suffix == ".toml":
         with suppress(BonecastError):
             return "zones" if "zones" in read_toml(path) else None
+    if suffix == ".npz":
+        with suppress(BadZipFile), ZipFile(path) as arrays:
+            if "bonecast_gesture.npy" in arrays.namelist():
+                return "gesture"
     if is_rig_file(path):
         return "rig"
     return "recording" if suffix in RECORDING_SUFFIXES else "tracks" if suffix in _TRACKS else None

@@ -57,6 +57,11 @@ class Playback(ABC):
     count: int | None = None
     duration: float | None = None
 
+    @property
+    def is_offline(self) -> bool:
+        """Whether its poses draw on later frames, which would flatter any prediction."""
+        return False
+
     @abstractmethod
     def scenes(self, settings: Settings, lap: Lap | None = None) -> Scenes:
         """All of them, with no memory of an earlier call. `lap` is as for `track_scenes`."""
@@ -126,6 +131,10 @@ class SavedPlayback(Playback):
         except (KeyError, TypeError, BonecastError):
             self.camera, self.poses = Camera.preset("d435", 640, 480), [np.eye(4)]
         self._step_back = 0.0  # metres, of a camera whose place is unknown
+
+    @property
+    def is_offline(self) -> bool:
+        return self.saved.is_offline
 
     def scenes(self, settings: Settings, lap: Lap | None = None) -> Scenes:
         last = None

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from bonecast.forecast.predictor import METHODS
+from bonecast.geometry import rigid
 from bonecast.kinematics.angles import angles_of, region_confidence, region_of
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import SAME_TIME, checked_horizon
 from bonecast.scene.skeleton import JOINTS, REST_POSE
 from bonecast.system.errors import BonecastError
+from bonecast.viewer.entries import to_world
 from bonecast.viewer.frames import Display, plain
 from bonecast.viewer.predictions import Predictions
 
@@ -23,13 +25,19 @@ _AWAY = (1, 1, -1)  # from the world's axes to across, up and away
 
 
 def plots(
-    predictions: Predictions, position: int, ground: Floor, display: Display
+    predictions: Predictions,
+    position: int,
+    ground: Floor,
+    display: Display,
+    *,
+    is_offline: bool = False,
 ) -> dict[str, Any] | None:
     """Up to the frame at `position`. None if the person is in fewer than two of those frames.
 
     Times are those of the entries. `predicted[n]` is for `times[n] + ahead`. `errors` are in
     metres, over the predictions made from `judged[0]` to `judged[1]` for a joint that was then
-    seen. An angle counts as seen where its whole limb is.
+    seen. An angle counts as seen where its whole limb is. Tracks that were smoothed offline have
+    seen the future, and get no errors.
     """
     if display.joint not in JOINTS or display.angle not in ANGLES:
         raise BonecastError("no such joint or angle can be plotted; choose one from the lists")
@@ -45,13 +53,15 @@ def plots(
     if len(found) < 2:
         return None
     times = np.array([entry.seconds for entry, _ in found])
-    poses = ground.to_world([body.positions for _, body in found])
+    places = to_world(now.scene, ground, (entry.scene for entry, _ in found))
+    poses = rigid.apply(places, np.array([body.positions for _, body in found]))
     seen = np.array([body.seen for _, body in found])
     predicted = {}
     for name in METHODS:
         method = display.method_named(name)
         motions = (predictions.motion(entry.position, person, method) for entry, _ in found)
-        predicted[name] = ground.to_world([motion.predict(ahead)[joint] for motion in motions])
+        later = np.array([motion.predict(ahead)[[joint]] for motion in motions])
+        predicted[name] = rigid.apply(places, later)[:, 0]
     truth = _later(times, np.where(seen[:, [joint]], poses[:, joint], np.nan), ahead)
     misses = np.linalg.norm(np.array([*predicted.values()]) - truth, axis=-1)
     is_judged = np.isfinite(misses).all(axis=0)
@@ -59,6 +69,7 @@ def plots(
         "person": person,
         "colour": found[-1][0].colours[person],
         "now": now.seconds,
+        "isOffline": is_offline,
         "times": plain(times),
         "places": plain((poses[:, joint] * _AWAY).T),
         "isSeen": seen[:, joint].tolist(),
@@ -66,7 +77,7 @@ def plots(
         "angle": plain(angles_of(poses, "world")[display.angle], 2),
         "isAngleSeen": region_confidence(seen)[region_of(display.angle)].tolist(),
     }
-    if is_judged.any():
+    if is_judged.any() and not is_offline:
         facts["judged"] = plain(times[is_judged][[0, -1]])
         facts["errors"] = dict(zip(METHODS, plain(misses[:, is_judged].mean(axis=1)), strict=True))
     return facts

@@ -32,8 +32,10 @@ _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _TYPES |= {".svg": "image/svg+xml"}
 _HEADERS = {
-    # The page loads nothing from elsewhere, and no other page can frame it.
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    # The page loads nothing from elsewhere, and no other page can frame it. It frames a report,
+    # which has its style within it.
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; "
+    "frame-src blob:; style-src 'self' 'unsafe-inline'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

@@ -16,17 +16,19 @@ from numba.core.event import Listener, register, unregister
 
 from bonecast.detection.forest.trees import Forest
 from bonecast.events import Zone
+from bonecast.events.taught.live import Gestures
 from bonecast.forecast.tells.live import Tells
 from bonecast.pipeline import Settings
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene
 from bonecast.tracking.scene_images import ForestImages
-from bonecast.viewer.entries import Entry, EntryMaker, views_of
+from bonecast.viewer.entries import Entry, EntryMaker, has_color, under, views_of
+from bonecast.viewer.figures import Builds
 from bonecast.viewer.playback import DepthReader, Playback
 from bonecast.viewer.predictions import Predictions
 from bonecast.viewer.recorder import Recorder
 from bonecast.viewer.store import SceneStore
-from bonecast.viewer.zones import ZoneLog
+from bonecast.viewer.watching import WatchLog
 
 _LIVE_FRAMES = 18_000  # that are kept of a camera: ten minutes at 30 a second
 _HELD = 4  # of a camera's scenes, whose depth is held so that a paused page can draw them again
@@ -41,15 +43,17 @@ class Session:
 
     def __init__(self, playback: Playback, settings: Settings, tells: Tells | None = None) -> None:
         self.playback, self.settings = playback, settings
-        self.recorder = Recorder()
+        self.recorder, self.builds = Recorder(), Builds()
+        self.has_color = False
         self._forest: Forest | None = None
         self._reading, self._reader = threading.Lock(), playback.depth_reader()
         self._held: dict[int, Scene] = {}  # by position
         self._newest: Entry | None = None
-        self._make_entry = EntryMaker(is_stills=playback.is_stills, tells=copy(tells))
+        tells = copy(tells) if tells and not playback.is_offline else None
+        self._make_entry = EntryMaker(is_stills=playback.is_stills, tells=tells)
         self.store = SceneStore(_LIVE_FRAMES if playback.live else None)
         self.predictions = Predictions(self.store, is_stills=playback.is_stills)
-        self.zone_log = ZoneLog(self.store, ())
+        self.watch_log = WatchLog(self.store)
         self.run = Run(playback, settings, self._take)
 
     def retrack(self, settings: Settings) -> None:
@@ -57,11 +61,11 @@ class Session:
         self.run.stop()
         self.settings, self.run = settings, Run(self.playback, settings, self._take)
 
-    def watch_zones(self, zones: Sequence[Zone]) -> None:
+    def watch(self, zones: Sequence[Zone], gestures: Gestures | None) -> None:
         """In place of the present ones, over all scenes so far too."""
-        log = ZoneLog(self.store, () if self.playback.is_stills else zones)
-        before, self.zone_log = self.zone_log, log
-        before.stop()
+        if not self.playback.is_stills:
+            before, self.watch_log = self.watch_log, WatchLog(self.store, zones, gestures)
+            before.stop()
 
     def wait(self, seconds: float = math.inf, check: Callable[[], None] = lambda: None) -> None:
         """Until a scene at or after this time is stored, or none will be, or `check` raises."""
@@ -106,26 +110,23 @@ class Session:
             return replace(entry, scene=self._held.get(entry.position, entry.scene))
 
     def events(self, start: float, end: float, *, is_joined: bool) -> list[dict[str, Any]]:
-        """As in `Timeline.events`. The present zones' replace any saved ones of the same names."""
-        log = self.zone_log
-        names = {zone.name for zone in log.zones}
-        own = [
-            event
-            for event in self.store.timeline.events(start, end, is_joined=is_joined)
-            if not (event["name"].startswith("zone_") and event["detail"] in names)
-        ]
-        zoned = log.timeline.events(start, end, is_joined=is_joined)
-        return sorted(own + zoned, key=itemgetter("seconds"))
+        """As in `Timeline.events`, with those of the present zones and gestures."""
+        log = self.watch_log
+        stored = self.store.timeline.events(start, end, is_joined=is_joined)
+        own = [event for event in stored if not log.replaces(event["name"], event["detail"])]
+        watched = log.timeline.events(start, end, is_joined=is_joined)
+        return sorted(own + watched, key=itemgetter("seconds"))
 
     def floor_of(self, entry: Entry) -> Floor | None:
         """The frames of a video before its floor shows get that floor too."""
         if entry.is_grounded:
             return entry.ground
-        return None if self.playback.is_stills else self.store.first_floor
+        first = None if self.playback.is_stills else self.store.first_floor
+        return first and under(entry.scene, first)
 
     def close(self) -> None:
         self.run.stop()
-        self.zone_log.stop()
+        self.watch_log.stop()
         self.recorder.stop()
         with self._reading:
             self.playback.close()
@@ -136,6 +137,8 @@ class Session:
             if isinstance(view.images, ForestImages):
                 self._forest = view.images.forest
         entry = self._make_entry(scene)
+        self.builds.add(scene)
+        self.has_color = has_color(scene)
         self.store.add(entry)
         self._newest = entry
         self.recorder.add(scene)

@@ -4,9 +4,10 @@ import json
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple
 from functools import lru_cache
+from time import sleep
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ _BODY = np.dtype(
 )
 """The attributes of a `Body` that writers and the page use."""
 _CACHED = 2500  # entries: enough for a predictor's whole run
+_POLL = 0.01  # seconds
 _SLACK = 1e-4  # seconds, for times that were rounded
 _TIMELINE_SCHEMA = """
 CREATE TABLE stays (person INTEGER, colour INTEGER, first REAL, last REAL);
@@ -63,7 +65,7 @@ class SceneStore:
     """
 
     def __init__(self, keep: int | None = None) -> None:
-        self._query, self._keep = _Database(_SCHEMA).query, keep
+        self._query, self._keep = Database(_SCHEMA).query, keep
         self.timeline = Timeline()
         self.count = self.most = 0
         self.last_seconds = 0.0
@@ -139,6 +141,15 @@ class SceneStore:
         """All that are kept so far."""
         return (self.read(position).scene for position in range(self.first, self.count))
 
+    def follow(self, position: int, is_over: Callable[[], bool]) -> Iterator[Entry]:
+        """The entries from a position on, as they come, until `is_over`."""
+        while not is_over():
+            if position < self.count:
+                yield self.read(position)
+                position += 1
+            else:
+                sleep(_POLL)
+
 
 _floor = lru_cache(64)(Floor)  # each computes its rotation once
 
@@ -175,7 +186,7 @@ class Timeline:
     """One thread adds to it, while any may read it. Colours are indices into `PEOPLE`."""
 
     def __init__(self) -> None:
-        self._query = _Database(_TIMELINE_SCHEMA).query
+        self._query = Database(_TIMELINE_SCHEMA).query
         self._open_stays: dict[int, int] = {}  # the row of each person in view
 
     def add_people(self, seconds: float, colours: dict[int, int]) -> None:
@@ -217,6 +228,10 @@ class Timeline:
         )
         return [dict(row, words=_in_words(row["name"], row["detail"])) for row in rows]
 
+    def counts(self) -> dict[str, int]:
+        """Of the events of each name."""
+        return dict(self._query("SELECT name, count(*) FROM events GROUP BY name"))
+
     def occupied_zones(self, seconds: float) -> list[str]:
         rows = self._query(
             "SELECT detail FROM events WHERE seconds <= ? GROUP BY detail "
@@ -237,7 +252,7 @@ def _in_words(name: str, detail: str) -> str:
     return name.replace("_", " ") + (f" ({detail})" if detail else "")
 
 
-class _Database:
+class Database:
     """Any thread may use it. The file is private, and goes with this object or the process."""
 
     def __init__(self, schema: str) -> None:

@@ -1,5 +1,6 @@
-// The depth's points, drawn with a depth buffer. It needs no GPU.
+// The depth's points and any meshes, drawn with a depth buffer. It needs no GPU.
 
+import { drawMesh } from "./mesh.js";
 import { dot } from "./orbit.js";
 
 const FIELDS = 6; // 16-bit numbers in a point: see `POINT` in cloud.py
@@ -13,8 +14,12 @@ export class Cloud {
   #depths = null;
   #numbers = new Int16Array();
   #colours = new Uint32Array();
+  #origin = [0, 0, 0];
+  #meshes = [];
 
-  set points(buffer) {
+  /** The points count from an `origin`. */
+  fill(buffer, origin, meshes) {
+    [this.#origin, this.#meshes] = [origin, meshes];
     this.#numbers = new Int16Array(buffer);
     this.#colours = new Uint32Array(buffer);
   }
@@ -27,12 +32,13 @@ export class Cloud {
       places.push([0, 1, 2].map((axis) => numbers[at + axis] / 1000));
     }
     places.sort((a, b) => dot(a, a) - dot(b, b));
-    return places.slice(0, Math.ceil((2 * places.length) / 3));
+    const nearest = places.slice(0, Math.ceil((2 * places.length) / 3));
+    return nearest.map((place) => place.map((metres, axis) => metres + this.#origin[axis]));
   }
 
   draw(context, orbit) {
     const [numbers, colours] = [this.#numbers, this.#colours];
-    if (!numbers.length) return;
+    if (!numbers.length && !this.#meshes.length) return;
     const { width, height, focal } = orbit;
     if (this.#image?.width !== width || this.#image.height !== height) {
       Object.assign(this.#canvas, { width, height });
@@ -42,7 +48,7 @@ export class Cloud {
     const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
     const depths = this.#depths.fill(Infinity);
     const [[rx, ry, rz], [dx, dy, dz], [ax, ay, az]] = orbit.axes;
-    const [ex, ey, ez] = orbit.eye.map((metres) => 1000 * metres);
+    const [ex, ey, ez] = orbit.eye.map((metres, axis) => 1000 * (metres - this.#origin[axis]));
     for (let at = 0; at < numbers.length; at += FIELDS) {
       const x = numbers[at] - ex;
       const y = numbers[at + 1] - ey;
@@ -64,6 +70,7 @@ export class Cloud {
         }
       }
     }
+    for (const mesh of this.#meshes) drawMesh(mesh, orbit, pixels, depths);
     this.#canvas.getContext("2d").putImageData(this.#image, 0, 0);
     context.drawImage(this.#canvas, 0, 0, width, height);
   }

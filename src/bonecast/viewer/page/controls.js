@@ -1,9 +1,9 @@
-// The controls whose values make up a `Display`: see display.py.
+// The controls whose values make up a `Display`: see frames.py.
 
 import { constants } from "./api.js";
 import { byId, offer, reveal, spaced, write } from "./dom.js";
 
-const SWITCHES = ["ghost", "mirror", "points", "uncertainty"];
+const SWITCHES = ["ghost", "mirror", "points", "color", "mesh", "uncertainty"];
 const CHOICES = ["method", "layer", "part", "joint", "angle"];
 const WIDEST_PICTURE = 640; // pixels
 const LETTERS = 17; // pixels on the screen, of words in the camera's view
@@ -12,7 +12,10 @@ const LAYER_KEYS = {
   parts: "Each colour is the body part that a pixel most likely shows.",
   probability: "The chance that a pixel shows this part, from violet up to yellow.",
   index: "Each person's pixels, in their colour.",
+  color: "What the colour camera sees. Tracking does not use it.",
+  cutout: "The colour picture's people, cut out by their depth.",
 };
+const COLOR_LAYERS = ["color", "cutout"];
 
 export class Controls {
   /** Each method keeps its own. */
@@ -56,8 +59,16 @@ export class Controls {
     };
   }
 
-  showSource({ people, hasDepth }) {
+  showSource({ people, hasDepth, hasColor, count }) {
     reveal(".depth", hasDepth);
+    reveal("#color-row", hasColor);
+    for (const option of byId("layer").options) {
+      option.hidden = option.disabled = !hasColor && COLOR_LAYERS.includes(option.value);
+      if (option.selected && option.disabled && count) {
+        byId("layer").value = "depth";
+        this.#explain();
+      }
+    }
     offer(byId("person"), [["", "Automatic"], ...people.map((person) => [person, person])]);
     reveal("#part-row", hasDepth && byId("layer").value === "probability");
   }

@@ -4,10 +4,12 @@ import { Unreachable, call, coalesced, constants, rest } from "./api.js";
 import { Controls } from "./controls.js";
 import { byId, offer, reveal, write } from "./dom.js";
 import { listenForDownloads } from "./download.js";
+import { Gestures } from "./gestures.js";
 import { recall, remember, restoreControls } from "./memory.js";
 import { Player } from "./player.js";
 import { plotsOf } from "./plots.js";
 import * as readouts from "./readouts.js";
+import { listenForReports } from "./report.js";
 import { Stage } from "./stage.js";
 import { StartPage } from "./start.js";
 import { Transport } from "./transport.js";
@@ -16,6 +18,11 @@ import { Zones } from "./zones.js";
 const [BUSY_POLL, IDLE_POLL] = [0.25, 1]; // seconds
 const COMPILING =
   "Compiling for this processor. It can take a minute, and later runs start at once.";
+/** What the start page adds to a source, rather than opening in its place. */
+const ADDED = {
+  zones: { panel: "zones", applies: (name) => `The zones of ${name} apply` },
+  gesture: { panel: "gestures", applies: (name) => `The gesture in ${name} applies` },
+};
 
 let state = null; // the viewer's
 let kept = recall(); // from before a reload, until there is a source to apply it to
@@ -35,7 +42,9 @@ const transport = new Transport(player);
 const startPage = new StartPage(open, (folder) => visit({ folder }), report);
 const updatePlots = plotsOf(player, report);
 const updateState = coalesced(async () => showState(await call("state")), report);
+const gestures = new Gestures(player, updateState, report);
 listenForDownloads(player, stage);
+listenForReports(player, (source, marks) => transport.showMarks(source, marks));
 readouts.showKey();
 offer(
   byId("preset"),
@@ -82,7 +91,7 @@ function showPlace() {
   if (!source && !history.state) history.replaceState({ folder: "" }, "");
   isChoosing = Boolean(history.state);
   reveal("#start", isChoosing);
-  reveal("#watch, #save", !isChoosing);
+  reveal("#watch, #save, #show-report", !isChoosing);
   write("choose", isChoosing ? "Go back" : "Open");
   if (isChoosing) startPage.show(history.state.folder, !was);
   if (source && isChoosing !== Boolean(was)) {
@@ -91,7 +100,7 @@ function showPlace() {
     player.refresh();
   }
   refusal = null;
-  byId("download").close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   scrollTo(0, 0);
   showHeader();
 }
@@ -115,6 +124,8 @@ function showState(latest) {
 
 function showSource(source, isNew) {
   const isKept = kept?.source === source.source;
+  const taught = ({ gestures }) => JSON.stringify(gestures.map(({ words }) => words));
+  const isTaught = !isNew && taught(source) !== taught(player.source);
   controls.showSource(source);
   if (isNew) {
     stage.clear(isKept ? kept.view : null);
@@ -125,7 +136,8 @@ function showSource(source, isNew) {
   if (kept) restore(isKept);
   transport.showSource(source);
   readouts.showSource(source);
-  if (zones.showSource(source)) player.refresh();
+  gestures.showSource(source);
+  if (zones.showSource(source) || isTaught) player.refresh();
   if (!retracks) byId("preset").value = source.preset;
   if (!retracks && !isSliding) showSmoothing(source.smoothing);
   transport.showPlayer(true);
@@ -149,10 +161,11 @@ function restore(isSameSource) {
 
 function showPlayer(fresh) {
   transport.showPlayer(!outage);
+  gestures.showPlayer();
   showNotices();
   if (!fresh) return;
   const { frame, isPlaying } = player;
-  stage.show(frame, fresh.points, controls.display, isPlaying);
+  stage.show(frame, fresh, controls.display, isPlaying);
   const { width, height } = fresh.picture;
   Object.assign(byId("picture"), { width, height }).getContext("2d").drawImage(fresh.picture, 0, 0);
   fresh.picture.close();
@@ -193,10 +206,11 @@ async function retrack() {
 async function open(kind, name) {
   news = `Opening ${name}...`;
   await change("open", { kind, name });
-  const areWaiting = kind === "zones" && !refusal && !player.source;
-  news = areWaiting ? `The zones of ${name} apply to what you open next.` : null;
+  const { panel, applies } = ADDED[kind] ?? {};
+  const isWaiting = panel && !refusal && !player.source;
+  news = isWaiting ? `${applies(name)} to what you open next.` : null;
   if (refusal || !player.source) return showNotices();
-  if (kind === "zones") byId("zones").open = true;
+  if (panel) byId(panel).open = true;
   visit(null);
 }
 

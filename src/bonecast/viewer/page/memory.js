@@ -3,7 +3,7 @@
 import { byId } from "./dom.js";
 
 const KEPT = "#watch [id]:is(input, select, details)";
-const DERIVED = "#time, #seconds, #decay, #smoothing, #preset";
+const DERIVED = "#time, #seconds, #decay, #smoothing, #preset, #gesture-name";
 
 const stateOf = (control) =>
   control.type === "checkbox" ? "checked" : control.matches("details") ? "open" : "value";

@@ -19,7 +19,7 @@ export class Player {
   #beats = [];
   #animation = 0;
 
-  /** `display` gives the controls' values. `onChange` gets any new frame's points and picture. */
+  /** `display` gives the controls' values. `onChange` gets any new frame's blobs. */
   constructor(display, onChange, onError) {
     this.display = display;
     this.onChange = onChange;
@@ -127,7 +127,7 @@ export class Player {
 
   async #load() {
     const [query, source] = [this.#query(), this.source];
-    const [frame, points, jpeg] = await callForParts("frame", {
+    const [frame, points, jpeg, ...meshes] = await callForParts("frame", {
       ...query,
       display: this.display(),
     });
@@ -145,6 +145,6 @@ export class Player {
       this.#beats = [...this.#beats, beat].slice(-RATE_FRAMES);
     }
     this.frame = frame;
-    this.onChange({ points, picture });
+    this.onChange({ points, picture, meshes });
   }
 }

@@ -8,6 +8,9 @@ const METRES = { step: 0.1, tick: (m) => m.toFixed(1), show: (m) => `${m.toFixed
 const DEGREES = { step: 10, tick: (d) => d.toFixed(0), show: (d) => `${d.toFixed(0)}°` };
 const LONGEST_GAP = 0.5; // seconds that a curve bridges
 const PAUSE = 0.25; // seconds between updates while playing
+const OFFLINE =
+  "These tracks were smoothed offline, so each pose draws on later frames. That would flatter " +
+  "any prediction, so no errors or tells are shown.";
 
 /** Gives a function that brings the plots up to the player's frame. */
 export function plotsOf(player, onError) {
@@ -52,6 +55,7 @@ function showErrors(plots, { ahead, joint, method }) {
     }),
   );
   if (!plots) return write("errors-key", "");
+  if (plots.isOffline) return write("errors-key", OFFLINE);
   const [from, to] = plots.judged?.map((seconds) => seconds.toFixed(2)) ?? [];
   const whose = `person ${plots.person}'s ${spaced(joint)}`;
   write(

@@ -30,8 +30,9 @@ export function showKey() {
   }
 }
 
-export function showFrame({ bodies, cameras }) {
-  reveal("#rig-row", cameras.length > 1);
+export function showFrame({ bodies, cameras, trail }) {
+  reveal("#rig-row", cameras.length > 1 || trail.length);
+  reveal("#key-trail", trail.length);
   if (bodies.some((body) => body.handsClosed.some((chance) => chance !== null))) {
     reveal("#key-hands", true);
   }

@@ -1,5 +1,6 @@
 // The 3D view: the floor, the points, the cameras and the people.
 
+import { constants } from "./api.js";
 import { Cloud } from "./cloud.js";
 import { element } from "./dom.js";
 import { listenForDrags } from "./drags.js";
@@ -9,7 +10,7 @@ import { drawSkeleton } from "./skeleton.js";
 import { drawZone, gripOn } from "./zone_boxes.js";
 
 const [SQUARE, GRID_REACH] = [0.5, 6]; // metres
-const [CAMERA, TROUBLE] = ["#a9b7d4", "#ff8f85"];
+const [CAMERA, TROUBLE, TRAIL] = ["#a9b7d4", "#ff8f85", "#d6aaff"];
 const NEAREST_CAMERA = 2; // metres from the eye, within which one would cover the people
 const LABELLED_ARROW = 30; // the least pixels
 const LEAST_PICTURE = 640; // pixels across
@@ -24,7 +25,7 @@ export class Stage {
   #isHeld = false;
   #firstView = null;
 
-  /** While `follow` is ticked the view keeps everybody in it, and with `rig` its cameras too. */
+  /** While `follow` is ticked the view keeps everybody in it, and with `rig` the cameras too. */
   constructor(canvas, { follow, rig }, zones) {
     Object.assign(this, { canvas, follow, rig, zones });
     follow.addEventListener("change", () => this.#reframe());
@@ -56,12 +57,19 @@ export class Stage {
   }
 
   /** With `isPlaying` the view eases after the people, and otherwise it jumps. */
-  show(frame, points, display, isPlaying) {
+  show(frame, { points, meshes: [faces, ...vertices] }, display, isPlaying) {
     const [isFirst, now] = [this.#frame === null, performance.now()];
     const hasNewFloor = frame.hasFloor !== this.#frame?.hasFloor;
     this.#frame = frame;
     this.#display = display;
-    this.#cloud.points = points;
+    const meshes = frame.bodies
+      .filter((body) => body.hasMesh)
+      .map((body, n) => ({
+        faces: new Uint16Array(faces),
+        vertices: new Float32Array(vertices[n]),
+        colour: constants.personColours[body.colour],
+      }));
+    this.#cloud.fill(points, frame.origin, meshes);
     this.orbit.isMirrored = display.mirror;
     if (isFirst) this.orbit.standBeside(frame.pitch);
     if (isFirst) Object.assign(this.orbit, this.#firstView);
@@ -92,8 +100,8 @@ export class Stage {
     this.#animation = requestAnimationFrame(() => this.#draw(this.canvas, this.orbit));
   }
 
-  get #framesRig() {
-    return this.rig.checked && this.#frame.cameras.length > 1;
+  get #framesCameras() {
+    return this.rig.checked && (this.#frame.cameras.length > 1 || this.#frame.trail.length > 0);
   }
 
   #grab(x, y) {
@@ -129,7 +137,8 @@ export class Stage {
         ...body.joints,
         ...(body.paths?.map((path) => path.at(-1)) ?? []),
       ]);
-      if (this.#framesRig) points.push(...this.#frame.cameras.map(({ pyramid }) => pyramid[0]));
+      const { cameras, trail } = this.#frame;
+      if (this.#framesCameras) points.push(...cameras.map(({ pyramid }) => pyramid[0]), ...trail);
       this.orbit.frame(
         points.filter((point) => !point.includes(null)),
         seconds,
@@ -178,9 +187,11 @@ export class Stage {
   }
 
   #drawCameras(pen, orbit) {
+    const { trail } = this.#frame;
+    trail.slice(1).forEach((place, n) => pen.line(orbit.projectLine(trail[n], place), 2, TRAIL));
     for (const { name, trouble, pyramid } of this.#frame.cameras) {
       const [apex, ...corners] = pyramid.map((point) => orbit.project(point));
-      if (!apex || (apex.depth < NEAREST_CAMERA && !this.#framesRig)) continue;
+      if (!apex || (apex.depth < NEAREST_CAMERA && !this.#framesCameras)) continue;
       const colour = trouble ? TROUBLE : CAMERA;
       pen.line([...corners, corners[0]], 1.2, colour);
       for (const corner of corners) pen.line([apex, corner], 1.2, colour);

@@ -10,6 +10,7 @@ const KINDS = {
   tracks: "saved tracks",
   rig: "rig of cameras",
   zones: "saved zones",
+  gesture: "taught gesture",
 };
 
 const choice = (name, kind, onclick) =>

@@ -12,8 +12,12 @@ const inSeconds = (seconds) => `${seconds.toFixed(2)} s`;
 const titleOf = ({ person, seconds, words, count }) =>
   `Person ${person}, ${inSeconds(seconds)}: ${words}${count > 1 ? `, and ${count - 1} more` : ""}`;
 
+const titleOfMark = ({ person, first, last, words }) =>
+  `Person ${person}, ${inSeconds(first)} to ${inSeconds(last)}: ${words}`;
+
 export class Transport {
   #drawn = "";
+  #report = { run: null, marks: [] };
   #isTabbed = false; // whether the focus got where it is by the keyboard
 
   constructor(player) {
@@ -51,6 +55,13 @@ export class Transport {
     this.#drawn = drawn;
   }
 
+  /** Takes a report's marks, which last for as long as the run that it was made of. */
+  showMarks({ run }, marks) {
+    this.#report = { run, marks };
+    this.#drawLanes(this.player.source);
+    this.player.onChange();
+  }
+
   /** For each change of the player's. */
   showPlayer(isReachable) {
     const { frame, source, seconds, isPlaying, isWaiting, rates, canPlay } = this.player;
@@ -67,8 +78,10 @@ export class Transport {
     if (isWaiting || source.isMissing) rate = "waiting";
     write("rate", `(${isReachable ? rate : "stopped"})`);
     const latest = frame?.events.filter((event) => event.seconds === frame.events.at(-1).seconds);
-    write("events", latest?.map(titleOf).join(". ") || LEGEND);
-    byId("events").classList.toggle("named", Boolean(latest?.length));
+    const present = this.#marks.filter(({ first, last }) => first <= seconds && seconds <= last);
+    const titles = [...present.map(titleOfMark), ...(latest ?? []).map(titleOf)];
+    write("events", titles.join(". ") || LEGEND);
+    byId("events").classList.toggle("named", titles.length > 0);
     byId("people").replaceChildren(
       ...(frame?.bodies ?? [])
         .toSorted((a, b) => a.id - b.id)
@@ -79,39 +92,56 @@ export class Transport {
     );
   }
 
+  get #marks() {
+    const { run, start } = this.player.source;
+    return run === this.#report.run ? this.#report.marks.filter(({ last }) => last >= start) : [];
+  }
+
   #share(seconds) {
     const { start, end } = this.player.source;
     return (seconds - start) / (end - start || 1);
   }
 
-  /** People in view never share a colour, so each colour has a lane. */
-  #drawLanes({ stays, events, tracked, isOver }) {
-    const rows = [...new Set(stays.map((stay) => stay.colour))].sort((a, b) => a - b);
+  /** People in view never share a colour, so each colour has a lane, and one for any marks. */
+  #drawLanes({ stays, events, gestures, tracked, isOver }) {
+    const colourOf = (person, seconds) =>
+      stays.findLast((stay) => stay.person === person && stay.first <= seconds)?.colour;
+    const marks = this.#marks.map((mark) => ({
+      ...mark,
+      colour: colourOf(mark.person, mark.last) ?? stays[0].colour,
+    }));
+    const lanesOf = (list, below) => list.map(({ colour }) => colour + below);
+    const rows = [...new Set([...lanesOf(stays, 0), ...lanesOf(marks, 0.5)])].sort((a, b) => a - b);
     const lanes = byId("lanes");
     lanes.style.setProperty("--lanes", rows.length || 1);
     lanes.style.setProperty("--tracked", `${isOver ? 100 : 100 * this.#share(tracked)}%`);
     lanes.classList.toggle("crowded", rows.length > ROOMY_LANES);
+    const bar = ({ colour, first, last }, below, className, title, label) => {
+      const [left, right] = [Math.max(this.#share(first), 0), this.#share(last)];
+      const style = {
+        "--row": rows.indexOf(colour + below),
+        "--colour": css(constants.personColours[colour]),
+        left: `${100 * left}%`,
+        width: `${100 * (right - left)}%`,
+      };
+      return element("div", { className, role: "listitem", title, style }, label);
+    };
     lanes.replaceChildren(
-      ...stays.map(({ person, colour, first, last }) => {
-        const [left, right] = [Math.max(this.#share(first), 0), this.#share(last)];
-        const title = `Person ${person}, ${inSeconds(first)} to ${inSeconds(last)}`;
-        const style = {
-          "--row": rows.indexOf(colour),
-          left: `${100 * left}%`,
-          width: `${100 * (right - left)}%`,
-          background: css(constants.personColours[colour]),
-        };
-        return element("div", { className: "stay", role: "listitem", title, style }, person);
+      ...stays.map((stay) => {
+        const title = `Person ${stay.person}, ${inSeconds(stay.first)} to ${inSeconds(stay.last)}`;
+        return bar(stay, 0, "stay", title, stay.person);
       }),
+      ...marks.map((mark) => bar(mark, 0.5, `mark ${mark.kind}`, titleOfMark(mark), mark.label)),
       ...events.map((event) => {
         const { seconds, person } = event;
-        const colour = event.colour ?? stays.findLast((stay) => stay.person === person)?.colour;
+        const colour = event.colour ?? colourOf(person, seconds);
         const title = titleOf(event);
         const style = {
           "--row": Math.max(rows.indexOf(colour), 0),
           left: `${100 * this.#share(seconds)}%`,
         };
-        return element("div", { className: "event", role: "listitem", title, style, seconds });
+        const className = gestures.some(({ name }) => name === event.name) ? "event taught" : "event";
+        return element("div", { className, role: "listitem", title, style, seconds });
       }),
     );
   }
