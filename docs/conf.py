@@ -27,14 +27,12 @@ include_patterns = ["*.md", "docs", "docs/**"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
 myst_enable_extensions = ["deflist"]
-smartquotes = False  # they would turn the dashes of a flag into one
 default_role = "code"
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 maximum_signature_line_length = 100
-napoleon_use_ivar = True
-suppress_warnings = ["ref.python"]  # Sphinx would link attributes to their namesakes
+napoleon_custom_sections = [("Attributes", "params_style")]  # one line may describe several
 toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"{project} {release}"
@@ -102,17 +100,18 @@ def all_commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, command
 
 
-def escaped(text: str) -> str:
-    return re.sub(r"([*_`<\[\\])", r"\\\1", text)
+def as_markdown(text: str) -> str:
+    escaped = re.sub(r"([*_`<\[\\])", r"\\\1", text)
+    return re.sub(r"--[a-z][a-z-]*", r"`\g<0>`", escaped)
 
 
 def commands() -> Iterator[str]:
     for name, command in all_commands(typer.main.get_command(bonecast_command), "bonecast"):
         context = typer.Context(command, info_name=name)
         yield f"## {name}\n\n```text\n{name} {' '.join(command.collect_usage_pieces(context))}\n```"
-        yield escaped(inspect.cleandoc(command.help))
+        yield as_markdown(inspect.cleandoc(command.help))
         for record in filter(None, (each.get_help_record(context) for each in command.params)):
-            yield f"`{record[0]}`\n: {escaped(record[1])}"
+            yield f"`{record[0].partition(' <')[0]}`\n: {as_markdown(record[1])}"
 
 
 def extend(app: Sphinx, name: str, source: list[str]) -> None:
