@@ -22,7 +22,7 @@ from bonecast.detection.forest.trees import Forest
 from bonecast.detection.model import SHIPPED, Model
 from bonecast.scene.skeleton import JOINT_COUNT, PART_COUNT
 from bonecast.train import training
-from bonecast.train.cluster.backend import cluster_backend
+from bonecast.train.cluster import cluster_backend
 from bonecast.train.forest.grower import _NODE_PIXELS, Grower
 from bonecast.train.forest.queries import CountQuery, SplitQuery, ThreadGroup, VoteQuery
 from bonecast.train.forest.worker import CERTAIN, Level, Worker

@@ -22,7 +22,7 @@ from PIL import Image
 
 from bonecast import Camera, Tracker, open_depth
 from bonecast.export import open_writer
-from bonecast.train.synth import locomotion, video
+from bonecast.train.synth import locomotion
 from bonecast.train.synth.assets import load_bodies
 
 MOTIONS = "13_29.bvh.gz", "14_06.bvh.gz"  # exercises on the spot
@@ -32,7 +32,9 @@ RENDERED, PROFILED = 60, 300  # frames
 def write_frames(clip: Path, mocap: Path, count: int) -> None:
     camera, bodies = Camera.preset("kinect2"), load_bodies("test", lambda *_: None)
     motions = [mocap / name for name in MOTIONS]
-    shots = video.play(motions, bodies, start=2, seed=0, sensor="time-of-flight", camera=camera)
+    shots = locomotion.play(
+        motions, bodies, start=2, seed=0, sensor="time-of-flight", camera=camera
+    )
     clip.mkdir(parents=True)
     for number, shot in enumerate(islice(shots, RENDERED)):
         Image.fromarray(shot.depth).save(clip / f"{number}.png")

@@ -23,9 +23,8 @@ from bonecast.scene.track import Track
 from bonecast.sources import find_clips, read_joint_labels
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_bodies
-from bonecast.train.synth.locomotion import FPS
+from bonecast.train.synth.locomotion import FPS, play
 from bonecast.train.synth.mocap import list_clips
-from bonecast.train.synth.video import play
 
 STILL = 0.02  # a still joint truly stays within so many metres of its mean, over SPAN frames
 SPAN = 15

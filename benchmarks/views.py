@@ -16,9 +16,8 @@ import numpy as np
 from bonecast import DepthFrame, Tracker
 from bonecast.evaluation.scores import HIT, match
 from bonecast.scene.skeleton import CHEST
-from bonecast.train.synth.all_views import AllViews
+from bonecast.train.synth.all_views import DEVICES, AllViews
 from bonecast.train.synth.assets import load_assets
-from bonecast.train.synth.devices import DEVICES
 from bonecast.train.synth.mocap import list_clips
 from bonecast.train.synth.scenes import Shot
 

@@ -36,7 +36,7 @@ def render_and_grow(backend, work, report=lambda *_: None):
 
 
 def train(where, work, report=lambda *_: None):
-    from bonecast.train.cluster.backend import cluster_backend
+    from bonecast.train.cluster import cluster_backend
 
     with cluster_backend(where, puppet_assets()) as backend:
         return render_and_grow(backend, work, report)
@@ -140,7 +140,7 @@ test_cluster.train(sys.argv[1], pathlib.Path(sys.argv[2]), report)
 
 
 def test_a_cluster_renders_ahead_of_its_reader_but_no_further(client, tmp_path):
-    from bonecast.train.cluster.backend import cluster_backend
+    from bonecast.train.cluster import cluster_backend
 
     def job(_, seed):
         (tmp_path / str(seed[0])).touch()
@@ -156,7 +156,7 @@ def test_a_cluster_renders_ahead_of_its_reader_but_no_further(client, tmp_path):
 
 @pytest.mark.training
 def test_fresh_examples_that_die_with_their_worker_are_rendered_again(client, tmp_path):
-    from bonecast.train.cluster.backend import cluster_backend
+    from bonecast.train.cluster import cluster_backend
 
     def held():
         return dict(client.run(lambda dask_worker: (len(dask_worker.data), os.getpid())).values())

@@ -13,13 +13,12 @@ from bonecast.tracking.searching import RECOVERY_TIME
 from bonecast.train.synth import sensors
 from bonecast.train.synth.assets import load_assets
 from bonecast.train.synth.figures import Person
-from bonecast.train.synth.locomotion import CAMERA, FPS
+from bonecast.train.synth.locomotion import CAMERA, FPS, play
 from bonecast.train.synth.meshes import box
 from bonecast.train.synth.mocap import face_forward, list_clips, read_motion
 from bonecast.train.synth.mountings import AnyMounting
 from bonecast.train.synth.raster import SHELL, person_tags
 from bonecast.train.synth.scenes import aim
-from bonecast.train.synth.video import play
 
 pytestmark = pytest.mark.training
 ENDS = [n for n, name in enumerate(JOINTS) if name.endswith(("wrist", "ankle"))]

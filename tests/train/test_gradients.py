@@ -19,7 +19,7 @@ def test_a_graph_gives_the_cpus_gradients_for_each_batch_and_round():
     from bonecast.train.descent import GraphedGradients, gradients
     from bonecast.train.follower.examples import make_examples
     from bonecast.train.follower.inputs import BodyViews
-    from bonecast.train.refiner.losses import stage_loss
+    from bonecast.train.refiner.fitting import stage_loss
     from bonecast.train.refiner.network import Network
 
     model = shipped()

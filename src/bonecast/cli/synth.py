@@ -55,7 +55,7 @@ def synth(
     seed: Seed = 0,
 ) -> None:
     """Render labelled synthetic depth frames, for 'track' and 'evaluate'."""
-    from bonecast.train.synth import clips, locomotion, multiview, video
+    from bonecast.train.synth import clips, locomotion, multiview
     from bonecast.train.synth.assets import load_assets, load_bodies
     from bonecast.train.synth.mocap import list_clips
 
@@ -79,7 +79,7 @@ def synth(
             shots = clips.stills(assets, seed, sensor, staged)
         else:
             bodies = load_bodies(split, report)
-            shots = video.play(
+            shots = locomotion.play(
                 play or [], bodies, start=start, seed=seed, sensor=kind, on_the_spot=on_the_spot
             )
         if (first := next(shots, None)) is None:

@@ -163,7 +163,7 @@ def train(
     options: dict[str, Any] = {"seed": seed, "cores": cores or usable_cores(), "device": device}
     options["backend"] = None
     if (where := workers or scheduler) is not None:
-        from bonecast.train.cluster.backend import cluster_backend
+        from bonecast.train.cluster import cluster_backend
 
         options["backend"] = partial(cluster_backend, where)
     work = output.with_name(f"{output.name}.work")

@@ -80,13 +80,10 @@ def train_forecaster(
                 "there is no motion to learn from; give --mocap or TRACKS, "
                 "with all 20 joints for at least a second"
             )
-        from bonecast.train.forecaster.fitting import fit_forecaster, with_new_gate
+        from bonecast.train.forecaster.network import fit_forecaster
 
         own = tracked_renderings(clips, rendered, seed, report) if rendered else []
-        ungated = kept or fit_forecaster(captures, tracked, steps=steps, seed=seed, report=report)
-        forecaster = with_new_gate(
-            ungated, captures, tracked + own, steps=gate_steps, seed=seed, report=report
-        )
+        forecaster = fit_forecaster(captures, tracked, own, kept, steps, gate_steps, seed, report)
     forecaster.save(output)
     say(f"{wrote_model(output)}, learned from {frames} frames")
 

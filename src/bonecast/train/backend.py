@@ -20,44 +20,11 @@ from bonecast.train.synth.assets import Assets
 
 Result = TypeVar("Result")
 Seed = tuple[int, ...]
-
-_shared: dict[str, Any] = {}  # in each rendering process
-
-
-def render_all(
-    job: Callable[[Assets, Seed], Result], seeds: list[Seed], assets: Assets, cores: int, ahead: int
-) -> Generator[tuple[Seed, Result], None, None]:
-    """Each seed with its `job`'s result, in order. At most `ahead` are begun and not yet read."""
-    limit_library_threads()
-    context = multiprocessing.get_context("spawn")
-    # As arguments, these would make each process wait for the last one to start and read them.
-    supplies = context.Queue()
-    supplies.cancel_join_thread()
-    for _ in range(min(cores, len(seeds))):
-        supplies.put((job, assets))
-    pool = ProcessPoolExecutor(cores, context, initializer=_start, initargs=(supplies,))
-    futures = (pool.submit(_run, seed) for seed in seeds)
-    try:
-        running = deque(islice(futures, ahead - 1))
-        for seed in seeds:
-            running.extend(islice(futures, 1))
-            yield seed, running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start(supplies: Queue) -> None:
-    follow_parent()
-    _shared["job"], _shared["assets"] = supplies.get()
-
-
-def _run(seed: Seed) -> Any:
-    return _shared["job"](_shared["assets"], seed)
-
-
 Job = Callable[[Assets, Seed], Result]
 Rendered = Generator[tuple[Seed, Result], None, None]
 Progress = Callable[[int, int], None]
+
+_shared: dict[str, Any] = {}  # in each rendering process
 
 
 class Backend(Protocol):
@@ -83,7 +50,22 @@ class LocalBackend:
     cores: int
 
     def render(self, job: Job[Result], seeds: list[Seed], ahead: int = 0) -> Rendered[Result]:
-        return render_all(job, seeds, self.assets, self.cores, ahead or 2 * self.cores + 1)
+        limit_library_threads()
+        context = multiprocessing.get_context("spawn")
+        # As arguments, these would make each process wait for the last one to start and read them.
+        supplies = context.Queue()
+        supplies.cancel_join_thread()
+        for _ in range(min(self.cores, len(seeds))):
+            supplies.put((job, self.assets))
+        pool = ProcessPoolExecutor(self.cores, context, initializer=_start, initargs=(supplies,))
+        futures = (pool.submit(_run, seed) for seed in seeds)
+        try:
+            running = deque(islice(futures, ahead - 1 if ahead else 2 * self.cores))
+            for seed in seeds:
+                running.extend(islice(futures, 1))
+                yield seed, running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     @contextmanager
     def worker_group(
@@ -97,3 +79,12 @@ class LocalBackend:
         workers = [Worker({int(n): shards[n] for n in share}, tree_seed) for share in shares]
         with ThreadPoolExecutor(self.cores) as executor:
             yield ThreadGroup(workers, executor)
+
+
+def _start(supplies: Queue) -> None:
+    follow_parent()
+    _shared["job"], _shared["assets"] = supplies.get()
+
+
+def _run(seed: Seed) -> Any:
+    return _shared["job"](_shared["assets"], seed)

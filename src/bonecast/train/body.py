@@ -8,7 +8,7 @@ from bonecast.kinematics.body_model import SHAPE_COUNT, BodyModel, rotation_vect
 from bonecast.train.synth import postures
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.bodies import Bodies
-from bonecast.train.synth.figures import dress
+from bonecast.train.synth.figures import KINDS, dress
 from bonecast.train.synth.poses import PoseSampler
 
 _OUTFITS = 5  # for each body
@@ -19,8 +19,7 @@ _SAMPLE_SPACING = 0.028  # metres. Higher makes a fit quicker, and coarser
 _CAPTURED = 0.7  # the share of poses that are from motion capture
 _RARE = 0.002  # the share of poses that are beyond each limit
 _SLACK = 0.03  # radians of deviation that every turn has, whatever the others are
-_KINDS = [segment.removeprefix("left_").removeprefix("right_") for segment in armature.SEGMENTS]
-_KIND_OF = np.unique(_KINDS, return_inverse=True)[1]
+_KIND_OF = np.unique(KINDS, return_inverse=True)[1]
 
 
 def learn_body(assets: Assets, seed: int, poses: int = 10_000) -> BodyModel:

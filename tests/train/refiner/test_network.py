@@ -54,7 +54,7 @@ def test_the_kernels_give_what_pytorch_gives():
 
 
 def test_platt_scaling_recovers_a_known_slope_and_offset():
-    from bonecast.train.refiner.calibration import platt_scaling
+    from bonecast.train.refiner.fitting import platt_scaling
 
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, 20000)

@@ -5,8 +5,7 @@ from bonecast import JOINTS
 from bonecast.geometry.rotations import unit
 from bonecast.scene.skeleton import CHEST, both
 from bonecast.train.synth import all_views, sensors
-from bonecast.train.synth.all_views import POSTURES, AllViews
-from bonecast.train.synth.devices import DEVICES
+from bonecast.train.synth.all_views import DEVICES, POSTURES, AllViews
 from bonecast.train.synth.figures import Person
 from bonecast.train.synth.poses import PoseSampler
 from tests.helpers.puppets import puppet, puppet_assets

@@ -3,7 +3,7 @@ import pytest
 
 from bonecast import JOINTS, BonecastError
 from bonecast.kinematics import armature
-from bonecast.train.synth import mocap, video
+from bonecast.train.synth import locomotion, mocap
 from tests.helpers.puppets import puppet, puppet_bvh
 
 STILL = np.zeros((10, len(armature.SEGMENTS), 3))
@@ -73,7 +73,7 @@ def test_a_raised_left_arm_shows_on_the_images_right(tmp_path):
     degrees[:, armature.INDEX["left_upper_arm"], 0] = 60
     degrees[:, 0, 2] = 130  # the video turns them to the camera
     (tmp_path / "a.bvh").write_text(puppet_bvh(degrees))
-    shots = list(video.play([tmp_path / "a.bvh"], puppet(), start=0, seed=0, sensor="stereo"))
+    shots = list(locomotion.play([tmp_path / "a.bvh"], puppet(), start=0, seed=0, sensor="stereo"))
     at = dict(zip(JOINTS, shots[0].joints[0], strict=True))
     assert len(shots) == 12
     assert at["left_wrist"][0] > 0.3 and at["left_wrist"][1] < at["right_wrist"][1] - 0.3

@@ -18,7 +18,7 @@ from bonecast.train.dense.network import (
     nearest_in_cells,
     pick,
 )
-from bonecast.train.refiner.losses import HIT
+from bonecast.train.refiner.fitting import HIT
 
 # Heights and widths. With one size alone, every cell would learn to expect an edge nearby.
 _CROPS = ((128, 128), (152, 120), (168, 152), (168, 224), (136, 184), (216, 136), (200, 200))

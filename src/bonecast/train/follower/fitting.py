@@ -11,8 +11,7 @@ from bonecast.detection.refiner import Refiner
 from bonecast.train.descent import Round, Schedule, descend, held_out, joined
 from bonecast.train.follower.inputs import BodyViews
 from bonecast.train.follower.starts import draw_starts, with_nearer_sides
-from bonecast.train.refiner.calibration import calibrated
-from bonecast.train.refiner.losses import stage_loss, stage_weight
+from bonecast.train.refiner.fitting import calibrated, stage_loss, stage_weight
 from bonecast.train.refiner.network import Network, StageOutput
 from bonecast.train.shard_loaders import ShardLoader, Shards
 

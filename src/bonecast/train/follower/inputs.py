@@ -12,8 +12,7 @@ from bonecast.detection.glimpses import CHEST_CODE, CODE_STEP, EMPTY, UNSEEN
 from bonecast.detection.joint_votes import MODES
 from bonecast.detection.mean_shift import WEIGHT, XYZ
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT
-from bonecast.train.refiner.augment import JOINT_TWINS, sided
-from bonecast.train.refiner.inputs import Inputs
+from bonecast.train.refiner.inputs import JOINT_TWINS, Inputs, sided
 from bonecast.train.torch_device import constant, fused
 
 _LONG_AXIS = constant(LONG_AXIS.astype(np.float32))

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from bonecast.scene.skeleton import BONES, CHEST, JOINT_COUNT, JOINTS
-from bonecast.train.refiner.augment import JOINT_TWINS, sided
-from bonecast.train.refiner.losses import BONE_VECTORS
+from bonecast.train.refiner.fitting import BONE_VECTORS
+from bonecast.train.refiner.inputs import JOINT_TWINS, sided
 from bonecast.train.torch_device import constant
 
 _chain = np.zeros((JOINT_COUNT, len(BONES)), np.float32)

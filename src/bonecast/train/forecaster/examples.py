@@ -16,9 +16,8 @@ from bonecast.scene.skeleton import BONES, JOINT_COUNT, JOINTS, MIRROR, SIDES
 from bonecast.scene.track import Track
 from bonecast.tracking.tracker import Tracker
 from bonecast.train.synth.assets import load_bodies
-from bonecast.train.synth.locomotion import FPS
+from bonecast.train.synth.locomotion import FPS, play
 from bonecast.train.synth.sensors import SENSORS
-from bonecast.train.synth.video import play
 
 SHORTEST = 20  # frames
 _SEGMENT, _TAKEN = 180, 0.35  # the most frames in a segment, and the share that become examples

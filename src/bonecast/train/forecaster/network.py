@@ -1,6 +1,9 @@
-"""The forecaster and its gate in PyTorch: for training, and as the reference for `forecast`."""
+"""The forecaster and its gate in PyTorch, as the reference for `forecast`, and their training."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +16,7 @@ from bonecast.forecast.forecaster import (
     LAYER_SIZES,
     MIN_SPEED,
     OUTPUTS_PER_KNOT,
+    Forecaster,
     Layers,
 )
 from bonecast.forecast.gate import (
@@ -24,9 +28,10 @@ from bonecast.forecast.gate import (
     POOLS,
     Gate,
 )
-from bonecast.scene.motion import RADIUS_90
+from bonecast.scene.motion import RADIUS_90, covariances_of, matrix_power
 from bonecast.scene.skeleton import JOINT_COUNT
-from bonecast.train.forecaster.gate_examples import GateExamples
+from bonecast.train.forecaster.examples import ExampleMaker, Examples
+from bonecast.train.forecaster.gate_examples import GateExamples, draw_gate_examples
 from bonecast.train.optimisers import Optimisers, training_steps
 
 OUTPUT_LAYERS = ("layers.guesses",)
@@ -34,6 +39,18 @@ _INIT_GAINS = {"guesses": 0.03, "first_out": 0.3, "second_out": 0.3}
 _KNOT_WEIGHTS = torch.tensor([0.3, 1.1, 1.3, 1.5, 0.6, 0.2, 0.2])
 _REGION_LOSS_WEIGHT = 0.015
 _SOFTPLUS_BETA = 8.0
+
+MEMBERS = ((0.14, 0.1), (0.2, 0.3))
+"""For each network of the ensemble, its share of tracked motion and its dropout.
+
+Real trackers' recordings are few, and a network overfits them. Two unlike ones do so in
+different ways, which their mean partly cancels.
+"""
+_BATCH, _MICROBATCH = 768, 256  # gradients accumulate over parts that fit the cache
+_BATCHES_A_DRAW = 16
+_WEIGHT_DECAY = 0.015
+_COUPLING_EXAMPLES = 8000
+_GATE_EXAMPLES_A_STEP, _MOST_GATE_EXAMPLES = 200, 1_000_000  # 1.2 kB each
 
 
 class ForecastNetwork(nn.Module):
@@ -161,3 +178,78 @@ def fit_gate(
         *evidence, moves, weights = (column.index_select(0, rows) for column in columns)
         loss(network(*evidence), moves[:, None], weights).backward()
     return Gate(**exported(network.layers))
+
+
+def fit_forecaster(
+    captures: list[np.ndarray],
+    tracked: list[np.ndarray],
+    rendered: list[np.ndarray],
+    kept: Forecaster | None,
+    steps: int,
+    gate_steps: int,
+    seed: int,
+    report: Callable[[str, int, int], None],
+) -> Forecaster:
+    """Learn from runs of clean motion capture and of real trackers' output, at 30 fps.
+
+    The networks come first, unless they are `kept`. Then the gate learns how far to correct them by
+    what a person did before, from the `rendered` runs too.
+    """
+
+    def recipe(runs: list[np.ndarray], steps: int) -> dict[str, Any]:
+        clean, noisy = (sum(map(len, own)) for own in (captures, runs))
+        return {"steps": steps, "seed": seed, "capture_frames": clean, "tracked_frames": noisy}
+
+    networks = []
+    for n, (tracked_share, dropout) in enumerate(() if kept else MEMBERS):
+        maker = ExampleMaker(captures, tracked, seed + n, tracked_share)
+        stage = partial(report, f"Training network {n + 1} of {len(MEMBERS)}")
+        networks.append(fit_network(maker, dropout, steps, seed + n, stage))
+        if n == 0:
+            coupling = _coupling(networks[0], maker.draw(min(_COUPLING_EXAMPLES, steps * _BATCH)))
+    kept = kept or Forecaster(tuple(n.export() for n in networks), coupling, recipe(tracked, steps))
+    runs, count = tracked + rendered, min(gate_steps * _GATE_EXAMPLES_A_STEP, _MOST_GATE_EXAMPLES)
+    stage = partial(report, "Finding similar moments")
+    examples = draw_gate_examples(kept, captures, runs, count, seed, stage)
+    gate = fit_gate(examples, gate_steps, seed, partial(report, "Training the gate"))
+    return replace(kept, gate=gate, recipe=kept.recipe | {"gate": recipe(runs, gate_steps)})
+
+
+def fit_network(
+    maker: ExampleMaker, dropout: float, steps: int, seed: int, report: Callable[[int, int], None]
+) -> ForecastNetwork:
+    torch.manual_seed(seed)
+    network = ForecastNetwork(dropout)
+    optimisers = Optimisers(network, OUTPUT_LAYERS, _WEIGHT_DECAY)
+    for step in training_steps(optimisers, steps, 0.6, report):
+        if step % _BATCHES_A_DRAW == 0:
+            drawn = maker.draw(_BATCH * min(_BATCHES_A_DRAW, steps - step))
+            microbatches = zip(
+                *(torch.from_numpy(column).split(_MICROBATCH) for column in drawn), strict=True
+            )
+        for _ in range(_BATCH // _MICROBATCH):
+            *features, moves, weights = next(microbatches)
+            loss(network(*features), moves, weights).backward()
+    return network.eval()
+
+
+def _coupling(network: ForecastNetwork, examples: Examples) -> np.ndarray:
+    """For each knot, a square root of the correlations between the whitened errors."""
+    *features, targets, _ = map(torch.from_numpy, examples)
+    with torch.no_grad():
+        moves, log_deviations, stretches = network(*features)
+    errors, deviations, stretches = (
+        part.numpy().astype(float).swapaxes(1, 2)
+        for part in (by_rows(targets) - moves, log_deviations.exp(), stretches)
+    )
+    roots = []
+    for knot in range(len(KNOTS)):
+        whitening = matrix_power(covariances_of(deviations[knot], stretches[knot]), -0.5)
+        white = (whitening @ errors[knot, ..., None]).reshape(-1, JOINT_COUNT, 3)
+        radii = np.linalg.norm(white, axis=2, keepdims=True)
+        white = white / np.maximum(radii / RADIUS_90, 1)  # or a few glitches would decide it all
+        white = white[examples.weights[:, knot] > 0].reshape(-1, 3 * JOINT_COUNT)
+        moments = white.T @ white + np.eye(3 * JOINT_COUNT)
+        scale = np.sqrt(moments.diagonal())
+        roots.append(matrix_power(moments / scale / scale[:, None], 0.5))
+    return np.array(roots, np.float32)

@@ -12,7 +12,7 @@ from bonecast.scene.skeleton import BACKGROUND, JOINTS, PARTS, both
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.meshes import Mesh, box, cushion, join, lathe, ripples, sheet
 
-_KINDS = [segment.removeprefix("left_").removeprefix("right_") for segment in armature.SEGMENTS]
+KINDS = [name.removeprefix("left_").removeprefix("right_") for name in armature.SEGMENTS]
 _HEAD, _CHEST, _PELVIS = (JOINTS.index(name) for name in ("head", "chest", "pelvis"))
 _HIPS, _KNEES, _HANDS = map(both, ("hip", "knee", "hand"))
 
@@ -97,7 +97,7 @@ def dress(rng: np.random.Generator, bodies: Bodies, index: int) -> np.ndarray:
         "foot": rng.uniform(0.002, 0.015),
     }
     bare, normals = bodies.vertices[index], bodies.normals[index]
-    swell = bodies.weights @ np.array([thickness[kind] for kind in _KINDS], dtype=np.float32)
+    swell = bodies.weights @ np.array([thickness[kind] for kind in KINDS], dtype=np.float32)
     loose = np.minimum(swell / 0.012, 1)[:, None]
     swell *= 1 + 0.4 * ripples(rng, bare, 0.35) + 0.25 * ripples(rng, bare, 0.1)
     _, up, forward = (bare - bodies.joints[index, _HEAD]).T

@@ -12,10 +12,10 @@ from bonecast.scene.skeleton import JOINTS, PART_COUNT, SIDES, both
 from bonecast.train.synth import furniture, props
 from bonecast.train.synth.all_views import POSTURES
 from bonecast.train.synth.assets import Assets
-from bonecast.train.synth.carrying import can_carry, carrying
 from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.meshes import Mesh, box, cushion, join, tube
 from bonecast.train.synth.poses import PoseSampler, pick, place_arm, shrug
+from bonecast.train.synth.props import can_carry, carrying
 from bonecast.train.synth.raster import tag_parts, tag_people
 
 _PELVIS, _NECK, _HEAD = (JOINTS.index(name) for name in ("pelvis", "neck", "head"))

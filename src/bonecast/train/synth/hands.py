@@ -38,9 +38,7 @@ class Hand(NamedTuple):
 
 
 def without_hands(figure: Figure) -> Figure:
-    kept = ~_IS_REPLACED[figure.face_parts]
-    mesh = Mesh(figure.mesh.vertices, figure.mesh.faces[kept])
-    return Figure(mesh, figure.face_parts[kept], figure.joints)
+    return figure.with_faces(~_IS_REPLACED[figure.face_parts])
 
 
 def hand_mesh(rng: Generator, is_closed: bool) -> Mesh:

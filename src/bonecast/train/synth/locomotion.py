@@ -1,4 +1,4 @@
-"""Render somebody who walks, runs or jumps across a room, with feet that do not slide."""
+"""Play motion capture as a video. People who walk, run or jump have feet that do not slide."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +11,13 @@ from bonecast.kinematics import armature
 from bonecast.scene.camera import Camera
 from bonecast.scene.floor import Floor
 from bonecast.scene.skeleton import JOINTS, SIDES
-from bonecast.train.synth import sensors
+from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.bodies import Bodies
 from bonecast.train.synth.figures import Figure, Person
-from bonecast.train.synth.meshes import box
+from bonecast.train.synth.meshes import box, join
 from bonecast.train.synth.mocap import face_forward, match_joints, read_motion
 from bonecast.train.synth.poses import shrug
-from bonecast.train.synth.raster import SHELL
+from bonecast.train.synth.raster import OBJECT, SHELL
 from bonecast.train.synth.scenes import Shot, aim, shoot
 
 FPS = 30
@@ -116,3 +116,32 @@ def _path(joints: np.ndarray, captured: np.ndarray) -> np.ndarray:
     lowest = captured[:, 1:, 1].min(axis=1)
     path[:, 1] = (lowest - np.percentile(lowest, 30) - _CAPTURE_NOISE).clip(0)
     return path
+
+
+def play(
+    clips: list[Path],
+    bodies: Bodies,
+    *,
+    start: float,
+    seed: int,
+    sensor: str,
+    camera: Camera = CAMERA,
+    on_the_spot: bool = True,
+) -> Iterator[Shot]:
+    """One person for each clip, side by side, until the shortest clip ends.
+
+    Unless they are kept `on_the_spot`, they travel as the clips do, each about their own place.
+    """
+    rng = np.random.default_rng(seed)
+    walks = [walk(Person(rng, bodies), clip, start, on_the_spot=on_the_spot) for clip in clips]
+    across = (np.arange(len(clips)) - (len(clips) - 1) / 2) * min(1.5, 3.2 / len(clips))
+    spots = [np.array([x, 0, -3.0 - 0.4 * (n % 2)]) for n, x in enumerate(across)]
+    room = box((0, 1.4, -2), (6, 2.8, 6.4))
+    pieces = [furniture.seat(rng), furniture.table(rng), furniture.random_piece(rng)]
+    furnishing = join([p.moved((x, 0, -4.6)) for p, x in zip(pieces, (-1.8, 0, 1.9), strict=True)])
+    for frame, figures in enumerate(zip(*walks, strict=False)):
+        canvas = aim(camera, height=1.25, pitch=5)
+        canvas.draw(room, SHELL)
+        canvas.draw(furnishing, OBJECT)
+        placed = [one.moved(spot, np.eye(3)) for one, spot in zip(figures, spots, strict=True)]
+        yield shoot(canvas, placed, sensor, sensors.VideoNoise(seed, frame))

@@ -12,13 +12,12 @@ from bonecast.scene.floor import Floor
 from bonecast.scene.skeleton import JOINTS, PART_COUNT, PARTS
 from bonecast.system.errors import BonecastError
 from bonecast.train.synth import sensors
-from bonecast.train.synth.all_views import POSTURES, AllViews
+from bonecast.train.synth.all_views import DEVICES, POSTURES, AllViews
 from bonecast.train.synth.assets import Assets
-from bonecast.train.synth.carrying import can_carry, carrying
-from bonecast.train.synth.devices import DEVICES
 from bonecast.train.synth.figures import Figure, Person
 from bonecast.train.synth.meshes import Mesh, box, cushion
 from bonecast.train.synth.poses import pick
+from bonecast.train.synth.props import can_carry, carrying
 from bonecast.train.synth.raster import OBJECT, Canvas
 from bonecast.train.synth.scenes import Stance, aim
 

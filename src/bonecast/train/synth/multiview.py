@@ -67,8 +67,9 @@ class Take:
 
     def shots(self, number: int) -> Iterator[Shot]:
         """One camera's frames at `FPS`, until the shortest clip ends."""
+        place = self._places[number]
         for frame, time in enumerate(np.arange(self.starts[number], self._seconds, 1 / FPS)):
-            canvas = canvas_at(self._camera, self._places[number])
+            canvas = Canvas(self._camera, place[:3, 3], place[:3, :3].T)
             canvas.draw(box((0, 1.5, 0), (2 * _ROOM, 3, 2 * _ROOM)), SHELL)
             canvas.draw(self._furnishing, OBJECT)
             rng = sensors.VideoNoise([self._seed, number], frame)
@@ -107,10 +108,6 @@ def ring(rng: np.random.Generator, count: int) -> np.ndarray:
         view, turn = aim(CAMERA, height, pitch, rng.normal(0, 1.5)), matrix_about(Y, bearing)
         places.append(rigid.compose(turn @ view.turn.T, turn @ (0, height, distance)))
     return np.array(places)
-
-
-def canvas_at(camera: Camera, place: np.ndarray) -> Canvas:
-    return Canvas(camera, place[:3, 3], place[:3, :3].T)
 
 
 class _Motion:

@@ -14,7 +14,7 @@ from bonecast.scene.skeleton import CHEST, JOINT_COUNT, JOINTS, PART_COUNT
 from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.assets import Assets
 from bonecast.train.synth.figures import Figure, Person
-from bonecast.train.synth.meshes import Mesh, box
+from bonecast.train.synth.meshes import box
 from bonecast.train.synth.poses import EVERYDAY_POSTURES, POSTURES, PoseSampler, pick
 from bonecast.train.synth.raster import OBJECT, SHELL, Canvas, person_tags, tag_people
 
@@ -275,14 +275,11 @@ def draw_room(rng: Generator, canvas: Canvas, spots: np.ndarray, distance: float
     high = inside.max(axis=0) + 0.3 + rng.exponential((2.0, 0, 2.0))
     low[1], high[1] = 0, max(rng.uniform(2.4, 4), canvas.position[1] + 0.1)
     canvas.draw(box((low + high) / 2, high - low).moved(0, turn), SHELL)
-    fittings: list[Mesh] = []
     for _ in range(rng.integers(8)):
         centre, size = rng.uniform(low, high), rng.uniform(0.15, (1.5, 2.2, 1.5))
         axis, wall = [(2, low), (2, low), (0, low), (0, high)][rng.integers(4)]
         centre[axis], size[axis] = wall[axis], rng.uniform(0.03, 0.4)
-        fittings.append(box(centre, size).moved(0, turn))
-    for fitting in fittings:
-        canvas.draw(fitting, SHELL)
+        canvas.draw(box(centre, size).moved(0, turn), SHELL)
 
 
 def without_background(

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT, PARTS, both
-from bonecast.train.synth.carrying import can_carry, carrying
 from bonecast.train.synth.figures import Figure
 from bonecast.train.synth.meshes import box
+from bonecast.train.synth.props import can_carry, carrying
 
 
 def with_hands(left, right):

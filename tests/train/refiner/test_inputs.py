@@ -25,7 +25,7 @@ def seen_from_the_true_joints(examples, warp):
     """The people's glimpses, and how far the depth at each joint lies behind it."""
     import torch
 
-    from bonecast.train.refiner.augment import warped
+    from bonecast.train.refiner.inputs import warped
 
     people = torch.tensor(np.flatnonzero(examples.score * examples.is_best == 1))
     assert len(people) > 15
@@ -40,7 +40,7 @@ def seen_from_the_true_joints(examples, warp):
 def test_a_crop_reads_as_the_image_that_it_came_from():
     import torch
 
-    from bonecast.train.refiner.augment import read_crops
+    from bonecast.train.refiner.inputs import read_crops
 
     view = view_of(demo_forest_output().candidates.chests[0])
     crop = torch.tensor(glimpses.read_codes(demo_image(), *view, PLACES))[None]
@@ -67,7 +67,7 @@ def test_turned_and_scaled_joints_stay_on_their_person(examples):
 def test_random_warps_keep_angles_and_half_of_them_mirror():
     import torch
 
-    from bonecast.train.refiner.augment import random_warps
+    from bonecast.train.refiner.inputs import random_warps
 
     torch.manual_seed(0)
     warps = random_warps(1000, torch.device("cpu")).numpy()

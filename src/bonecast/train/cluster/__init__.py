@@ -1,1 +1,0 @@
-"""Render scenes and grow trees on a Dask cluster."""
