@@ -232,13 +232,16 @@ def test_realsenses_other_colour_lenses(model):
 def test_realsenses_live_colour_through_its_own_playback(real_data, monkeypatch):
     import pyrealsense2 as rs
 
-    context = rs.context(realsense._NO_NETWORK)
-    player = context.load_device(str(real_data / D435_BAG))
-    monkeypatch.setattr(rs, "context", lambda settings: context)
-    stored = next(iter(open_depth(real_data / D435_BAG)))
-    with closing(realsense.stream(Settings(color=True))) as grabs:
-        grab = next(grab for grab in islice(grabs, 25) if grab and grab.color)
-    del player
+    def played():
+        """The bag has a frame or two of each kind, and the colour can come after the last depth."""
+        context = real_context(realsense._NO_NETWORK)
+        _player = context.load_device(str(real_data / D435_BAG))  # listed only while it is held
+        monkeypatch.setattr(rs, "context", lambda settings: context)
+        with closing(realsense.stream(Settings(color=True))) as grabs:
+            return next((grab for grab in islice(grabs, 10) if grab and grab.color), None)
+
+    real_context, stored = rs.context, next(iter(open_depth(real_data / D435_BAG)))
+    grab = next(filter(None, (played() for _ in range(20))))
     np.testing.assert_array_equal(grab.color(), stored.color)
     np.testing.assert_allclose(grab.color_view.pose, stored.color_pose, atol=1e-6)
     assert grab.color_view.camera == stored.color_camera
