@@ -53,7 +53,7 @@ def test_most_frames_are_followed_as_accurately_as_they_are_searched():
         rates.append(np.mean([hit_rate(scene.bodies, labels[scene.index]) for scene in scenes]))
         assert {body.id for scene in scenes for body in scene.bodies} == {0, 1}
         searches = stages.count("fine forest")
-        assert 15 <= searches <= 27 if follow else searches >= len(scenes)
+        assert 5 <= searches <= 27 if follow else searches >= len(scenes)
     assert rates[1] > rates[0] - 0.01 > 0.85
 
 

@@ -23,8 +23,11 @@ def held(frame, count, depth=None):
 
 
 def test_the_default_checks_newcomers_once_and_then_scans_seldom():
-    scanned = np.flatnonzero(scans(Tracker(), held(demo_frame()[0], 320)))
-    assert scanned.tolist() == [1, 301]  # a still of people in clear view gets none
+    frames = list(held(demo_frame()[0], 620))
+    for frame in frames[310:]:  # a box, which the forest takes for nobody
+        frame.millimetres = frame.millimetres.copy()
+        frame.millimetres[: frame.camera.height // 2, : frame.camera.width // 6] = 2500
+    assert np.flatnonzero(scans(Tracker(), frames)).tolist() == [1, 601]
 
 
 def test_the_accurate_preset_scans_every_frame():

@@ -70,7 +70,7 @@ def test_no_kernel_compiles_after_the_command(tmp_path):
     warmed, late = json.loads(run.stdout.splitlines()[-1])
     assert not late
     wanted = called_from_python()
-    assert {"refine_candidates", "follow", "polish"} < wanted
+    assert {"refine_candidates", "polish"} < wanted and "follow" in warmed
     missing = sorted(wanted - set(warmed))
     assert not missing, f"call {missing} in warm_up.py"
 

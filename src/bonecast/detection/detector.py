@@ -35,6 +35,7 @@ from bonecast.detection.presets import PRESETS, Preset
 from bonecast.detection.refinement import POLISHED_GOOD_JOINTS, TRIAL, polish, refine_candidates
 from bonecast.detection.refiner import Refiner
 from bonecast.jit import kernel
+from bonecast.jit.pinned import Pinned
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.limits import Limits
 from bonecast.scene.skeleton import JOINT_COUNT, TRUNK_JOINTS
@@ -58,6 +59,7 @@ _UPRIGHT = 0.6
 _PASSES, _PASSES_A_CANDIDATE, _MOST_PASSES = 10, 2, 3
 """Of polishing: for a search's upright people together, what each refined candidate takes off
 that, and the most for one person. More mend more limbs, and cost time."""
+_follow = Pinned(follow)
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Detector:
         # The later stages add little where the next frame goes on mending. They also raise a pose's
         # confidence, so of two rivals they would favour whichever had got them.
         stages = min(follower.config.stages_for(self.preset), USUAL_STAGES)
-        follow(follower.weights, follower.config.stages if is_thorough else stages, image, poses)
+        _follow(follower.weights, follower.config.stages if is_thorough else stages, image, poses)
         _count_and_calibrate(self.weights.follower, poses)
 
     def run_forest(

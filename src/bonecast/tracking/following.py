@@ -76,7 +76,7 @@ class Following:
         track, own = tracks[measurement["track"]], self._view.sightings[measurement["track"]]
         positions, confidence = measurement["positions"], measurement["confidence"]
         if faces_away(positions, own["positions"]):
-            rival = self._tried(positions, confidence)
+            rival, self._view.is_disputed = self._tried(positions, confidence), True
             advantage = rival["good_joints"] - own["good_joints"]
             track["sides"] -= since * (2 + _SIDE_GAIN * advantage * abs(advantage))
             if track["sides"] < 0:

@@ -21,6 +21,7 @@ from bonecast.scene.motion import MAX_HIDDEN
 from bonecast.scene.skeleton import JOINT_COUNT, MIRROR
 from bonecast.tracking import fusion
 from bonecast.tracking.assignment import best_assignment
+from bonecast.tracking.glances import Background
 from bonecast.tracking.mounting import roll_towards
 from bonecast.tracking.tracks import TRACK
 from bonecast.tracking.view import SIGHTING, CameraView, copy_pose, measurements_from
@@ -32,11 +33,11 @@ _LEAST = -3.0
 """The log-odds of a group that is worth a second look, or a verdict."""
 _NEWCOMER = 1.0
 """The log-odds that somebody needs whom no other source has. Higher finds fewer, real or not."""
-_TOSS_UP = 0.4
-"""The log-odds under which somebody in a still calls for a scan. Higher slows more stills."""
-_COST, _SAVINGS, _ROUTINE = 120, 3, 300
+_COST, _SAVINGS, _ROUTINE, _IDLE = 120, 3, 300, 1800
 """Frames that pay for one scan, the scans that can be saved up, and the frames between those that
-no doubt calls for. Raising the first or the last saves time, and leaves faults for longer."""
+no doubt calls for, with and without anything new. More save time, and leave faults for longer."""
+_NEWS = 0.2
+"""New square metres that are worth such a scan: half a person. Higher misses smaller people."""
 _APPEAL = 6
 """Frames after a new refutation until the next scan, since one frame can mislead it."""
 _SUPPORT_TIME, _SUPPORT_FRAMES = 0.25, 6
@@ -59,21 +60,28 @@ class Scanning:
         self._is_thorough = detector.preset.scans_always
         self._credit, self._waited, self._is_needed = _COST * _SAVINGS, 0, False
         self._voters, self._refuted = np.zeros((0, 3)), 0
+        self._background, self._patience = Background(), _IDLE
 
     def is_due(self) -> bool:
         if self._is_thorough:
             return True
-        view, is_first = self._view, not 0 < self._view.gap <= MAX_HIDDEN
-        if self._waited == 0 and not is_first:  # the last frame was scanned
+        if not 0 < (view := self._view).gap <= MAX_HIDDEN:  # a still is to cost no more than that
+            self._waited += 1
+            return False
+        if self._waited == 0:  # the last frame was scanned
             refuted = int((view.sightings["verdicts"][:, self._place] < 0).sum())
-            self._waited, self._refuted = (_ROUTINE - _APPEAL) * (refuted > self._refuted), refuted
+            self._patience, self._refuted = _APPEAL if refuted > self._refuted else _IDLE, refuted
+            self._new_area()
+            self._background.learn()
         self._waited, self._credit = self._waited + 1, min(self._credit + 1, _COST * _SAVINGS)
         is_stale = view.clock - view.looked[self._place] > _SUPPORT_TIME
-        is_doubted = _doubts(view.sightings, self._place, is_stale, is_first)
+        is_doubted = _doubts(view.sightings, self._place, is_stale)
         if self._is_needed and (view.has_newcomer or self._waited >= _SUPPORT_FRAMES):
             return True
-        is_new = view.looked[self._place] == -math.inf and not is_first
-        is_wanted = is_doubted or view.has_lost or is_new or self._waited >= _ROUTINE
+        is_new = view.looked[self._place] == -math.inf
+        if self._waited % _ROUTINE == 0 and self._new_area() > _NEWS:
+            self._patience = 0
+        is_wanted = is_doubted or view.has_lost or is_new or self._waited >= self._patience
         if is_due := is_wanted and self._credit >= _COST:
             self._credit -= _COST
         return is_due
@@ -125,6 +133,9 @@ class Scanning:
             verdicts[n] = _WEIGHT * _UNSEEN * (is_plain and np.mean(gaps < ONE_PLACE) < 1 / 4)
             sightings["scanned"][missed[n]] = pose[0]
         return verdicts
+
+    def _new_area(self) -> float:
+        return self._background.glance(self._view.image, self._view.measured())
 
     def _people(self) -> np.ndarray:
         """At the mounting's roll. Anybody who lies gets a second look, head up."""
@@ -194,7 +205,7 @@ class Scanning:
 
 
 @kernel
-def _doubts(sightings: np.ndarray, place: int, is_stale: bool, is_first: bool) -> bool:
+def _doubts(sightings: np.ndarray, place: int, is_stale: bool) -> bool:
     """Whether any sighting calls for a scan. If that `is_stale`, its word for people lapses."""
     is_doubted = False
     for sighting in sightings:
@@ -210,9 +221,7 @@ def _doubts(sightings: np.ndarray, place: int, is_stale: bool, is_first: bool) -
         moved = 0.0
         for axis in range(3):
             moved += (sighting["positions"][0, axis] - sighting["scanned"][axis]) ** 2
-        if is_first:
-            is_doubted |= others < _TOSS_UP
-        elif np.isnan(moved):  # no scan has seen it yet
+        if np.isnan(moved):  # no scan has seen it yet
             is_doubted |= others > 0
         elif verdicts[place] < 0 and moved > ONE_PLACE**2:  # furniture stays where it was refuted
             verdicts[place], sighting["scanned"][0] = 0.0, np.nan

@@ -1,7 +1,7 @@
 """A search of the whole frame, as a source of measurements.
 
-It is due several times a second, and at once when anybody is in doubt. It finds newcomers, and
-gives a second opinion on those who are followed.
+It is due several times a second while there is anything new, and at once when anybody is in doubt.
+It finds newcomers, and gives a second opinion on those who are followed.
 """
 
 import math
@@ -23,6 +23,7 @@ from bonecast.jit import kernel
 from bonecast.scene.motion import MAX_HIDDEN, SAME_TIME
 from bonecast.scene.skeleton import CHEST, JOINT_COUNT
 from bonecast.tracking.association import GATE
+from bonecast.tracking.glances import Background
 from bonecast.tracking.mounting import roll_towards
 from bonecast.tracking.view import CameraView
 
@@ -31,17 +32,19 @@ RECOVERY_TIME = 0.2
 _MAX_ROUTINE_STEP = 0.075
 """Seconds between frames beyond which each is searched in full. Higher saves time at low rates,
 where predictions are poor."""
-_MAX_UNREFINED = 1.0
-"""Seconds for which sparse searches and the forest's word will do. Higher saves time, and leaves
-small faults and faint newcomers for longer."""
+_MAX_UNSEARCHED, _MAX_UNREFINED = 0.65, 4.0
+"""Seconds for which glances will do, and for which sparse searches and the forest's word will once
+the same people have been there so long. Higher saves time, and leaves small faults for longer."""
+_NEWS = 0.008
+"""New square metres that call for a search: half a forearm. Higher finds newcomers later."""
 _SURE_GOOD_JOINTS, _FAST_SURE_GOOD_JOINTS = 16.5, 11.0
 """More than a wrong skeleton gets at a wrong roll. Raising them probes more, and costs time."""
 _STRONG_MODE, _MODE_GAP, _CERTAIN = 0.2, 0.15, 0.97
 """A mode of this weight disputes a joint so many metres away, unless the joint's confidence is
 higher than the last. Raising the first two saves time, and leaves a wrong limb for longer."""
-_MODE_SHARE, _MODE_REACH, _MODE_GAIN = 0.33, 0.18, 0.25
-"""The most of the way that a joint is pulled to its mode, the metres over which that fades, and one
-search's part in the pull. Higher trusts the forest more, which jitters more."""
+_MODE_SHARE, _MODE_REACH, _MODE_TIME = 0.33, 0.18, 0.35
+"""The most of the way that a joint is pulled to its mode, the metres over which that fades, and the
+seconds over which it is averaged. Raising the first two trusts the forest more, which jitters."""
 
 _QUARTER_TURNS, _DIAGONALS = [90, 270, 180], [45, 315, 135, 225]
 _PROBE_PAUSE = 0.09
@@ -65,7 +68,8 @@ class Searching:
         is_fast = detector.preset.stops_early
         self._rolls = RollSchedule(_FAST_SURE_GOOD_JOINTS if is_fast else _SURE_GOOD_JOINTS)
         self._images: dict[int, np.ndarray] = {}  # by roll, that of the last full search
-        self._searched = self._searched_fully = self._lost = -math.inf
+        self._searched = self._glanced = self._full_at = self._stirred = self._lost = -math.inf
+        self._background = Background()
         self._is_search = self._is_urgent = True
 
     def is_due(self) -> bool:
@@ -75,8 +79,17 @@ class Searching:
         is_steady = self._is_followed and SAME_TIME < step <= _MAX_ROUTINE_STEP
         self._is_urgent = view.has_newcomer or view.is_in_doubt or not is_steady
         # A weak newcomer needs two frames after the search to be confirmed.
-        is_late = clock - self._searched + 2 * step > RECOVERY_TIME + 0.1 * step
-        self._is_search = self._is_urgent or is_late
+        is_late = clock - self._glanced + 2 * step > RECOVERY_TIME + 0.1 * step
+        self._is_search = self._is_urgent
+        if is_late and not self._is_urgent:
+            known, is_stale = view.measured(), clock - self._searched > _MAX_UNSEARCHED
+            is_sure = min(known["good_joints"].tolist(), default=0) > self._rolls.sure_good_joints
+            is_settled = is_sure and clock - self._lost > MAX_HIDDEN and not view.is_disputed
+            if self._background.glance(view.image, known) > _NEWS or is_stale or not is_settled:
+                self._background.learn()
+                self._is_search = True
+        if is_late or self._is_urgent:
+            self._glanced = clock
         return self._is_search or self._rolls.is_due(clock, False)
 
     def measure(self) -> np.ndarray:
@@ -101,11 +114,15 @@ class Searching:
     def _search(self, known: np.ndarray) -> np.ndarray:
         """At the mounting's roll, and at those of the people who are not upright."""
         view, detector, clock = self._view, self._detector, self._view.clock
-        is_recent = clock - self._searched_fully < _MAX_UNREFINED
         is_calm = len(known) > 0 and not self._is_urgent and clock - self._lost > MAX_HIDDEN
-        is_routine, self._searched = is_recent and is_calm, clock
+        if not is_calm:
+            self._stirred = clock
+        is_routine = is_calm and clock < self._full_at
         if not is_routine:
-            self._images, self._searched_fully = {}, clock
+            pause = min(clock - self._stirred + _MAX_UNREFINED / 4, _MAX_UNREFINED)
+            self._images, self._full_at = {}, clock + pause
+        self._gain = -math.expm1(-min(clock - self._searched, _MAX_UNSEARCHED) / _MODE_TIME)
+        self._searched, view.is_disputed = clock, False
         self._misses = _misses(view.sightings, known, detector.weights.found)
         rows, expected = _expected(view.sightings)
         found, upright = NOBODY, view.mounting.roll
@@ -144,8 +161,8 @@ class Searching:
             row, chest = person["track"], person["positions"][CHEST].tolist()
             if own := [n for n, place in enumerate(places) if math.dist(place, chest) < GATE]:
                 followed.update(own)
-                modes, sightings = candidate_modes(output, own[0]), self._view.sightings
-                is_disputed = _weigh_modes(sightings, row, modes, chests[own[0]], levelling)
+                modes, sighting = candidate_modes(output, own[0]), self._view.sightings[row]
+                is_disputed = _weigh_modes(sighting, modes, chests[own[0]], levelling, self._gain)
                 is_sure = person["log_odds"] + self._misses[row] > 0
                 if is_routine and is_sure and not is_disputed:
                     borne_out.add(row)
@@ -263,15 +280,14 @@ def _misses(sightings: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np
 
 @kernel
 def _weigh_modes(
-    sightings: np.ndarray, row: int, modes: np.ndarray, chest: np.ndarray, levelling: np.ndarray
+    sighting: np.void, modes: np.ndarray, chest: np.ndarray, levelling: np.ndarray, gain: float
 ) -> bool:
     """Whether a candidate's `joint_modes` put a doubtful joint of a sighting somewhere else.
 
-    Modes that are near update its `pull`, since the forest and the follower err differently on
-    real depth. `levelling` turns the camera's axes into those of `chest`.
+    Modes that are near update its `pull` by `gain`, since the forest and the follower err
+    differently on real depth. `levelling` turns the camera's axes into those of `chest`.
     """
-    sighting, is_disputed = sightings[row], False
-    pull, strongest = np.empty(3), from_view(modes.reshape(-1, 4), chest)
+    pull, strongest, is_disputed = np.empty(3), from_view(modes.reshape(-1, 4), chest), False
     for joint in range(JOINT_COUNT):
         weight, squared = modes[joint, 0, WEIGHT], 0.0
         for axis in range(3):
@@ -284,5 +300,5 @@ def _weigh_modes(
         share = _MODE_SHARE * np.exp(-squared / _MODE_REACH**2) if weight > 0 else 0.0
         for axis in range(3):
             change = share * pull[axis] - sighting["pull"][joint, axis]
-            sighting["pull"][joint, axis] += _MODE_GAIN * change
+            sighting["pull"][joint, axis] += gain * change
     return is_disputed

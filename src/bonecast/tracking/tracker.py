@@ -78,8 +78,8 @@ class Tracker:
             each joint is the forest's strongest mode, which is less accurate, and nobody is
             followed.
         follow: In video, carry each person from frame to frame with a small network, and search
-            the whole frame only six times a second, or when in doubt. If false, or if the model
-            has no follower, each frame is solved alone, which takes several times as long.
+            the whole frame only when something new shows in it, or when in doubt. If false, or if
+            the model has no follower, each frame is solved alone, which takes far longer.
         threads: More finish a frame sooner, with the same result, at the cost of more cores.
         near, far: People whose chest is nearer or farther, in metres, are ignored. Lowering `far`
             saves time in a deep room.

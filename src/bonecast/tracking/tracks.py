@@ -51,6 +51,8 @@ TRACK = np.dtype(
 
 _LOOK_TIME = 1 / 30
 """Seconds between frames that count as separate evidence. Higher makes up its mind more slowly."""
+_TOSS_UP = 0.25
+"""The log-odds that somebody needs in a still. Higher shows fewer, real or not."""
 _VELOCITY_TIME = 0.008
 """Seconds over which velocity is averaged. Higher predicts more steadily, and later."""
 _LEAD, _BRISK = 1.1, 0.6
@@ -233,7 +235,7 @@ def _update(
         else:
             verdict *= min(step / _LOOK_TIME, 1.0)
         evidence = track["evidence"] = min(max(track["evidence"] + verdict, UNLIKELY), 3 * SURE)
-        level = UNLIKELY if track["is_confirmed"] else 0.0 if is_alone else SURE
+        level = UNLIKELY if track["is_confirmed"] else _TOSS_UP if is_alone else SURE
         if evidence > level and not track["is_confirmed"]:
             track["evidence"] = max(evidence, SURE)
         track["is_confirmed"], track["is_inside"] = evidence > level, True

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from bonecast.detection.calibration import UNLIKELY
 from bonecast.detection.detector import Lap
-from bonecast.detection.forest.working_image import resampler_for, unresampled
+from bonecast.detection.forest.working_image import WorkingImage, resampler_for, unresampled
 from bonecast.detection.forest_output import ForestOutput
 from bonecast.detection.measurements import MEASUREMENT
 from bonecast.jit import inline, kernel
+from bonecast.scene.camera import Camera
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.tracking.mounting import Mounting
@@ -88,6 +89,7 @@ class CameraView:
         has_newcomer: Whether it sees somebody on whom the evidence is still open.
         has_lost: Whether its frame before this one ceased to show somebody.
         is_in_doubt: Whether a source has asked for a second opinion on this frame.
+        is_disputed: Whether a source has since the last search said that somebody faces away.
     """
 
     frame: DepthFrame
@@ -97,11 +99,15 @@ class CameraView:
         self.mounting, self.sightings = mounting, sightings
         self.looked = [-math.inf] * MAX_SOURCES  # the `clock` when each source last measured
         self.clock, self._time = 0.0, -math.inf
-        self.has_newcomer = self.has_lost = self.is_in_doubt = False
+        self._camera: Camera | None = None
+        self.has_newcomer = self.has_lost = self.is_in_doubt = self.is_disputed = False
 
     def take(self, frame: DepthFrame, gap: float, lap: Lap, found: ForestOutput | None) -> None:
         self.frame, self.gap, self.lap, self.forest_output = frame, gap, lap, found
-        self.image = unresampled(frame.millimetres, resampler_for(frame.camera, 0))
+        if frame.camera is not self._camera:
+            self._camera = frame.camera
+            self._geometry = unresampled(frame.millimetres, resampler_for(frame.camera, 0))[1:]
+        self.image = WorkingImage(frame.millimetres.ravel(), *self._geometry)
         self.clock = frame.time if frame.has_time else self.clock + _UNTIMED_STEP
         self.step, self._time, self.is_in_doubt = frame.time - self._time, frame.time, False
         self.mounting.follow(frame, self.clock)
