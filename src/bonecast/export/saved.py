@@ -171,13 +171,13 @@ class SavedTracks:
     def _in_metres(self, body: Body, axes: Axes | None, scene: Scene) -> Body:
         if axes and not np.array_equal(axes.matrix, np.eye(3)):
             body = body.transformed(axes.matrix, np.zeros(3))
-        is_fixed = scene.travel is None and scene.start is None
-        if is_fixed and (np.abs(body.positions) > FARTHEST).any():
+        is_fixed, sizes = scene.travel is None and scene.start is None, np.abs(body.positions)
+        if is_fixed and np.count_nonzero(sizes > FARTHEST):
             raise BonecastError(
                 f"{self.path}: frame {scene.index} has a joint over {FARTHEST:g} m away; keep to "
                 "one unit, and check that a spreadsheet kept the decimal mark"
             )
-        if not (lost := lost_joints(body.positions)).any():
+        if np.count_nonzero(sizes) == sizes.size or not (lost := lost_joints(sizes)).any():
             return body
         return replace(
             body,

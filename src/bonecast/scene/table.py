@@ -21,7 +21,7 @@ FARTHEST, FARTHEST_TRAVELLED = 100.0, 1e8  # metres from a fixed camera, and fro
 
 _DELIMITERS = ",;\t"
 _TITLE_LINES = 20  # how far down the header may be
-_MOST_TOGETHER = 1000  # rows
+_TOGETHER = 250  # rows
 _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:e[+-]?[0-9]+)?")
@@ -36,7 +36,7 @@ class Row:
         self._path = path
         self._line = line
         self._cells = cells
-        self._marks = marks  # the decimal marks met so far, shared by all rows of the file
+        self._marks = marks  # the first decimal mark that was met, shared by all rows of the file
 
     def error(self, problem: str) -> BonecastError:
         """An error about this line."""
@@ -62,9 +62,9 @@ class Row:
         match = _NUMBER.fullmatch(text)
         if not match or not math.isfinite(value := float(text.replace(",", "."))):
             raise self._bad(column, "give a plain number, with no unit or thousands separator")
-        if mark := match[1] or match[2]:
+        if (mark := match[1] or match[2]) and not self._marks:
             self._marks.add(mark)
-        if len(self._marks) > 1:
+        if mark and mark not in self._marks:
             raise self._bad(
                 column,
                 "the file's numbers mix '.' and ',', so use one decimal mark "
@@ -128,24 +128,32 @@ class Rows:
         cells = {name: raw[at].strip().lower() for name, at in table.columns.items()}
         return Row(table.path, self._lines[n], cells, table.marks)
 
-    def are_alike(self, columns: Sequence[str]) -> bool:
-        """Whether all rows have the same text in each of these columns."""
-        return all(cells.count(cells[0]) == len(cells) for cells in map(self._texts, columns))
+    def part(self, run: slice) -> "Rows":
+        return Rows(self._table, self._lines[run], self._cells[run])
 
-    def each(self, column: str, read: Callable[[Row], Any]) -> list[Any]:
+    def runs(self, columns: Sequence[str]) -> list[slice]:
+        """Each stretch of rows that have the same text in these columns."""
+        texts = (self._texts(column) for column in columns)
+        varying = [cells for cells in texts if cells.count(cells[0]) < len(cells)]
+        groups = itertools.groupby(zip(*varying, strict=True))
+        ends = [*itertools.accumulate(len(list(group)) for _, group in groups)] or [len(self)]
+        return list(map(slice, [0, *ends], ends))
+
+    def each(self, column: str, read: Callable[[Row], Any]) -> tuple[Any, ...]:
         """`read` of each row, for a column of few different texts, which alone it may depend on."""
         known, texts = self._table.known.setdefault(column, {}), self._texts(column)
         for text in dict.fromkeys(texts):
             if text not in known:
                 known[text] = read(self[texts.index(text)])
-        return [known[text] for text in texts]
+        return tuple(map(known.__getitem__, texts))
 
     def numbers(self, column: str) -> np.ndarray:
         """`Row.number` of each row."""
         if column not in self._table.columns:
             return np.full(len(self), np.nan)
-        text = ",".join(self._texts(column))
+        text = ",".join(texts := self._texts(column))
         if not text.encode().translate(None, b"0123456789.,e+-") and "," not in self._table.marks:
+            text = text if all(texts) else ",".join([cell or "null" for cell in texts])
             with suppress(orjson.JSONDecodeError):  # as we write them, they are a list in JSON
                 if len(numbers := orjson.loads(f"[{text}]")) == len(self):
                     self._table.marks.update("." * ("." in text))
@@ -170,35 +178,44 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
     Other columns, empty rows, letter case and spaces around cells are ignored. In the header,
     a space can stand for an underscore.
     """
-    for rows in read_groups(path, required, optional):
+    for rows in read_blocks(path, required, optional):
         yield from (rows[n] for n in range(len(rows)))
 
 
-def read_groups(
+def read_blocks(
     path: Path, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Rows]:
-    """The same rows, together while they have the same text in the first `required` column."""
+    """The same rows, some hundreds together. A block ends where the first `required` cell changes.
+
+    A fault is raised after the rows before it.
+    """
     with text_errors(path), path.open(encoding="utf-8-sig", newline="") as file:
         header_line, delimiter, header = _find_header(path, file, required)
         table = _Table(path, _find_columns(path, header, (*required, *optional)), set(), {})
         least, most, key = max(table.columns.values()) + 1, len(header), table.columns[required[0]]
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
         lines, cells = list[int](), list[list[str]]()
-        for raw in reader:
-            is_plain = len(raw) == most and raw[key].strip()
-            if not (is_plain or "".join(raw).strip()):
-                continue
-            is_bad = not is_plain and (len(raw) < least or "".join(raw[most:]).strip())
-            if cells and (is_bad or raw[key] != cells[0][key] or len(cells) == _MOST_TOGETHER):
+        try:
+            for raw in reader:
+                if len(raw) != most or not raw[key].strip():
+                    if not "".join(raw).strip():
+                        continue
+                    if len(raw) < least or "".join(raw[most:]).strip():
+                        raise BonecastError(
+                            f"{path}, line {header_line + reader.line_num}: the header has {most} "
+                            f"cells but this line has {len(raw)}; repair or delete the line"
+                        )
+                if len(cells) >= _TOGETHER and (
+                    raw[key] != cells[-1][key] or len(cells) >= 4 * _TOGETHER
+                ):
+                    yield Rows(table, lines, cells)
+                    lines, cells = [], []
+                lines.append(header_line + reader.line_num)
+                cells.append(raw)
+        except (BonecastError, csv.Error, UnicodeDecodeError):
+            if cells:
                 yield Rows(table, lines, cells)
-                lines, cells = [], []
-            if is_bad:
-                raise BonecastError(
-                    f"{path}, line {header_line + reader.line_num}: the header has {most} cells "
-                    f"but this line has {len(raw)}; repair or delete the line"
-                )
-            lines.append(header_line + reader.line_num)
-            cells.append(raw)
+            raise
         if cells:
             yield Rows(table, lines, cells)
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from bonecast.scene.table import (
     Row,
     Rows,
     column_runs,
-    read_groups,
+    read_blocks,
     read_rows,
 )
 from bonecast.scene.track import About
@@ -122,7 +123,8 @@ def _cells(*columns: np.ndarray) -> list[str]:
 
 
 _REQUIRED, _OPTIONAL = COLUMNS[:7], (*COLUMNS[7:], *FLOOR_COLUMNS, *AHEAD_COLUMNS, *POSE_COLUMNS)
-_OF_FRAME = ("time", "space", "ahead", *FLOOR_COLUMNS, *POSE_COLUMNS)  # the same in all its rows
+_OF_SETTING = ("space", "ahead", *FLOOR_COLUMNS, *POSE_COLUMNS)
+_NO_VALUES = np.full((JOINT_COUNT, 11), np.nan)
 _FIRST_ROWS = 500  # more than one frame of 20 people has
 
 
@@ -171,31 +173,40 @@ def _scenes(
     path: Path, joints: Mapping[str, int], farthest: float, any_order: bool
 ) -> Iterator[Scene]:
     frames: dict[int, _FrameRows] = {}
-    kind = None
-    for rows in read_groups(path, _REQUIRED, _OPTIONAL):
-        row = rows[0]
-        index = row.whole("frame")
-        if index not in frames:
-            if frames and not any_order:
+    kind = texts = None
+    for block in read_blocks(path, _REQUIRED, _OPTIONAL):
+        whole = None
+        with suppress(BonecastError):  # its own frame reports it, after the frames before
+            whole = _Joints.read(block, joints)
+        for run in block.runs(("frame", "time", *_OF_SETTING)):
+            row = block[run.start]
+            index = row.whole("frame")
+            if frames and index not in frames and not any_order:
                 last, frame = frames.popitem()
                 if index < last:
                     raise row.error(f"frame {index} follows frame {last}; sort the rows by frame")
                 yield frame.scene()
-            frames[index] = _FrameRows(row, index)
-            own = frames[index].facts.space, frames[index].facts.ahead
-            if own != (kind := kind or own):
+            time = _time(row)
+            if texts != (texts := row.texts(_OF_SETTING)):
+                setting = _setting(row)
+            frame = frames.setdefault(index, _FrameRows(index, time, setting))
+            if (time, setting) != (frame.time, frame.setting):
+                raise row.error(
+                    f"frame {index} has another time, space or camera place than above; "
+                    "keep one recording in a file"
+                )
+            if (own := (setting.space, setting.ahead)) != (kind := kind or own):
                 raise row.error("space or ahead differs from above; keep one recording in a file")
-        else:
-            frames[index].check(row)
-        frames[index].take(rows, joints, farthest)
+            taken = whole.part(run) if whole else _Joints.read(block.part(run), joints)
+            taken.check_range(FARTHEST_TRAVELLED if any(setting.poses) else farthest)
+            frame.take(taken)
     for index in sorted(frames):
         yield frames.pop(index).scene()
 
 
-class _Facts(NamedTuple):
+class _Setting(NamedTuple):
     """What all rows of a frame share. `place` is the camera's, and a floor if it `has_height`."""
 
-    time: float
     space: Space
     ahead: float | None
     place: Floor | None
@@ -203,57 +214,92 @@ class _Facts(NamedTuple):
     poses: tuple[tuple[float, ...], ...]  # for `POSE_COLUMNS`, seven numbers or none
 
 
-class _FrameRows:
-    def __init__(self, row: Row, index: int) -> None:
-        self._index, self.facts = index, _facts(row)
-        # By person: x, y, z, confidence, seen, velocity and prediction. NaN until its row comes.
-        self._people: dict[int, np.ndarray] = {}
-        self._taken: set[tuple[int, int]] = set()
+class _Joints(NamedTuple):
+    """What each row has of its own, for those of `rows` from number `first` on.
 
-    def check(self, row: Row) -> None:
-        if _facts(row) != self.facts:
-            raise row.error(
-                f"frame {self._index} has another time, space or camera place than above; "
-                "keep one recording in a file"
-            )
+    Attributes:
+        values: `(n, 11)`: x, y, z, confidence, seen, velocity and prediction.
+        is_usual: Whether all are known to be in range.
+    """
 
-    def take(self, rows: Rows, names: Mapping[str, int], farthest: float) -> None:
-        for n in () if rows.are_alike(_OF_FRAME) else range(len(rows)):
-            self.check(rows[n])
+    rows: Rows
+    first: int
+    people: tuple[int, ...]
+    joints: tuple[int, ...]
+    values: np.ndarray
+    is_usual: bool
+
+    @classmethod
+    def read(cls, rows: Rows, names: Mapping[str, int]) -> "_Joints":
         people = rows.each("person", lambda row: row.whole("person"))
         joints = rows.each("joint", lambda row: row.joint(names))
-        places: defaultdict[int, list[int]] = defaultdict(list)
-        for n, (person, joint) in enumerate(zip(people, joints, strict=True)):
-            if (person, joint) in self._taken:
-                raise rows[n].error(
+        seen = rows.each("seen", lambda row: row.flag("seen"))
+        columns = [*map(rows.numbers, COLUMNS[4:8]), seen]
+        columns += map(rows.numbers, () if _ahead(rows[0]) is None else AHEAD_COLUMNS[1:])
+        values = np.full((len(rows), 11), np.nan)
+        values[:, : len(columns)] = np.transpose(columns)
+        return cls(rows, 0, people, joints, values, not _out_of_range(values, FARTHEST).any())
+
+    def part(self, run: slice) -> "_Joints":
+        own = self.people[run], self.joints[run], self.values[run]
+        return _Joints(self.rows, run.start, *own, self.is_usual)
+
+    def row(self, n: int) -> Row:
+        return self.rows[self.first + n]
+
+    def check_range(self, farthest: float) -> None:
+        """Only a row that may be out of range is read by itself, to name the fault."""
+        for n in () if self.is_usual else np.flatnonzero(_out_of_range(self.values, farthest)):
+            row = self.row(int(n))
+            row.point("xyz", farthest)
+            row.point(AHEAD_COLUMNS[1:], max(farthest, 1e5))
+            if abs((confidence := self.values[n, 3]) - 0.5) > 0.5:
+                raise row.error(f"confidence is {confidence:g}; give a number from 0 to 1")
+
+
+def _out_of_range(values: np.ndarray, farthest: float) -> np.ndarray:
+    return (np.abs(values) > farthest).any(axis=1) | (np.abs(values[:, 3] - 0.5) > 0.5)
+
+
+@lru_cache(maxsize=64)  # most frames have the same rows as the one before
+def _places(
+    people: tuple[int, ...], joints: tuple[int, ...]
+) -> tuple[frozenset[tuple[int, int]], dict[int, np.ndarray]]:
+    """Each person and joint that these rows have and, by person, `(2, n)` joints and their rows."""
+    rows = {pair: n for n, pair in enumerate(zip(people, joints, strict=True)) if pair[1] != UNUSED}
+    places = defaultdict(list)
+    for (person, joint), n in rows.items():
+        places[person].append((joint, n))
+    return frozenset(rows), {person: np.transpose(own) for person, own in places.items()}
+
+
+class _FrameRows:
+    def __init__(self, index: int, time: float, setting: _Setting) -> None:
+        self._index, self.time, self.setting = index, time, setting
+        self._people: dict[int, np.ndarray] = {}  # `_Joints.values`, NaN until a joint's row comes
+        self._taken: set[tuple[int, int]] = set()
+
+    def take(self, rows: _Joints) -> None:
+        pairs, places = _places(rows.people, rows.joints)
+        if len(pairs) + rows.joints.count(UNUSED) < len(rows.joints) or self._taken & pairs:
+            self._refuse_repeat(rows)
+        self._taken |= pairs
+        for person, place in places.items():
+            if person not in self._people:
+                self._people[person] = _NO_VALUES.copy()
+            self._people[person][place[0]] = rows.values.take(place[1], axis=0)
+
+    def _refuse_repeat(self, rows: _Joints) -> None:
+        for n, (person, joint) in enumerate(zip(rows.people, rows.joints, strict=True)):
+            if joint != UNUSED and (person, joint) in self._taken:
+                raise rows.row(n).error(
                     f"a second {JOINTS[joint]} for person {person} in frame {self._index}; "
                     "delete one"
                 )
-            if joint != UNUSED:
-                self._taken.add((person, joint))
-                places[person].append(n)
-        values = self._values(rows, FARTHEST_TRAVELLED if any(self.facts.poses) else farthest)
-        for person, own in places.items():
-            if person not in self._people:
-                self._people[person] = np.full((JOINT_COUNT, 11), np.nan)
-            self._people[person][[joints[n] for n in own], : len(values)] = values.T[own]
-
-    def _values(self, rows: Rows, farthest: float) -> np.ndarray:
-        columns = [*map(rows.numbers, ("x", "y", "z", "confidence"))]
-        columns.append(np.array(rows.each("seen", lambda row: row.flag("seen"))))
-        columns += map(rows.numbers, () if self.facts.ahead is None else AHEAD_COLUMNS[1:])
-        values = np.array(columns)
-        # Only a row that may be out of range is read by itself, to name the fault.
-        is_odd = (np.abs(values) > farthest).any(axis=0) | (np.abs(values[3] - 0.5) > 0.5)
-        for n in is_odd.nonzero()[0].tolist():
-            rows[n].point("xyz", farthest)
-            rows[n].point(AHEAD_COLUMNS[1:], max(farthest, 1e5))
-            if abs((confidence := values[3, n]) - 0.5) > 0.5:
-                raise rows[n].error(f"confidence is {confidence:g}; give a number from 0 to 1")
-        return values
+            self._taken.add((person, joint))
 
     def scene(self) -> Scene:
-        time, space, ahead, place, has_height, poses = self.facts
+        space, ahead, place, has_height, poses = self.setting
         levelling = levelling_of(place) if space == "camera" else None
         bodies = [
             Body(
@@ -267,7 +313,7 @@ class _FrameRows:
             for person, values in self._people.items()
         ]
         floor = place if has_height else None
-        scene = Scene(index=self._index, time=time, bodies=bodies, floor=floor, space=space)
+        scene = Scene(index=self._index, time=self.time, bodies=bodies, floor=floor, space=space)
         scene.travel, scene.start = (
             rigid.compose(to_matrix(unit(np.roll(pose[3:], 1))), pose[:3]) if pose else None
             for pose in poses
@@ -275,10 +321,13 @@ class _FrameRows:
         return scene
 
 
-def _facts(row: Row) -> _Facts:
-    time = row.number("time")
-    if math.isnan(time):
+def _time(row: Row) -> float:
+    if math.isnan(time := row.number("time")):
         raise row.error("the time is missing; give it in seconds")
+    return time
+
+
+def _setting(row: Row) -> _Setting:
     height, *angles = place = [row.number(column) for column in FLOOR_COLUMNS]
     has_height = not math.isnan(height)
     try:
@@ -286,7 +335,7 @@ def _facts(row: Row) -> _Facts:
     except BonecastError as error:
         raise row.error(str(error)) from None
     poses = _pose(row, "travel"), _pose(row, "start")
-    return _Facts(time, _space(row), _ahead(row), floor, has_height, poses)
+    return _Setting(_space(row), _ahead(row), floor, has_height, poses)
 
 
 def _pose(row: Row, column: str) -> tuple[float, ...]:
