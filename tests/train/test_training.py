@@ -10,7 +10,7 @@ from bonecast.detection.model import Model
 from bonecast.kinematics import armature
 from bonecast.train import training
 from bonecast.train.forest.grower import Growth
-from bonecast.train.recipes import PRESETS, Recipe
+from bonecast.train.recipes import LENGTH_SETTINGS, PRESETS, Recipe
 from tests.helpers.demo_clip import DEMO, shipped
 from tests.helpers.puppets import puppet_bvh
 from tests.helpers.random_models import SMALL_CONFIG
@@ -30,6 +30,15 @@ def test_the_shipped_model_comes_from_the_full_preset():
         recipe = recipe["from"]
     assert {"trees", "design"} < recipe.keys()
     assert all(value == full[name] for name, value in recipe.items() if name in full)
+
+
+@pytest.mark.parametrize("network", ["refiner", "follower"])
+def test_the_shipped_preset_is_as_long_as_all_the_shipped_models_fits(network):
+    recipe, (shards, epochs), total = shipped().recipe, LENGTH_SETTINGS[network], 0
+    while recipe:
+        total, recipe = total + recipe.get(shards, 0) * recipe.get(epochs, 0), recipe.get("from")
+    preset = asdict(PRESETS["shipped"])
+    assert preset[shards] * preset[epochs] == pytest.approx(total, rel=0.02)
 
 
 @pytest.mark.training

@@ -20,8 +20,11 @@ def train(
     mocap: Annotated[Path, typer.Option(metavar="DIR", help="A folder of BVH motion capture.")],
     output: Annotated[Path, output_option("MODEL", "The model file to write.")],
     preset: Annotated[
-        Literal["full", "smoke"],
-        typer.Option(help="'full' is the shipped model's size; 'smoke' is a quick trial."),
+        Literal["shipped", "full", "smoke"],
+        typer.Option(
+            help="'shipped' trains for as long as the shipped model was trained, 'full' makes one "
+            "of that size in a few hours, and 'smoke' is a quick trial."
+        ),
     ] = "full",
     start: Annotated[
         str | None,

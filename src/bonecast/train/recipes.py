@@ -44,6 +44,7 @@ class Recipe:
 _FULL = RefinerConfig(96, (1, 1, 1, 2, 3), (0.055, 0.045, 0.036, 0.04, 0.03), 3)
 _SMALL = RefinerConfig(32, (1, 1, 1), (0.05, 0.04, 0.033), 2)
 PRESETS = {
+    "shipped": Recipe(250, 16, 2, 220, Growth(28, 200, 192), 3800, 44, _FULL, 1160, 18),
     "full": Recipe(250, 16, 2, 220, Growth(28, 200, 192), 840, 9, _FULL, 200, 28),
     "smoke": Recipe(100, 3, 2, 16, Growth(18, 60, 64), 30, 4, _SMALL, 10, 4),
 }

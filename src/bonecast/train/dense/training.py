@@ -41,7 +41,11 @@ class DenseRecipe:
     window_shards: int | None = None
 
 
-PRESETS = {"full": DenseRecipe(880, 6), "smoke": DenseRecipe(8, 3, shard_scenes=100)}
+PRESETS = {
+    "shipped": DenseRecipe(1400, 6),
+    "full": DenseRecipe(880, 6),
+    "smoke": DenseRecipe(8, 3, shard_scenes=100),
+}
 
 
 def train_dense(
