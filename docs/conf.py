@@ -30,7 +30,6 @@ myst_enable_extensions = ["deflist"]
 default_role = "code"
 add_module_names = False
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 maximum_signature_line_length = 100
 napoleon_custom_sections = [("Attributes", "params_style")]  # one line may describe several
 toc_object_entries_show_parents = "hide"
@@ -119,6 +118,12 @@ def extend(app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = "\n\n".join([source[0], *additions.get(name, ())]) + "\n"
 
 
+def plain_defaults(*event: Any) -> tuple[str | None, str | None]:
+    """A default such as `<factory>` is not Python, and would spoil the whole signature."""
+    signature, result = event[-2:]
+    return signature and re.sub("<[^>]*>+", "...", signature), result
+
+
 def add_index(app: Sphinx, error: Exception | None) -> None:
     if error is None:
         shutil.copyfile(app.outdir / "README.html", app.outdir / "index.html")
@@ -126,4 +131,5 @@ def add_index(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", extend)
+    app.connect("autodoc-process-signature", plain_defaults)
     app.connect("build-finished", add_index)
