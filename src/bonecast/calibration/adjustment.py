@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.calibration.matching import Link, match, spread
+from bonecast.calibration.matching import Link, Matches, match, spread
 from bonecast.calibration.sightings import Sightings
 from bonecast.calibration.surfaces import Surface, Thinned, noise_at
 from bonecast.geometry import rigid
@@ -94,7 +94,7 @@ class Pair:
 
     def without_repeats(self, pose: np.ndarray) -> "Pair":
         """No more evidence than there are different skeletons: a still video is one still."""
-        own, _, weights, *_ = match(self._one.sightings, self._other.sightings, self._link(pose))
+        own, _, weights, *_ = self._matches(pose)
         kept: list[int] = []
         for n, joints in enumerate(own.positions):
             apart = np.linalg.norm(own.positions[kept] - joints, axis=-1).mean(axis=-1)
@@ -106,7 +106,7 @@ class Pair:
 
     def joint_errors(self, pose: np.ndarray) -> np.ndarray:
         """Metres between the joints that both cameras are sure of."""
-        own, other, *_ = match(self._one.sightings, self._other.sightings, self._link(pose))
+        own, other, *_ = self._matches(pose)
         errors = np.linalg.norm(rigid.apply(pose, own.positions) - other.positions, axis=-1)
         return errors[own.weights * other.weights > 0.3]
 
@@ -125,8 +125,8 @@ class Pair:
             )
         return np.concatenate(found)
 
-    def _link(self, pose: np.ndarray) -> Link:
-        return Link(pose, self._offset)
+    def _matches(self, pose: np.ndarray) -> Matches:
+        return match(self._one.sightings, self._other.sightings, Link(pose, self._offset))
 
     def _add(self, frame: int, lead: float, other: Surface) -> None:
         surface, sightings = self._one.surface(frame), self._one.sightings
@@ -143,9 +143,7 @@ class Pair:
         self._room.append(_Sample(points[room], normals[room], other))
 
     def _joint_gaps(self, pose: np.ndarray) -> Gaps:
-        own, other, weights, *_ = match(
-            self._one.sightings, self._other.sightings, self._link(pose)
-        )
+        own, other, weights, *_ = self._matches(pose)
         points = rigid.apply(pose, own.positions).reshape(-1, 3)
         return Gaps(
             points.repeat(3, axis=0),

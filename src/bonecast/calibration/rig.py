@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -107,11 +107,14 @@ class Rig:
         """
         from bonecast.calibration.synchronising import synchronise
         from bonecast.sources.rig.opening import open_rig
+        from bonecast.sources.rig.stored import StoredRig
 
-        line_up = partial(synchronise, model=model)
-        return open_rig(
-            self.poses, self.cameras, sources, options, file=self._file, synchronise=line_up
-        )
+        recording = open_rig(self.poses, self.cameras, sources, options, self._file)
+        if isinstance(recording, StoredRig):
+            with ExitStack() as stack:
+                synchronise(stack.enter_context(recording), model)
+                stack.pop_all()
+        return recording
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a rig file, which names its sources relative to itself."""

@@ -72,19 +72,17 @@ def _opened(
         with open_source(only_source(sources)) as recording:
             yield recording, ClipWriter(output, fps=recording.fps, color=color)
         return
-    import numpy as np
-
-    from bonecast.calibration.synchronising import synchronise
+    from bonecast.calibration.rig import Rig
     from bonecast.sources.rig.file import read_rig
     from bonecast.sources.rig.opening import open_rig
-    from bonecast.sources.rig.saving import RigWriter
+    from bonecast.sources.saving import RigWriter
 
     poses, cameras = read_rig(rig)
-    placed = None if any(pose is None for pose in poses) else np.array(poses)
-    line_up = None if placed is None else synchronise
-    with open_rig(placed, cameras, sources, open_source.given(), synchronise=line_up) as together:
-        is_timed = together.live or placed is not None
-        yield (
-            together,
-            RigWriter(output, poses, fps=together.fps, is_synchronised=is_timed, color=color),
-        )
+    placed = [pose for pose in poses if pose is not None]
+    if is_placed := len(placed) == len(poses):
+        together = Rig(placed, cameras).open(sources, **open_source.given())
+    else:
+        together = open_rig(None, cameras, sources, open_source.given())
+    with together:
+        fps, is_timed = together.fps, together.live or is_placed
+        yield together, RigWriter(output, poses, fps=fps, is_synchronised=is_timed, color=color)

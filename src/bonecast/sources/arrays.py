@@ -13,7 +13,7 @@ import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.sources.loose import LooseReader
-from bonecast.sources.reader import Frames, Stored, broken, check_size, one_line
+from bonecast.sources.reader import Frames, Stored, breaking, broken, check_size, one_line
 from bonecast.system.errors import BonecastError
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
@@ -29,20 +29,16 @@ class ArrayReader(LooseReader):
 
     def __init__(self, path: Path, topic: str | None) -> None:
         super().__init__(path)
-        self._member = None
-        try:
+        self._member, size = None, path.stat().st_size
+        with breaking(path, 0, _DAMAGE):
             if path.suffix.lower() == ".npz":
-                self._member = f"{_choose_stream(path, _stacks(path), topic)}.npy"
+                sizes = _stacks(path)
+                name = _choose_stream(path, list(sizes), topic)
+                self._member, size = f"{name}.npy", sizes[name]
             elif topic is not None:
                 raise BonecastError(f"{path} holds one array; leave out `topic`")
             with self._open() as file:
                 self._header = header = read_header(file, path)
-            size = path.stat().st_size
-            if self._member:
-                with zipfile.ZipFile(path) as archive:
-                    size = archive.getinfo(self._member).file_size
-        except _DAMAGE as error:
-            raise broken(path, 0, error) from None
         frame_bytes = header.height * header.width * header.dtype.itemsize
         self.count = min(header.frames, (size - header.start) // frame_bytes)
 
@@ -58,10 +54,8 @@ class ArrayReader(LooseReader):
         if file.closed:
             with self._open() as again:
                 return self._load(again, number)
-        try:
+        with breaking(self.path, number, _DAMAGE):
             return self._header.read_frame(file, self.path, number)
-        except _DAMAGE as error:
-            raise broken(self.path, number, error) from None
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
@@ -73,17 +67,17 @@ class ArrayReader(LooseReader):
             yield member
 
 
-def _stacks(path: Path) -> list[str]:
-    """The names of the arrays in a `.npz` that could be depth."""
-    names = []
+def _stacks(path: Path) -> dict[str, int]:
+    """The bytes of the arrays in a `.npz` that could be depth, by their names."""
+    sizes = {}
     with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if name.endswith(".npy"):
-                with archive.open(name) as file:
+        for entry in archive.infolist():
+            if entry.filename.endswith(".npy"):
+                with archive.open(entry) as file:
                     shape, _, dtype = read_layout(file, path)
                 if is_stack(shape, dtype):
-                    names.append(name.removesuffix(".npy"))
-    return names
+                    sizes[entry.filename.removesuffix(".npy")] = entry.file_size
+    return sizes
 
 
 def _choose_stream(path: Path, names: list[str], topic: str | None) -> str:
@@ -120,11 +114,9 @@ class Hdf5Reader(LooseReader):
             if is_local and is_stack(item.shape or (), item.dtype):
                 stacks[name] = item
 
-        try:
+        with breaking(path, 0, _HDF5_DAMAGE):
             file = h5py.File(path, "r", rdcc_nbytes=_CACHE)
             file.visititems(note)
-        except _HDF5_DAMAGE as error:
-            raise broken(path, 0, error) from None
         name = _choose_stream(path, list(stacks), topic)
         self._stack = stacks[name]
         shape, dtype = self._stack.shape, self._stack.dtype
@@ -138,10 +130,8 @@ class Hdf5Reader(LooseReader):
             yield Stored(number, number, partial(self._load, number))
 
     def _load(self, number: int) -> np.ndarray:
-        try:
+        with breaking(self.path, number, _HDF5_DAMAGE):
             return self._stack[() if self._is_single else number].reshape(self._sides)
-        except _HDF5_DAMAGE as error:
-            raise broken(self.path, number, error) from None
 
 
 class Header(NamedTuple):

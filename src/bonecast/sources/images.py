@@ -2,6 +2,7 @@
 
 import re
 import struct
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from bonecast.scene.units import NO_DISPARITY
 from bonecast.sources.arrays import read_header
 from bonecast.sources.png import damaged, decode_png, not_depth
-from bonecast.sources.reader import check_size
+from bonecast.sources.reader import check_size, reported
 from bonecast.system.errors import BonecastError
 
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
@@ -48,7 +49,7 @@ def read_image(path: Path, *, from_freenect: bool = False) -> np.ndarray:
 def _read_tiff(file: BinaryIO, path: Path) -> np.ndarray:
     from PIL.TiffImagePlugin import TiffImageFile
 
-    try:
+    with reported(_DAMAGE, partial(damaged, path, "TIFF")):
         # `Image.open` would warn about a huge image before the size check could refuse it.
         image = TiffImageFile(file)
         check_size(path, *image.size)
@@ -58,10 +59,6 @@ def _read_tiff(file: BinaryIO, path: Path) -> np.ndarray:
         if image.is_animated:
             raise BonecastError(f"{path} has several pages; save each frame as its own file")
         return np.array(image)
-    except BonecastError:
-        raise
-    except _DAMAGE as error:
-        raise damaged(path, "TIFF", error) from None
 
 
 def _read_npy(file: BinaryIO, path: Path) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from bonecast.system.files import is_among
 
 Size = tuple[int, int]
 """Width and height."""
+
+Failures = type[Exception] | tuple[type[Exception], ...]
 
 _TIMED_FRAMES = 12
 
@@ -39,6 +42,19 @@ class Stored(NamedTuple):
 
 
 Frames = Generator[Stored, None, None]
+
+
+class Closing(ABC):
+    """What a `with` block closes."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
 
 
 class Reader(ABC):
@@ -145,6 +161,22 @@ def broken(path: Path, frames: int, cause: object) -> BonecastError:
     """The error that ends a damaged recording."""
     where = "before its first frame" if frames == 0 else f"after {frames} frame{'s' * (frames > 1)}"
     return BonecastError(f"{path} breaks off {where} ({one_line(cause)}); copy it again")
+
+
+@contextmanager
+def reported(kinds: Failures, explain: Callable[[Any], BonecastError]) -> Iterator[None]:
+    """Turn failures of these `kinds` into the error that `explain` makes of them. Ours pass."""
+    try:
+        yield
+    except BonecastError:
+        raise
+    except kinds as error:
+        raise explain(error) from None
+
+
+def breaking(path: Path, frames: int, kinds: Failures) -> AbstractContextManager[None]:
+    """Failures of these `kinds` mean that the recording is `broken` after so many frames."""
+    return reported(kinds, partial(broken, path, frames))
 
 
 def one_line(cause: object) -> str:

@@ -8,19 +8,19 @@ from contextlib import closing, suppress
 from functools import cached_property, partial
 from itertools import islice, starmap
 from pathlib import Path
-from typing import Self
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
 from bonecast.scene.camera import PRESETS, Camera
-from bonecast.scene.frame import DepthFrame, Header
+from bonecast.scene.frame import DepthFrame
 from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.units import MILLIMETRE, Unit, check_usual, convert, unknown_unit
 from bonecast.sources.intrinsics import CameraChoice, choose_camera
 from bonecast.sources.orientation import Orientation
 from bonecast.sources.read_ahead import ReadAhead
-from bonecast.sources.reader import Frames, Reader, Size, Stored
+from bonecast.sources.reader import Closing, Frames, Reader, Size, Stored
 from bonecast.sources.trajectory import POSES_FILE, Trajectory
 from bonecast.system.concurrency import usable_cores
 from bonecast.system.errors import BonecastError
@@ -32,13 +32,12 @@ _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
 _SAME_TIME = 1e-6  # seconds
 
-_Color = Callable[[], np.ndarray | None] | None
-_Decoded = tuple[np.ndarray, Camera, float, int, np.ndarray | None, Header | None, _Color]
+_Decoded = tuple[Stored, np.ndarray, Camera, np.ndarray | None]  # with its depth, camera and pose
 
 _log = logging.getLogger("bonecast")
 
 
-class Recording:
+class Recording(Closing):
     """Depth frames from a file, a folder or a live camera, made by `open_depth`.
 
     Each iteration over a stored source starts over, and decodes a few frames ahead on threads.
@@ -97,7 +96,7 @@ class Recording:
         self._color_fault = ""  # raised only to somebody who asks for colour
         self._choose_color(color)
         self.color_camera: Camera | None = self._color and self._color.camera
-        self._frame(*self._convert(first, pixels))
+        self._frame(*self._decode(first._replace(load=lambda: pixels)))
         self.frame_id: str | None = first.header.frame_id if first.header else None
 
         self._start, self._end = self._origin + start, self._origin + end
@@ -166,12 +165,6 @@ class Recording:
     def __bool__(self) -> bool:
         return True
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         frames = self.kind if self.count is None else f"{self.count} frames"
         return f"<Recording {self.path}: {frames}, fps={self.fps:g}>"
@@ -183,11 +176,7 @@ class Recording:
         self, position: int, seconds: float
     ) -> Generator[Callable[[], _Decoded], None, None]:
         with closing(self._stored(position, seconds)) as frames:
-            for stored in frames:
-                yield partial(self._decode, stored)
-
-    def _decode(self, stored: Stored) -> _Decoded:
-        return self._convert(stored, stored.load())
+            yield from (partial(self._decode, stored) for stored in frames)
 
     def _stored(self, position: int = 0, seconds: float = 0.0) -> Frames:
         earliest = self._start + seconds
@@ -211,7 +200,8 @@ class Recording:
                     given += 1
                     yield stored
 
-    def _convert(self, stored: Stored, pixels: np.ndarray) -> _Decoded:
+    def _decode(self, stored: Stored) -> _Decoded:
+        pixels = stored.load()
         lens = self._lens if self._given else stored.camera or self._lens
         if pixels.shape != (lens.height, lens.width):
             raise BonecastError(
@@ -230,20 +220,12 @@ class Recording:
         time, pose = stored.time / self._ticks, None
         if self.poses:
             pose = self._trajectory.at(time) if self._trajectory else stored.pose()
-        header = stored.header and stored.header._replace(rotate=self._orientation.rotate)
-        pose = self._orientation.pose(pose)
-        return depth, camera, time, stored.number, pose, header, stored.color
+        return stored, depth, camera, self._orientation.pose(pose)
 
     def _frame(
-        self,
-        depth: np.ndarray,
-        camera: Camera,
-        time: float,
-        number: int,
-        pose: np.ndarray | None,
-        header: Header | None,
-        color: _Color,
+        self, stored: Stored, depth: np.ndarray, camera: Camera, pose: np.ndarray | None
     ) -> DepthFrame:
+        time, number = stored.time / self._ticks, stored.number
         try:
             frame = DepthFrame(depth, camera, time, number, depth_scale=MILLIMETRE, copy=False)
         except BonecastError as error:
@@ -252,9 +234,9 @@ class Recording:
                 f"{self.path}, frame {number}: {cause}; check `depth_scale`"
             ) from None
         frame.is_read, frame.is_live, frame.pose = True, self.live, pose  # rigid as it was made
-        frame.header = header
+        frame.header = stored.header and stored.header._replace(rotate=self._orientation.rotate)
         if self._color or self._color_fault:
-            frame.defer_color(self._color, partial(self._picture, color, number))
+            frame.defer_color(self._color, partial(self._picture, stored.color, number))
         return frame
 
     def _choose_color(self, is_needed: bool) -> None:
@@ -268,7 +250,7 @@ class Recording:
                 self._color_fault or f"{self.path} has no colour; give a source that has some"
             )
 
-    def _picture(self, load: _Color, number: int) -> np.ndarray | None:
+    def _picture(self, load: Callable[[], Any] | None, number: int) -> np.ndarray | None:
         if not (camera := self.color_camera):
             raise BonecastError(self._color_fault)
         if load is None or (stored := load()) is None:

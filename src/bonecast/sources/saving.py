@@ -1,34 +1,40 @@
-"""Save frames as a clip that `open_depth` reads back exactly."""
+"""Save frames as a clip that `open_depth` reads back exactly, and a rig's moments as several."""
 
 import io
 import json
 import math
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from bonecast.scene.camera import Camera
 from bonecast.scene.frame import DepthFrame
+from bonecast.scene.rig import Moment
 from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.color import COLOR_FOLDER
 from bonecast.sources.folder import TIMES_FILE
 from bonecast.sources.intrinsics import CAMERA_FILE
 from bonecast.sources.loose import FRAMES_FOLDER
 from bonecast.sources.png import encode_png
+from bonecast.sources.reader import Closing
+from bonecast.sources.rig.file import RigCamera, write_rig
 from bonecast.sources.trajectory import COLUMNS, POSES_FILE, to_row
 from bonecast.system.errors import BonecastError
 
 _WRITERS, _BACKLOG = 2, 8
 _QUALITY = 95  # of JPEG
 
+RIG_FILE = "rig.json"
 
-class ClipWriter:
+
+class ClipWriter(Closing):
     """Writes frames into a new or empty folder: PNGs, `camera.json`, `times.csv` and any poses.
 
         with ClipWriter("clip", fps=recording.fps) as writer:
@@ -90,12 +96,6 @@ class ClipWriter:
         while self._pending:
             self._pending.popleft().result()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self.close()
-
     def _write_pose(self, time: float, pose: np.ndarray | None) -> None:
         row = [math.nan] * 7 if pose is None else to_row(pose)
         header, self._has_poses = "" if self._has_poses else f"# {COLUMNS}\n", True
@@ -139,3 +139,52 @@ def _save(path: Path, encode: Callable[[np.ndarray], bytes], image: np.ndarray) 
         raise BonecastError(
             f"cannot write {path} ({error.strerror}); free space, or use another disk"
         ) from error
+
+
+def clip_folder(folder: Path, camera: int) -> Path:
+    return folder / f"camera-{camera}"
+
+
+class RigWriter(Closing):
+    """A `ClipWriter` for each camera, in a new or empty folder. Use it in a `with` block.
+
+    Args:
+        poses: Each camera's, or None if the rig has not been calibrated.
+        is_synchronised: Whether the frames' times are on one clock.
+
+    Attributes:
+        count: The moments taken so far.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        poses: Sequence[np.ndarray | None],
+        *,
+        fps: float,
+        is_synchronised: bool,
+        color: bool = False,
+    ) -> None:
+        self._folder, self._poses, self._fps, self.count = checked_empty(folder), poses, fps, 0
+        self._offset, self._color = 0.0 if is_synchronised else None, color
+        self._writers: dict[int, ClipWriter] = {}
+        self._cleanup = ExitStack()
+
+    def write(self, moment: Moment) -> None:
+        """The rig file lists the cameras that have sent a frame, so that it always plays."""
+        for n, frame in enumerate(moment):
+            if frame is None:
+                continue
+            if is_new := n not in self._writers:
+                writer = ClipWriter(clip_folder(self._folder, n), fps=self._fps, color=self._color)
+                self._writers[n] = self._cleanup.enter_context(writer)
+            self._writers[n].write(frame)
+            if is_new:
+                numbers = sorted(self._writers)
+                clips = [str(clip_folder(self._folder, k).absolute()) for k in numbers]
+                cameras = [RigCamera(clip, time_offset=self._offset) for clip in clips]
+                write_rig(self._folder / RIG_FILE, [self._poses[k] for k in numbers], cameras)
+        self.count += 1
+
+    def close(self) -> None:
+        self._cleanup.close()

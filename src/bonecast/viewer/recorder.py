@@ -11,7 +11,7 @@ from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
 from bonecast.sources import ClipWriter, Recording
 from bonecast.sources.rig.recording import RigRecording
-from bonecast.sources.rig.saving import RigWriter
+from bonecast.sources.saving import RigWriter
 from bonecast.system.errors import BonecastError
 
 

@@ -16,12 +16,11 @@ from bonecast.sources.live.driver import WAIT_MS, Grab, Grabs, Settings
 from bonecast.sources.live.feed import LiveCamera
 from bonecast.sources.reader import Frames, one_line
 from bonecast.sources.ros import dds
-from bonecast.sources.ros.color import may_be_color
 from bonecast.sources.ros.depth import ROS_UNITS
 from bonecast.sources.ros.messages import DEPTH_TYPES, Cursor, ImageMessage, parse_camera_info
 from bonecast.sources.ros.storage import DAMAGE
 from bonecast.sources.ros.tf import Chain, held_between, links_above, transforms
-from bonecast.sources.ros.topics import TRANSPORT, fits, info_topic, to_camera
+from bonecast.sources.ros.topics import TRANSPORT, fits, info_topic, may_be_color, to_camera
 from bonecast.sources.trajectory import to_pose
 from bonecast.system.errors import BonecastError
 

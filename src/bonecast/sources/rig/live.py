@@ -3,17 +3,12 @@
 import logging
 import math
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from time import perf_counter
-
-import numpy as np
 
 from bonecast.scene.frame import DepthFrame
 from bonecast.sources import Recording
-from bonecast.sources.rig.file import RigCamera
-from bonecast.sources.rig.recording import Moments, RigRecording, open_camera
+from bonecast.sources.rig.recording import Moments, Request, RigRecording, open_camera
 from bonecast.system.errors import BonecastError
 
 _RETRY = 1.0  # seconds between attempts to open a camera
@@ -42,15 +37,9 @@ class LiveRig(RigRecording):
 
     live = True
 
-    def __init__(
-        self,
-        poses: np.ndarray,
-        cameras: Sequence[RigCamera],
-        file: Path | None,
-        start: float,
-        end: float | None,
-    ) -> None:
-        super().__init__(poses, cameras, file, start, end)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        cameras = self.cameras
         self._is_patient = any(camera.options.get("reconnect") for camera in cameras)
         self._feeds, self._opened = [_Feed() for _ in cameras], perf_counter()
         self._changed, self._stopped = threading.Condition(), threading.Event()

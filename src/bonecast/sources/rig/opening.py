@@ -1,7 +1,7 @@
 """Open a rig's sources, be they recordings or cameras."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,9 @@ def open_rig(
     cameras: Sequence[RigCamera],
     sources: Sequence[Source] | None,
     options: Mapping[str, Any],
-    *,
     file: Path | None = None,
-    synchronise: Callable[[StoredRig], None] | None = None,
 ) -> RigRecording:
-    """See `Rig.open`. Without `poses`, it cannot be tracked. `synchronise` lines up recordings."""
+    """See `Rig.open`. Without `poses`, it cannot be tracked. Recordings are not lined up yet."""
     shared = dict(options)
     span = shared.pop("start", 0.0), shared.pop("end", None)
     if "poses" in shared:
@@ -51,17 +49,10 @@ def open_rig(
             )
     placed = np.tile(np.eye(4), (len(cameras), 1, 1)) if poses is None else poses
     if all(camera.is_live for camera in cameras):
-        return LiveRig(placed, cameras, file, *span)
+        return LiveRig((placed, cameras, file, *span))
     if any(camera.is_live for camera in cameras):
         raise BonecastError("the rig has both live cameras and recordings; give only one kind")
-    recording = StoredRig(placed, cameras, file, *span)
-    try:
-        if synchronise:
-            synchronise(recording)
-    except BaseException:
-        recording.close()
-        raise
-    return recording
+    return StoredRig((placed, cameras, file, *span))
 
 
 def _in_order(cameras: Sequence[RigCamera], sources: Sequence[Source]) -> list[str]:

@@ -1,9 +1,8 @@
 """Several sources as one, whose items are moments."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -11,14 +10,17 @@ from bonecast.scene.camera import Camera
 from bonecast.scene.rig import Moment
 from bonecast.scene.scene import View
 from bonecast.sources import Recording, open_depth
+from bonecast.sources.reader import Closing
 from bonecast.sources.recording import checked_end
 from bonecast.sources.rig.file import RigCamera
 from bonecast.system.files import is_among
 
 Moments = Generator[Moment, None, None]
+Request = tuple[np.ndarray, Sequence[RigCamera], Path | None, float, float | None]
+"""The poses, the cameras, any file that they are from, and the `start` and `end`."""
 
 
-class RigRecording(ABC):
+class RigRecording(Closing):
     """A rig's recordings or live cameras, from `Rig.open`. It is used like a `Recording`.
 
     Each item is a list with a frame for each camera, or None where that has no new one. The frames'
@@ -39,14 +41,8 @@ class RigRecording(ABC):
     count: int | None = None
     duration: float | None = None
 
-    def __init__(
-        self,
-        poses: np.ndarray,
-        cameras: Sequence[RigCamera],
-        file: Path | None,
-        start: float,
-        end: float | None,
-    ) -> None:
+    def __init__(self, request: Request) -> None:
+        poses, cameras, file, start, end = request
         self.poses, self.cameras, self._file = poses, tuple(cameras), file
         self.path = file or Path(cameras[0].source or "")
         self._start, self._end = start, checked_end(start, end)
@@ -76,12 +72,6 @@ class RigRecording(ABC):
 
     def __iter__(self) -> Moments:
         return self.frames()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<RigRecording {self.path}: {len(self.cameras)} cameras, fps={self.fps:g}>"

@@ -1,7 +1,7 @@
 """Recordings of one take, each on its own clock, played together."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from itertools import combinations
 from pathlib import Path
@@ -10,8 +10,7 @@ import numpy as np
 
 from bonecast.scene.frame import DepthFrame
 from bonecast.sources.recording import forwards
-from bonecast.sources.rig.file import RigCamera
-from bonecast.sources.rig.recording import Moments, RigRecording, open_camera
+from bonecast.sources.rig.recording import Moments, Request, RigRecording, open_camera
 from bonecast.system.errors import BonecastError
 
 _EARLY, _LATE = 0.75, 0.5
@@ -29,15 +28,9 @@ class StoredRig(RigRecording):
 
     live = False
 
-    def __init__(
-        self,
-        poses: np.ndarray,
-        cameras: Sequence[RigCamera],
-        file: Path | None,
-        start: float,
-        end: float | None,
-    ) -> None:
-        super().__init__(poses, cameras, file, start, end)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        cameras = self.cameras
         with ExitStack() as stack:
             self.recordings = [stack.enter_context(open_camera(camera)) for camera in cameras]
             if len({recording.is_stills for recording in self.recordings}) > 1:

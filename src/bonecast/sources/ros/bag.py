@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bonecast.sources.reader import broken
+from bonecast.sources.reader import breaking
 from bonecast.sources.ros.bag1 import Bag1
 from bonecast.sources.ros.db3 import Db3
 from bonecast.sources.ros.mcap import Mcap
@@ -33,12 +33,8 @@ class Bag:
             if not part.exists():
                 self.damage = f"{part.name} is missing"
                 break
-            try:
+            with breaking(part, 0, DAMAGE):
                 self._parts.append(_STORAGES[part.suffix.lower()](part))
-            except BonecastError:
-                raise
-            except DAMAGE as error:
-                raise broken(part, 0, error) from None
             if damage := self._parts[-1].damage:
                 self.damage = damage
                 break

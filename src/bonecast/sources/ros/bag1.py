@@ -42,27 +42,19 @@ class Bag1(ChunkedFile):
         return True
 
     def _walk(self, file: BinaryIO) -> None:
-        chunk: int | None = None
-        counts: dict[int, int] = {}
-        try:
-            while True:
-                place = file.tell()
-                fields, length = _read_head(file)
-                if fields[b"op"] == _CHUNK_COUNTS:
-                    counts[_number(fields[b"conn"])] = length // _INDEX_ENTRY
-                else:
-                    last, chunk = chunk, None
-                    if last is not None:
-                        self._add_walked(file, last, counts)
-                    if fields[b"op"] in (_CONNECTION, _CHUNK_INFO):
-                        return  # every chunk is there, and only the index is lost
-                    chunk, counts = place, {}
-                    if not length:  # the chunk that the recorder was writing when it died
-                        raise EOFError
-                file.seek(length, SEEK_CUR)
-        finally:
-            if chunk is not None:
-                self._add_walked(file, chunk, {})
+        while True:
+            place = file.tell()
+            fields, length = _read_head(file)
+            if fields[b"op"] == _CHUNK_COUNTS:
+                self._counts[_number(fields[b"conn"])] = length // _INDEX_ENTRY
+            else:
+                self._end_chunk(file)
+                if fields[b"op"] in (_CONNECTION, _CHUNK_INFO):
+                    return  # every chunk is there, and only the index is lost
+                self._chunk = place
+                if not length:  # the chunk that the recorder was writing when it died
+                    raise EOFError
+            file.seek(length, SEEK_CUR)
 
     def _read_block(self, file: BinaryIO) -> Iterator[tuple[int, Message]]:
         fields, length = _read_head(file)

@@ -1,8 +1,6 @@
 """The depth frames of a bag, and which topic has them."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,18 +10,13 @@ from bonecast.scene.camera import Camera
 from bonecast.scene.registration import PlacedCamera
 from bonecast.scene.timestamps import has_repeats
 from bonecast.scene.units import MILLIMETRE, parse_unit
-from bonecast.sources.reader import Frames, Reader, Size, Stored, broken
+from bonecast.sources.reader import Frames, Reader, Size, Stored, breaking, broken
 from bonecast.sources.ros.bag import Bag
-from bonecast.sources.ros.color import BagColor, find_color
 from bonecast.sources.ros.makers import ORBBEC_TOPIC, OrbbecMetadata, RealSenseMetadata
-from bonecast.sources.ros.messages import (
-    DEPTH_TYPES,
-    ImageMessage,
-    packed,
-)
+from bonecast.sources.ros.messages import DEPTH_TYPES, ImageMessage, packed
 from bonecast.sources.ros.storage import DAMAGE
 from bonecast.sources.ros.tf import Follower, Tf
-from bonecast.sources.ros.topics import TRANSPORT, find_camera, first_image
+from bonecast.sources.ros.topics import TRANSPORT, BagColor, find_camera, find_color, first_image
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
@@ -46,7 +39,7 @@ class BagReader(Reader):
         self._tree: Tf | None = None  # even if it leads to no fixed frame
         self._color: BagColor | None = None
         self._bag = bag = Bag(path)
-        with self._reporting(0):
+        with breaking(self.path, 0, DAMAGE):
             self._topic = choose_topic(bag, path, topic)
             self._realsense = RealSenseMetadata.of(bag, self._topic)
             is_orbbec = self._topic == ORBBEC_TOPIC
@@ -64,7 +57,7 @@ class BagReader(Reader):
         return super().choose_rate(rate, stated)
 
     def choose_poses(self, name: str | None) -> None:
-        with self._reporting(0):
+        with breaking(self.path, 0, DAMAGE):
             self._tree = tf = Tf(self._bag, first_image(self._bag, self._topic).frame_id, name)
         if tf.fixed:
             self._tf, self.poses = tf, f"/tf, in {tf.fixed}"
@@ -81,7 +74,7 @@ class BagReader(Reader):
 
     def find_color(self, depth: Camera, fps: float) -> PlacedCamera | None:
         bag = self._bag
-        with self._reporting(0):
+        with breaking(self.path, 0, DAMAGE):
             found = find_color(
                 bag, self._topic, self._maker, lambda: self._tree or Tf(bag, "", None)
             )
@@ -101,7 +94,7 @@ class BagReader(Reader):
         sensor_times = self._realsense.sensor_times(position) if self._realsense else None
         follower = Follower(self._tf) if self._tf else None
         for number in range(position, self.count or 0):
-            with self._reporting(number):
+            with breaking(self.path, number, DAMAGE):
                 recorded, cursor = next(messages)
                 image = ImageMessage(cursor, is_compressed)
                 stamp = image.stamp if self._is_stamped else 0
@@ -122,23 +115,14 @@ class BagReader(Reader):
         return is_among(path, self._bag.files)
 
     def _load(self, image: ImageMessage, number: int) -> np.ndarray:
-        with self._reporting(number):
+        with breaking(self.path, number, DAMAGE):
             return image.pixels(f"frame {number} of {self.path}")
 
     def _pose(
         self, follower: Follower | None, time: float, recorded: int, number: int
     ) -> np.ndarray | None:
-        with self._reporting(number):
+        with breaking(self.path, number, DAMAGE):
             return follower.pose(time, recorded) if follower else None
-
-    @contextmanager
-    def _reporting(self, number: int) -> Iterator[None]:
-        try:
-            yield
-        except BonecastError:
-            raise
-        except DAMAGE as error:
-            raise broken(self.path, number, error) from None
 
 
 def choose_topic(bag: Bag, path: Path, wanted: str | None) -> str:

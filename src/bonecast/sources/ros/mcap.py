@@ -63,33 +63,26 @@ class Mcap(ChunkedFile):
         self._add_block(place, counts)
 
     def _walk(self, file: BinaryIO) -> None:
-        chunk: int | None = None
-        counts: dict[int, int] = {}
-        try:
-            while True:
-                place = file.tell()
-                kind, length = _read_head(file)
-                if kind != _MESSAGE_INDEX and chunk is not None:
-                    last, chunk = chunk, None
-                    self._add_walked(file, last, counts)
-                if kind in (_DATA_END, _FOOTER):
-                    return
-                if kind == _CHUNK:
-                    chunk, counts = place, {}
-                if place + _HEAD.size + length > self._size or not kind:
-                    raise EOFError
-                if kind in (_SCHEMA, _CHANNEL):
-                    self._define(kind, read_exactly(file, length))
-                elif kind in (_MESSAGE, _MESSAGE_INDEX):
-                    (channel,) = struct.unpack("<H", file.read(2))
-                    if kind == _MESSAGE:
-                        self._add_block(place, {channel: 1})
-                    else:
-                        counts[channel] = (length - _INDEX_HEAD) // _INDEX_ENTRY
-                file.seek(place + _HEAD.size + length)
-        finally:
-            if chunk is not None:
-                self._add_walked(file, chunk, {})
+        while True:
+            place = file.tell()
+            kind, length = _read_head(file)
+            if kind != _MESSAGE_INDEX:
+                self._end_chunk(file)
+            if kind in (_DATA_END, _FOOTER):
+                return
+            if kind == _CHUNK:
+                self._chunk = place
+            if place + _HEAD.size + length > self._size or not kind:
+                raise EOFError
+            if kind in (_SCHEMA, _CHANNEL):
+                self._define(kind, read_exactly(file, length))
+            elif kind in (_MESSAGE, _MESSAGE_INDEX):
+                (channel,) = struct.unpack("<H", file.read(2))
+                if kind == _MESSAGE:
+                    self._add_block(place, {channel: 1})
+                else:
+                    self._counts[channel] = (length - _INDEX_HEAD) // _INDEX_ENTRY
+            file.seek(place + _HEAD.size + length)
 
     def _read_block(self, file: BinaryIO) -> Iterator[tuple[int, Message]]:
         kind, length = _read_head(file)

@@ -116,7 +116,8 @@ class ChunkedFile(Storage):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._size = path.stat().st_size
+        self._size, self._counts = path.stat().st_size, dict[int, int]()
+        self._chunk: int | None = None
         with path.open("rb") as file:
             start = self._read_start(file)
             try:
@@ -127,7 +128,11 @@ class ChunkedFile(Storage):
             super().__init__(path)  # forgets what a damaged index gave
             try:
                 file.seek(start)
-                self._walk(file)
+                try:
+                    self._walk(file)
+                finally:
+                    self._counts.clear()  # they may be incomplete
+                    self._end_chunk(file)
             except EOFError:
                 self.damage = f"the file is cut short at byte {self._size}"
             except DAMAGE as error:
@@ -143,7 +148,7 @@ class ChunkedFile(Storage):
 
     @abstractmethod
     def _walk(self, file: BinaryIO) -> None:
-        """List them record by record."""
+        """List them record by record. The latest chunk waits in `_chunk` for its `_counts`."""
 
     @abstractmethod
     def _read_block(self, file: BinaryIO) -> Iterator[tuple[int, Message]]:
@@ -159,8 +164,11 @@ class ChunkedFile(Storage):
         last = max((max(places, default=0) for places, _ in self._blocks.values()), default=0)
         return max(last, sum(map(self.count, self.topics)) * _INDEX_ENTRY) < self._size
 
-    def _add_walked(self, file: BinaryIO, place: int, counts: Mapping[int, int]) -> None:
-        """Add a block with the counts that follow it, or open it if those do not say enough."""
+    def _end_chunk(self, file: BinaryIO) -> None:
+        """Add any waiting chunk with its counts, or open it if those do not say enough."""
+        place, counts, self._chunk, self._counts = self._chunk, self._counts, None, {}
+        if place is None:
+            return
         if counts and counts.keys() <= self._names.keys():
             self._add_block(place, counts)
             return

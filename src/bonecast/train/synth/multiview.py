@@ -10,7 +10,7 @@ from bonecast.geometry import rigid
 from bonecast.geometry.rotations import Y, from_matrix, matrix_about, to_matrix, unit
 from bonecast.scene.camera import Camera
 from bonecast.sources.rig.file import RigCamera, write_rig
-from bonecast.sources.rig.saving import RIG_FILE, clip_folder
+from bonecast.sources.saving import RIG_FILE, clip_folder
 from bonecast.system.errors import BonecastError
 from bonecast.train.synth import furniture, sensors
 from bonecast.train.synth.bodies import Bodies
