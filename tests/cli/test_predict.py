@@ -164,6 +164,7 @@ def test_tracks_in_order_take_no_more_memory_for_being_long(tmp_path, monkeypatc
         finally:
             tracemalloc.stop()
 
+    peak(600)  # what is imported and loaded at first use must not count
     assert peak(600) < 1.2 * peak(200)  # by then Python's stock of spare tuples is full
 
 

@@ -9,7 +9,6 @@ import typer
 from bonecast.cli.bench import bench
 from bonecast.cli.calibrate import calibrate
 from bonecast.cli.config import add_config_option
-from bonecast.cli.convert import convert
 from bonecast.cli.evaluate import evaluate
 from bonecast.cli.gestures import gestures
 from bonecast.cli.info import info
@@ -20,7 +19,7 @@ from bonecast.cli.render import render
 from bonecast.cli.report import report
 from bonecast.cli.synth import synth
 from bonecast.cli.tells import tells
-from bonecast.cli.track import track
+from bonecast.cli.track import convert, track
 from bonecast.cli.train import train
 from bonecast.cli.train_parts import train_body, train_forecaster, train_hands
 from bonecast.cli.view import demo, view

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bonecast.cli.live_options import LiveOptions
 from bonecast.cli.options import option, option_group, output_option
 from bonecast.export.formats import EXTENSIONS
+from bonecast.forecast.tells import SURE
 from bonecast.system.errors import BonecastError
 
 if TYPE_CHECKING:
@@ -25,6 +25,21 @@ FloorPlace = Annotated[
         help="The camera's height in metres and its tilt down in degrees, instead of finding "
         "the floor.",
     ),
+]
+
+ZonesFile = Annotated[
+    Path | None, option("FILE", "A TOML file of named zones, which add events. It may be --config.")
+]
+GestureFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--gesture",
+        metavar="FILE",
+        help="Add events for a gesture from 'bonecast gestures learn'. Repeat it for several.",
+    ),
+]
+Sure = Annotated[
+    float, option("CHANCE", "How sure a tell must be to call. Higher is later, and safer.")
 ]
 
 
@@ -93,12 +108,43 @@ class OutputOptions:
             help="Play a recording at its own speed.  [default: if it is sent or looped]",
         ),
     ] = None
+    zones: ZonesFile = None
+    gestures: GestureFiles = None
+    tells: Annotated[
+        Path | None, option("MODEL", "Add the calls of a 'bonecast tells train' model as events.")
+    ] = None
+    sure: Sure = SURE
+    websocket: Annotated[
+        int | None,
+        option("PORT", "Stream skeletons and events to web pages, and serve an example there."),
+    ] = None
+    websocket_host: Annotated[
+        str, option("ADDRESS", "Where to listen. 0.0.0.0 lets anybody on the network watch.")
+    ] = "127.0.0.1"
+    origins: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--websocket-origin",
+            metavar="ORIGIN",
+            help="Admit a site's pages too, like https://example.org. Repeat it for several.",
+        ),
+    ] = None
+    ros: Annotated[bool, typer.Option(help="Publish people on ROS 2's topics and TF.")] = False
+    ros_frame: Annotated[
+        str | None,
+        option("NAME", "The camera's optical frame in TF.  [default: the one its images name]"),
+    ] = None
+    loop: Annotated[bool, typer.Option(help="Play a recording over and over, until Ctrl-C.")] = (
+        False
+    )
 
-    def destinations(self, live_options: LiveOptions) -> "Destinations":
+    def destinations(self) -> "Destinations":
+        from bonecast.events import read_zones
         from bonecast.pipeline import Destinations
 
-        parsed: dict[str, Any] = vars(self) | {"floor": parse_floor(self.floor)}
-        return Destinations(**parsed, **live_options.destinations())
+        zones = read_zones(self.zones) if self.zones else None
+        parsed: dict[str, Any] = vars(self) | {"floor": parse_floor(self.floor), "zones": zones}
+        return Destinations(**parsed)
 
 
 with_output_options = option_group(OutputOptions, "output_options")

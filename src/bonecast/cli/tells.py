@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli import options
-from bonecast.cli.live_options import Sure
 from bonecast.cli.messages import say
 from bonecast.cli.options import FORMATS, BvhUnit, Fps, LayoutName, output_option
+from bonecast.cli.output_options import Sure
 from bonecast.cli.predict import CsvOutput, check_output, csv_output, space_and_scenes
 from bonecast.cli.progress import Progress
 from bonecast.cli.source_options import OpenSource, with_source_options

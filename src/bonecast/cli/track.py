@@ -1,4 +1,4 @@
-"""`bonecast track`."""
+"""`bonecast track` and `bonecast convert`, which write and send skeletons alike."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonecast.cli import options
 from bonecast.cli import output_options as out
-from bonecast.cli.live_options import LiveOptions, with_live_options
 from bonecast.cli.messages import counted, say
 from bonecast.cli.options import Cores, RigFile, Scheduler
 from bonecast.cli.progress import Progress
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 @with_source_options
 @with_tracker_options
-@with_live_options
 @out.with_output_options
 def track(
     sources: Annotated[
@@ -50,7 +49,6 @@ def track(
     ] = None,
     cores: Cores = None,
     scheduler: Scheduler = None,
-    live_options: LiveOptions,
     tracker_options: TrackerOptions,
     open_source: OpenSource,
 ) -> None:
@@ -65,7 +63,7 @@ def track(
     """
     from bonecast import pipeline
 
-    destinations = output_options.destinations(live_options)
+    destinations = output_options.destinations()
     settings = tracker_options.settings(ahead=ahead, is_rig=rig is not None)
     source_options = asdict(open_source)
     if output_folder is not None:
@@ -118,3 +116,34 @@ def _report_batch(batch: "BatchSummary", folder: Path) -> None:
         raise BonecastError(
             f"{len(batch.failures)} failed, as listed above; the same command tries only those"
         )
+
+
+@out.with_output_options
+def convert(
+    tracks: options.Tracks,
+    *,
+    output_options: out.OutputOptions,
+    people: options.People = None,
+    start: options.Start = 0.0,
+    end: options.End = None,
+    smooth: options.Smooth = "off",
+    layout: options.LayoutName = None,
+    fps: options.Fps = None,
+    bvh_unit: options.BvhUnit = None,
+) -> None:
+    """Write saved tracks in other formats, or play them over OSC or a WebSocket."""
+    from bonecast.export import SavedTracks
+    from bonecast.export.selection import Selection
+    from bonecast.pipeline.saved import convert as convert_saved
+
+    destinations = output_options.destinations()
+    with Progress(plain=out.fills_terminal(destinations)) as report:
+        summary = convert_saved(
+            SavedTracks(tracks, layout=layout, fps=fps, bvh_unit=bvh_unit),
+            destinations,
+            selection=Selection(people=people, start=start, end=end),
+            smoothing=TrackerOptions(smooth=smooth).settings().smoothing,
+            progress=lambda done: report("Converting", done, None),
+        )
+    who = counted(summary.people, "person", "people") if summary.people else "nobody"
+    say(f"Converted {counted(summary.frames, 'frame')} of {who}{out.wrote(summary.written)}")

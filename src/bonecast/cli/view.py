@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonecast.cli import options
-from bonecast.cli.live_options import GestureFiles, ZonesFile
 from bonecast.cli.messages import flags_of, say, with_flags
 from bonecast.cli.options import DEMO, FORMATS
+from bonecast.cli.output_options import GestureFiles, ZonesFile
 from bonecast.cli.source_options import OpenSource, WithColor, only_source, with_source_options
 from bonecast.cli.tracker_options import TrackerOptions, with_tracker_options
 from bonecast.system.errors import BonecastError
