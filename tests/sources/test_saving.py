@@ -96,3 +96,11 @@ def test_an_empty_or_second_time_names_its_line(write_clip, rows):
     (clip / "times.csv").write_text("frame,time\n" + rows)
     with pytest.raises(BonecastError, match=r"times\.csv, line 3: .*exactly one time"):
         open_depth(clip)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_rate_from_numpy_is_saved_as_plain_numbers(tmp_path, kind):
+    with ClipWriter(tmp_path, fps=kind(20)) as writer:
+        for depth in FRAMES[:3]:
+            writer.write(DepthFrame(depth, CAMERA))
+    assert [frame.time for frame in open_depth(tmp_path)] == pytest.approx([0, 0.05, 0.1])

@@ -20,7 +20,7 @@ from bonecast.scene.rig import Moment
 from bonecast.scene.units import MILLIMETRE
 from bonecast.sources.color import COLOR_FOLDER
 from bonecast.sources.folder import TIMES_FILE
-from bonecast.sources.intrinsics import CAMERA_FILE
+from bonecast.sources.intrinsics import CAMERA_FILE, check_rate
 from bonecast.sources.loose import FRAMES_FOLDER
 from bonecast.sources.png import encode_png
 from bonecast.sources.reader import Closing
@@ -51,11 +51,12 @@ class ClipWriter(Closing):
         count: The frames taken so far.
 
     Raises:
-        BonecastError: The folder holds something already.
+        BonecastError: The folder holds something already, or `fps` is no rate.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, fps: float, color: bool = False) -> None:
-        self._folder, self._fps, self._color = checked_empty(Path(folder)), fps, color
+        self._folder, self._color = checked_empty(Path(folder)), color
+        self._fps = check_rate("`fps`", fps)
         self.count = 0
         self._cameras: tuple[Camera, Camera | None] | None = None
         self._number, self._has_poses = -1, False
@@ -76,7 +77,7 @@ class ClipWriter(Closing):
         if cameras != self._cameras:
             raise BonecastError("the camera's intrinsics changed; record the rest to a new folder")
         self._number = max(frame.index or 0, self._number + 1)
-        time = frame.time if frame.has_time else self._number / (self._fps or 1)
+        time = float(frame.time) if frame.has_time else self._number / (self._fps or 1)
         with (self._folder / TIMES_FILE).open("a", encoding="utf-8") as times:
             times.write(f"{self._number},{time!r}\n")
         if frame.pose is not None or self._has_poses:
