@@ -198,3 +198,9 @@ def test_azures_x_axes_run_along_the_limbs(seed):
     for start, sign in ((5, 1), (6, 1), (12, -1), (13, -1), (18, -1), (19, -1), (22, 1), (23, 1)):
         bone = q.unit(body.positions[start + 1] - body.positions[start])
         assert quaternion_matrix(*body.orientations[start])[:, 0] @ bone == pytest.approx(sign)
+
+
+def test_one_pose_alone_turns_as_it_does_in_a_stack():
+    poses = np.random.default_rng(0).normal(size=(40, 20, 3))
+    poses[np.arange(20), np.arange(20)] = np.nan
+    np.testing.assert_allclose(list(map(orientations, poses)), orientations(poses), atol=1e-9)

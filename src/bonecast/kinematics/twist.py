@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from bonecast.geometry import rotations as q
+from bonecast.geometry.components import Quaternion, Vector, inverse, normalised, product
 from bonecast.jit import inline, kernel
+from bonecast.scene import compiled_rotations  # noqa: F401, which lets kernels call `components`
 from bonecast.scene.body import Body
 from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, PARENTS, REST_DIRECTIONS, both
-
-Vector = tuple[float, float, float]
-Quaternion = tuple[float, float, float, float]
 
 # Each group of bones, after those that it hangs from: upper limbs, lower limbs, and the ends.
 _BONES = np.array(
@@ -75,14 +74,14 @@ def _carry_on(
         rest = REST_DIRECTIONS[bone, 0], REST_DIRECTIONS[bone, 1], REST_DIRECTIONS[bone, 2]
         own, parent = _row(wanted, bone), _row(turns, _PARENTS[bone])
         # The bone's last rotation, turned as its parent has since.
-        start = _product(_product(parent, _inverse(_row(last, _PARENTS[bone]))), _row(last, bone))
+        start = product(product(parent, inverse(_row(last, _PARENTS[bone]))), _row(last, bone))
         start = own if math.isnan(start[0]) else start
         if place >= _FIRST_END:
             turn = _towards(start, _aimed(rest, parent, own), 1.0, _SWING_SPEED * step)
         else:  # swung to its joint, and then twisted
             goal, is_held = _aimed(rest, start, own), is_unsure[bone] or was_unsure[bone]
             swung = _towards(start, goal, 1.0, _SWING_SPEED * step if is_held else math.pi)
-            if abs(_product(swung, _inverse(goal))[0]) < 1 - 1e-9:
+            if abs(product(swung, inverse(goal))[0]) < 1 - 1e-9:
                 is_unsure[bone] = True
             twist, share = parent, 1.0
             if place < _FIRST_LOWER:
@@ -96,44 +95,22 @@ def _carry_on(
 def _aimed(rest: Vector, start: Quaternion, like: Quaternion) -> Quaternion:
     """`start`, swung by as little as makes the direction `rest` point as it does under `like`."""
     x, y, z = rest
-    w, i, j, k = _product(_inverse(start), like)
+    w, i, j, k = product(inverse(start), like)
     # What is left of that rotation without its twist about `rest` is the swing.
     along = i * x + j * y + k * z
     if w * w + along * along < 1e-12:  # half a turn, about any axis
         return like
-    return _product(like, _unit((w, -along * x, -along * y, -along * z)))
+    return product(like, normalised((w, -along * x, -along * y, -along * z)))
 
 
 @inline
 def _towards(start: Quaternion, end: Quaternion, share: float, most: float) -> Quaternion:
     """`start`, turned a `share` of the short way to `end`, but by at `most` so many radians."""
-    w, x, y, z = _product(end, _inverse(start))
+    w, x, y, z = product(end, inverse(start))
     sine = math.sqrt(x * x + y * y + z * z + 1e-30)
     half = min(share * math.atan2(sine, abs(w)), most / 2)
     scale = math.copysign(math.sin(half), w) / sine
-    return _unit(_product((math.cos(half), scale * x, scale * y, scale * z), start))
-
-
-@inline
-def _product(a: Quaternion, b: Quaternion) -> Quaternion:
-    return (
-        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
-        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
-        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
-        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
-    )
-
-
-@inline
-def _inverse(turn: Quaternion) -> Quaternion:
-    return turn[0], -turn[1], -turn[2], -turn[3]
-
-
-@inline
-def _unit(turn: Quaternion) -> Quaternion:
-    w, x, y, z = turn
-    size = math.sqrt(w * w + x * x + y * y + z * z)
-    return w / size, x / size, y / size, z / size
+    return normalised(product((math.cos(half), scale * x, scale * y, scale * z), start))
 
 
 @inline

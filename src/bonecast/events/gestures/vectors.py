@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from bonecast.geometry import components
 from bonecast.jit import kernel
 
 Vector = tuple[float, float, float]
+dot, cross = kernel(components.dot), kernel(components.cross)
 
 
 @kernel
@@ -21,11 +23,6 @@ def plus(a: Vector, b: Vector, times: float) -> Vector:
 
 
 @kernel
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@kernel
 def length(a: Vector) -> float:
     return np.sqrt(dot(a, a))
 
@@ -33,8 +30,3 @@ def length(a: Vector) -> float:
 @kernel
 def unit(a: Vector) -> Vector:
     return plus((0.0, 0.0, 0.0), a, 1 / length(a))
-
-
-@kernel
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
