@@ -28,6 +28,13 @@ def test_dense_matches_a_matrix_product(count):
         layers.dense(inputs, layer)
 
 
+def test_halves_give_what_the_same_weights_give_in_float32():
+    image, layer = normal(1, 6, 9), normal(10, 40).astype(np.float16)
+    halves, whole = layers.pack_halves(layer), layers.pack_dense(layer)
+    for run in (lambda w: layers.dense(image[0, 0], w), lambda w: layers.convolve(image, w, 1, 1)):
+        np.testing.assert_allclose(run(halves), run(whole), atol=1e-5)
+
+
 def test_rectify_matches_numpy():
     image = normal(4, 3, 5)
     np.testing.assert_array_equal(layers.rectify(image), image.clip(min=0).ravel())

@@ -18,7 +18,7 @@ from bonecast.forecast.features import BODY_FEATURES, JOINT_FEATURES, KNOTS, SPA
 from bonecast.forecast.gate import GATE_SIZES, Gate, correct, gather_evidence
 from bonecast.forecast.neighbours import Neighbours
 from bonecast.jit import kernel
-from bonecast.nn.layers import accumulate, convolve, dense, pack_dense, rectify
+from bonecast.nn.layers import accumulate, convolve, dense, pack_halves, rectify
 from bonecast.scene.skeleton import JOINT_COUNT
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import check_arrays, read_versioned, write_arrays
@@ -104,11 +104,11 @@ class Forecaster:
 
     @cached_property
     def _padded(self) -> list[Layers]:
-        return [Layers(*map(pack_dense, layers)) for layers in self.networks]
+        return [Layers(*map(pack_halves, layers)) for layers in self.networks]
 
     @cached_property
     def _padded_gate(self) -> Gate:
-        return Gate(*map(pack_dense, self.gate or ()))
+        return Gate(*map(pack_halves, self.gate or ()))
 
     def save(self, path: Path) -> None:
         stacks = map(np.array, zip(*self.networks, strict=True))

@@ -93,25 +93,21 @@ class Memory:
 
     def extended(self, recent: TimedPoses) -> "Memory":
         """With the frames from `due` to the end of `recent`, and without the oldest."""
-        if not len(moments := self.moments_lacking(recent.times[-1])):
+        if not len(moments := self.due + np.arange(self.lacks(recent.times[-1])) / RATE):
             return self
         blocks = (*self._blocks, _Block(recent, moments))
         while sum(len(block.moments) for block in blocks[1:]) >= REMEMBERED:
             blocks = blocks[1:]
         return Memory(self.due + len(moments) / RATE, self.origin, blocks)
 
-    def moments_lacking(self, now: float) -> np.ndarray:
-        """The times of the frames from `due` until `now`."""
-        return self.due + np.arange(math.floor((now - self.due) * RATE + 1.01)) / RATE
-
-    def followed_by(self, latest: np.ndarray) -> np.ndarray:
-        """Its frames and then the `(frames, joints, 3)` that it lacks, for `find_neighbours`."""
-        origin, earlier = self._earlier
-        return padded(earlier, (latest - origin).transpose(1, 2, 0))
+    def lacks(self, now: float) -> int:
+        """How many frames there are from `due` until `now`."""
+        return max(math.floor((now - self.due) * RATE + 1.01), 0)
 
     @cached_property
-    def _earlier(self) -> tuple[np.ndarray, np.ndarray]:
-        origin = np.nan_to_num(self.origin)
+    def frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """A finite origin, and from there its `(joints, 3, frames)` as float32."""
+        origin = np.nan_to_num(self.origin).astype(float)
         poses = np.concatenate([_NO_POSES, *(block.resampled for block in self._blocks)]) - origin
         return origin, np.ascontiguousarray(poses.transpose(1, 2, 0), np.float32)
 
@@ -196,17 +192,11 @@ class History:
     def _output(self) -> tuple[np.ndarray, np.ndarray, NetworkOutput]:
         """The last pose, the rotation into the body's axes, and the forecaster's output."""
         times, forecaster = self._times, self._forecaster()
-        moments = times[-1] - _LAG_SECONDS
-        if forecaster.gate:
-            moments = np.concatenate((moments, self._memory.moments_lacking(times[-1])))
-        poses = self._recent.at(moments)
-        window, latest = poses[: len(LAGS)], poses[len(LAGS) :]
-        positions, unknown = window[0].copy(), np.isnan(window[0, :, 0])
-        if unknown.all():
-            window[:] = 0
-        elif unknown.any():
-            window[:, unknown] = window[:, ~unknown].mean(axis=1, keepdims=True)
-        window = (window - window[0, 0]).astype(np.float32)
+        memory, poses = self._memory, self._recent.filled()
+        origin, earlier = memory.frames if forecaster.gate else (np.zeros(3), _NO_POSES)
+        positions, window, unknown, latest = _present(
+            np.array(times, float), poses, float(memory.due), memory.lacks(times[-1]), origin
+        )
         recent = min(len(times) - 1, 3)
         features = extract_features(
             window[None],
@@ -215,7 +205,7 @@ class History:
         )
         rotation, output = features.rotations[0], forecaster(features)
         if forecaster.gate:
-            past = self._memory.followed_by(latest)
+            past = padded(earlier, latest)
             if neighbours := find_neighbours(past, window, rotation, unknown):
                 forecaster.correct(output, past, neighbours)
         return positions, rotation.astype(float), output
@@ -226,6 +216,41 @@ class History:
 
     def _forecaster(self) -> Forecaster:
         return self._custom_forecaster or shipped_forecaster()
+
+
+@kernel
+def _present(
+    times: np.ndarray, poses: np.ndarray, due: float, count: int, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """What the forecaster reads of the last second.
+
+    Returns the last pose; the window about its pelvis, with unknown joints at the others' mean;
+    which those are; and `count` frames from the time `due`, to follow `Memory.frames`.
+    """
+    moments = np.empty(len(LAGS) + count)
+    for n in range(len(moments)):
+        moments[n] = times[-1] - _LAG_SECONDS[n] if n < len(LAGS) else due + (n - len(LAGS)) / RATE
+    poses = _interpolate(times, poses, moments)
+    positions, unknown = np.empty((JOINT_COUNT, 3)), np.empty(JOINT_COUNT, np.bool_)
+    window = np.empty((len(LAGS), JOINT_COUNT, 3), np.float32)
+    latest, known = np.empty((JOINT_COUNT, 3, count), np.float32), 0
+    for joint in range(JOINT_COUNT):
+        unknown[joint] = np.isnan(poses[0, joint, 0])
+        known += not unknown[joint]
+        for axis in range(3):
+            positions[joint, axis] = poses[0, joint, axis]
+            for n in range(count):
+                latest[joint, axis, n] = poses[len(LAGS) + n, joint, axis] - origin[axis]
+    for lag in range(len(LAGS)):
+        for axis in range(3):
+            mean = 0.0
+            for joint in range(JOINT_COUNT):
+                mean += 0.0 if unknown[joint] else poses[lag, joint, axis] / known
+            for joint in range(JOINT_COUNT):
+                if unknown[joint]:
+                    poses[lag, joint, axis] = mean
+                window[lag, joint, axis] = poses[lag, joint, axis] - poses[0, 0, axis]
+    return positions, window, unknown, latest
 
 
 def _between_knots(values: np.ndarray, seconds: float) -> np.ndarray:

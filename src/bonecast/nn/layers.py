@@ -1,12 +1,31 @@
 """Neural network layers on float32. A layer's last row of weights is its bias."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from bonecast.jit import int64, kernel
-from bonecast.jit.memory import item
-from bonecast.nn.simd import LANES, load, store
+from bonecast.jit.memory import Overload, item
+from bonecast.nn.simd import FEATURES, LANES, load, store
 
 _PIXELS = 6
+_WIDENS_HALVES = bool(FEATURES & {"f16c", "neon", "dotprod"})
+
+
+@intrinsic
+def _widened(_: Any, vector: Any) -> Overload:
+    """A vector of weights as float32. One of uint16 holds the bits of float16."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if vector.dtype != types.uint16:
+            return arguments[0]
+        halves = builder.bitcast(arguments[0], ir.VectorType(ir.HalfType(), vector.count))
+        return builder.fpext(halves, context.get_value_type(signature.return_type))
+
+    return type(vector)(types.float32, vector.count)(vector), emit
 
 
 @kernel
@@ -27,12 +46,11 @@ def convolve(image: np.ndarray, layer: np.ndarray, size: int, stride: int) -> np
         for pixel in range(0, len(corners), _PIXELS):
             a, b, c = corners[pixel], corners[pixel + 1], corners[pixel + 2]
             d, e, f = corners[pixel + 3], corners[pixel + 4], corners[pixel + 5]
-            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = load(
-                layer, size * run * outputs + output
-            )
+            biases = _widened(load(layer, size * run * outputs + output))
+            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = biases
             for row in range(size):
                 for step in range(run):
-                    weights = load(layer, (row * run + step) * outputs + output)
+                    weights = _widened(load(layer, (row * run + step) * outputs + output))
                     at = np.uint64(row * width * channels + step)
                     sum_a += weights * flat[a + at]
                     sum_b += weights * flat[b + at]
@@ -71,7 +89,8 @@ def dense(inputs: np.ndarray, layer: np.ndarray) -> np.ndarray:
         for n in range(0, width, LANES):
             total = load(result, n)
             for row in range(4):
-                total += load(layer, item(starts, first + row) + n) * item(values, first + row)
+                weights = _widened(load(layer, item(starts, first + row) + n))
+                total += weights * item(values, first + row)
             store(result, n, total)
     return result
 
@@ -102,6 +121,12 @@ def sigmoid(logit: float) -> float:
 def pack_dense(layer: np.ndarray) -> np.ndarray:
     """A layer for `dense` or `convolve`, with outputs of zero up to a multiple of `LANES`."""
     return aligned(np.pad(layer, ((0, 0), (0, -layer.shape[1] % LANES))))
+
+
+def pack_halves(layer: np.ndarray) -> np.ndarray:
+    """The same in float16, as files hold it. Fetching weights takes longer than using them."""
+    halves = pack_dense(layer).astype(np.float16)
+    return aligned(halves.view(np.uint16), np.uint16) if _WIDENS_HALVES else aligned(halves)
 
 
 def aligned(layer: np.ndarray, dtype: type = np.float32) -> np.ndarray:

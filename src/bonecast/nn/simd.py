@@ -136,6 +136,16 @@ def sqrt(_: Any, vector: Any) -> Overload:
     return vector(vector), emit
 
 
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Overload:
+    """`np.where(a < b, then, otherwise)`, for four float32 vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return a(a, a, a, a), emit
+
+
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 

@@ -34,6 +34,9 @@ class HandsAndHead(Protocol):
     @property
     def head_orientation(self) -> np.ndarray: ...
 
+    def hand_closed(self, side: int) -> float:
+        """One of `hands_closed`, at no cost for the other."""
+
     def release_frames(self) -> None:
         """Let go of any depth images, without changing the results."""
 
@@ -44,6 +47,9 @@ class SavedHandsAndHead:
 
     hands_closed: np.ndarray
     head_orientation: np.ndarray
+
+    def hand_closed(self, side: int) -> float:
+        return float(self.hands_closed[side])
 
     def release_frames(self) -> None:
         """It has none."""
@@ -63,6 +69,9 @@ class RotatedHandsAndHead:
     @property
     def head_orientation(self) -> np.ndarray:
         return multiply(from_matrix(self.rotation), self.source.head_orientation)
+
+    def hand_closed(self, side: int) -> float:
+        return self.source.hand_closed(side)
 
     def release_frames(self) -> None:
         self.source.release_frames()
@@ -97,9 +106,8 @@ class Figure(Protocol):
 def with_head(turns: np.ndarray, head: np.ndarray) -> np.ndarray:
     """A copy of `(..., 20, 4)` rotations with `head`, `(..., 4)`, in its row, unless it is NaN."""
     turns, bone = turns.copy(), turns[..., _HEAD, :]
-    turns[..., _HEAD, :] = np.where(
-        np.isnan(head), bone, np.where(dot(head, bone) < 0, -head, head)
-    )
+    signed = np.where(dot(head, bone) < 0, -head, head)
+    np.copyto(turns[..., _HEAD, :], signed, where=~np.isnan(head))
     return turns
 
 

@@ -19,6 +19,7 @@ from bonecast.detection.hands_and_head.patches import HANDS, HEAD, Patch, Site, 
 from bonecast.geometry import rotations as q
 from bonecast.scene.body import Body, Figure, SavedHandsAndHead
 from bonecast.scene.frame import DepthFrame
+from bonecast.scene.skeleton import SIDES
 
 # Frames for which a body keeps its own. More holds more memory for a program that keeps bodies.
 # Events keep them for a second, so with fewer, fast cameras would cut patches that nobody wants.
@@ -95,7 +96,7 @@ class PooledHandsAndHead:
 
     @cached_property
     def hands_closed(self) -> np.ndarray:
-        return np.array([self._chance("left"), self._chance("right")])
+        return np.array([self.hand_closed(0), self.hand_closed(1)])
 
     @cached_property
     def head_orientation(self) -> np.ndarray:
@@ -115,20 +116,20 @@ class PooledHandsAndHead:
         """A copy, as for another process, has the results in place of the frames."""
         return SavedHandsAndHead, (self.hands_closed, self.head_orientation)
 
-    def _chance(self, side: str) -> float:
-        known = _log_odds(self.now, side)
+    def hand_closed(self, side: int) -> float:
+        known = _log_odds(self.now, SIDES[side])
         if not known:
             return math.nan
         if abs(sum(known)) < SURE_LOG_ODDS * len(known):
-            known += _log_odds(self.last + self._before_last, side)
+            known += _log_odds(self.last + self._before_last, SIDES[side])
         closed = 1 / (1 + math.exp(-sum(known) / len(known)))
         return closed if max(closed, 1 - closed) >= _LEAST_SURE else math.nan
 
 
 def _mean_head(close_ups: CloseUps) -> np.ndarray:
     turns = [one.head for one in close_ups if not math.isnan(one.head[0])]
-    if not turns:
-        return np.full(4, np.nan)
+    if len(turns) < 2:
+        return turns[0].copy() if turns else np.full(4, np.nan)
     return q.unit(np.copysign(1, turns @ turns[0]) @ turns)
 
 

@@ -7,7 +7,7 @@ from bonecast.detection.hands_and_head import network
 from bonecast.detection.hands_and_head.decoding import hand_log_odds, head_orientation
 from bonecast.detection.hands_and_head.patches import COLUMNS, EMPTY, ROWS, Patch
 from bonecast.geometry import rotations as q
-from bonecast.nn.layers import pack_dense
+from bonecast.nn.layers import pack_halves
 from bonecast.scene.skeleton import FORWARD, UP
 
 RNG = np.random.default_rng(0)
@@ -34,22 +34,24 @@ def plain_forward(patch, layers):
 def answering(part, outputs):
     layers = [np.zeros((a + 1, b)) for a, b in network.layer_shapes(part)]
     layers[-1][-1] = outputs
-    return tuple(map(pack_dense, layers))
+    return tuple(map(pack_halves, layers))
 
 
 @pytest.mark.parametrize("part", network.OUTPUTS)
 def test_the_kernel_matches_a_plain_network(part):
     layers = network.load_networks()[part]
     outputs = network.forward(PATCH.depth, PATCH.context, layers)
-    np.testing.assert_allclose(outputs, plain_forward(PATCH, layers), rtol=1e-3, atol=1e-3)
-    assert outputs[: network.OUTPUTS[part]].all()
+    with np.load(network.SHIPPED) as file:
+        wanted = plain_forward(PATCH, [file[f"{part}{n}"] for n in range(len(layers))])
+    np.testing.assert_allclose(outputs[: network.OUTPUTS[part]], wanted, rtol=1e-3, atol=1e-3)
+    assert wanted.all()
 
 
 def test_a_hand_is_undecided_if_hidden_or_coarse():
     def odds(*shares, patch=PATCH):
         return np.exp(hand_log_odds(patch, answering("hand", np.log(shares))))
 
-    assert odds(0.1, 0.7, 0.2) == pytest.approx(7)
+    assert odds(0.1, 0.7, 0.2) == pytest.approx(7, rel=1e-3)
     assert odds(1, 1e-30, 1e-30) == pytest.approx(np.exp(-5))
     assert np.isnan(odds(0.01, 0.3, 0.69))
     assert np.isnan(odds(0.1, 0.7, 0.2, patch=PATCH._replace(context=2 * PATCH.context)))

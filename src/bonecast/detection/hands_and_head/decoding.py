@@ -15,11 +15,12 @@ from bonecast.detection.hands_and_head.network import (
     forward,
 )
 from bonecast.detection.hands_and_head.patches import HAND_PIXEL, HEAD_PIXEL, PIXEL_SIZE, Patch
-from bonecast.geometry.rotations import cross, from_matrix, unit
+from bonecast.geometry.components import aligned, direction
 
 _MOST_HIDDEN = 0.5  # the chance that a hand does not show. Higher guesses more, and worse
 SURE_LOG_ODDS = 5.0  # the most either way. Higher pools more frames, which is steadier and slower
 _MOST_ERROR = math.radians(28)  # expected of a head. Higher trusts blurrier ones over the trunk
+_UP, _FORWARD, _FACING_CAMERA = (0.0, 1.0, 0.0), (0.0, 0.0, 1.0), (0.0, 1.0, 0.0, 0.0)
 
 
 def hand_log_odds(patch: Patch, layers: Layers) -> float:
@@ -27,7 +28,8 @@ def hand_log_odds(patch: Patch, layers: Layers) -> float:
     if not patch.context[PIXEL_SIZE] <= 100 * HAND_PIXEL:
         return math.nan
     logits = forward(patch.depth, patch.context, layers)[: HIDDEN + 1].tolist()
-    odds = [math.exp(logit - max(logits)) for logit in logits]
+    most = max(logits)
+    odds = [math.exp(logit - most) for logit in logits]
     if not odds[HIDDEN] <= _MOST_HIDDEN * sum(odds):
         return math.nan
     return min(max(logits[CLOSED] - logits[OPEN], -SURE_LOG_ODDS), SURE_LOG_ODDS)
@@ -38,7 +40,6 @@ def head_orientation(patch: Patch, layers: Layers) -> np.ndarray:
     if patch.context[PIXEL_SIZE] <= 100 * HEAD_PIXEL:
         outputs = forward(patch.depth, patch.context, layers)
         if outputs[ERROR] <= _MOST_ERROR:
-            facing = unit(outputs[FACING] @ patch.axes)
-            left = unit(cross(outputs[CROWN] @ patch.axes, facing))
-            return from_matrix(np.array([left, cross(facing, left), facing]).T)
+            facing, crown = (tuple((outputs[n] @ patch.axes).tolist()) for n in (FACING, CROWN))
+            return np.array(aligned(_FACING_CAMERA, _FORWARD, direction(facing), _UP, crown))
     return np.full(4, np.nan)

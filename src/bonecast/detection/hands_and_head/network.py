@@ -9,7 +9,7 @@ import numpy as np
 
 from bonecast.detection.hands_and_head.patches import COLUMNS, CONTEXT, EMPTY, ROWS
 from bonecast.jit import kernel
-from bonecast.nn.layers import convolve, dense, pack_dense, rectify
+from bonecast.nn.layers import convolve, dense, pack_halves, rectify
 from bonecast.system.files import check_arrays, read_versioned, write_arrays
 
 SHIPPED = Path(__file__).parents[2] / "data" / "hands_and_head.npz"
@@ -52,7 +52,7 @@ def load_networks(path: Path = SHIPPED) -> dict[str, Layers]:
     for part in OUTPUTS:
         shapes = {f"{part}{n}": (a + 1, b) for n, (a, b) in enumerate(layer_shapes(part))}
         check_arrays(path, arrays, shapes, fix)
-        networks[part] = tuple(pack_dense(arrays[name]) for name in shapes)
+        networks[part] = tuple(pack_halves(arrays[name]) for name in shapes)
     return networks
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bonecast.jit import int8, kernel
+from bonecast.jit import inline, int8, int32, kernel
 from bonecast.scene.camera import Camera
 from bonecast.scene.skeleton import CHEST, JOINTS, both
 
@@ -20,6 +20,7 @@ PIXEL_SIZE = 4  # its place in the context
 HAND_PIXEL, HEAD_PIXEL = 0.0135, 0.017  # metres: the widest pixels that the networks know
 
 _LEFT_SHOULDER, _RIGHT_SHOULDER = both("shoulder")
+_DOWN, _RIGHT = ((n - n.mean()).ravel() for n in np.indices((ROWS, COLUMNS), np.float32))
 
 
 class Site(NamedTuple):
@@ -111,18 +112,31 @@ def _sample(
     z, z_right, z_down = points[0, 2], points[1, 2], points[2, 2]
     x, x_right, x_down = pixels[0, 0] * z, pixels[1, 0] * z_right, pixels[2, 0] * z_down
     y, y_right, y_down = pixels[0, 1] * z, pixels[1, 1] * z_right, pixels[2, 1] * z_down
-    steps = np.sqrt(_dot(points[0], points[0])) / DEPTH_STEP
-    depth = np.empty((ROWS, COLUMNS), dtype=np.int8)
-    for row in range(ROWS):
-        for column in range(COLUMNS):
-            right, down = column - (COLUMNS - 1) / 2, row - (ROWS - 1) / 2
-            nearness = 1 / (z + right * (z_right - z) + down * (z_down - z))
-            u = (x + right * (x_right - x) + down * (x_down - x)) * nearness + 0.5
-            v = (y + right * (y_right - y) + down * (y_down - y)) * nearness + 0.5
-            is_inside = nearness > 0 and 0 <= u < width and 0 <= v < height
-            reading = millimetres[np.uint32(v), np.uint32(u)] if is_inside else 0
-            behind = np.rint((0.001 * reading * nearness - 1) * steps)
-            depth[row, column] = int8(min(max(behind, -EMPTY), EMPTY) if reading else EMPTY)
+    steps = np.float32(np.sqrt(_dot(points[0], points[0])) / DEPTH_STEP)
+    single, flat = np.float32, millimetres.reshape(-1)
+    # The sums are in float32 and apart from the reads, so that they vectorise.
+    places, scales = np.empty(len(_RIGHT), np.int32), np.empty(len(_RIGHT), single)
+    for n in range(len(_RIGHT)):
+        nearness = single(1) / _at_sample(z, z_right, z_down, n)
+        u = _at_sample(x, x_right, x_down, n) * nearness + single(0.5)
+        v = _at_sample(y, y_right, y_down, n) * nearness + single(0.5)
+        is_inside = (nearness > 0) & (u >= 0) & (u < single(width))
+        is_inside &= (v >= 0) & (v < single(height))
+        places[n] = int32(v) * width + int32(u) if is_inside else 0
+        scales[n] = single(0.001) * nearness if is_inside else single(0)
+    for n in range(len(_RIGHT)):
+        scales[n] *= single(flat[np.uint32(places[n])])
+    depth = np.empty(len(_RIGHT), dtype=np.int8)
+    for n in range(len(_RIGHT)):
+        behind = min(max(np.rint((scales[n] - single(1)) * steps), single(-EMPTY)), single(EMPTY))
+        depth[n] = int8(behind if scales[n] > 0 else single(EMPTY))
     area = (pixels[1, 0] - pixels[0, 0]) * (pixels[2, 1] - pixels[0, 1])
     area -= (pixels[1, 1] - pixels[0, 1]) * (pixels[2, 0] - pixels[0, 0])
-    return depth, 100 * spacing / np.sqrt(abs(area))
+    return depth.reshape(ROWS, COLUMNS), 100 * spacing / np.sqrt(abs(area))
+
+
+@inline
+def _at_sample(centre: float, right: float, down: float, n: int) -> np.float32:
+    """A linear function, from its values at the joint and one sample to its right and below it."""
+    across, along = np.float32(right - centre), np.float32(down - centre)
+    return np.float32(centre) + across * _RIGHT[n] + along * _DOWN[n]
