@@ -129,3 +129,8 @@ def test_real_gestures_fire_their_own_event(real_data, clip, name):
     scenes = bonecast.Tracker().update_batch(frames)
     names = [event.name for scene in scenes for event in scene.events]
     assert [one for one in names if one not in ("grab", "release")] == ["enter", name]
+
+
+@pytest.mark.parametrize(("lift", "events"), [(0.2, ["jump"]), (0.6, [])])
+def test_somebody_whose_feet_are_never_near_the_floor_does_not_jump(lift, events):
+    assert gestures_in(np.add(jumping(), (0, lift, 0))) == events

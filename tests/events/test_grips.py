@@ -65,6 +65,17 @@ def test_grabs_and_releases_alternate_whatever_is_asked_first(runs, fps):
     )
 
 
+@given(st.lists(st.tuples(st.integers(1, 5), st.sampled_from([OPEN, CLOSED, UNSURE])), max_size=14))
+def test_grips_follow_the_latest_run_of_the_last_second(runs):
+    chances, held = [chance for count, chance in runs for _ in range(count)], [False]
+    for now in range(len(chances)):
+        recent = [set(chances[n - 2 : n + 1]) for n in range(max(now - 8, 2), now + 1)]
+        held.append([{OPEN}, *(run for run in recent if run in ({OPEN}, {CLOSED}))][-1] == {CLOSED})
+    changes = [n for n in range(len(chances)) if held[n] != held[n + 1]]
+    scenes = scenes_with(*runs, fps=8.5)
+    assert [index for index, _, _ in timed(scenes)] == changes
+
+
 def test_bodies_are_not_kept_for_long():
     log, body = EventLog(), handed(CLOSED)
     log.add(0, [body], lambda: None)

@@ -1,8 +1,7 @@
 """`grab` and `release`, from the last second of `Body.hands_closed`."""
 
+import math
 from collections.abc import Iterator, Sequence
-
-import numpy as np
 
 from bonecast.scene.body import Body
 from bonecast.scene.scene import Event
@@ -21,47 +20,79 @@ grab lower down, and takes more resting hands for fists."""
 
 _PELVIS, _NECK = JOINTS.index("pelvis"), JOINTS.index("neck")
 _SHOULDERS, _ELBOWS, _WRISTS = both("shoulder"), both("elbow"), both("wrist")
+_Hand = tuple[int, int]  # a person and a side
 
-Hands = tuple[float, Sequence[Body], dict[int, list[float]]]
-"""One frame: its time, its bodies, and the `hands_closed` of those that have been asked."""
+
+class Hands:
+    """One frame's time and bodies, and what has been asked of each hand so far.
+
+    Attributes:
+        closed_at: When its last closed run ended, unless an open one has followed.
+    """
+
+    __slots__ = ("bodies", "chances", "closed_at", "time")
+
+    def __init__(self, time: float, bodies: Sequence[Body]) -> None:
+        self.time, self.bodies = time, bodies
+        self.chances: dict[_Hand, float] = {}
+        self.closed_at: dict[_Hand, float] = {}
 
 
 def grips(frames: Sequence[Hands]) -> Iterator[Event]:
     """The last frame's events. Before the frame before it, give `MEMORY` seconds and `RUN` more."""
     now = len(frames) - 1
-    for person in sorted({body.id for _, bodies, _ in frames for body in bodies}):
-        for side, hand in enumerate(SIDES):
-            is_held = _is_held(frames, now, person, side)
-            if is_held != (now > 0 and _is_held(frames, now - 1, person, side)):
-                yield Event("grab" if is_held else "release", person, hand=hand)
+    for person in sorted({body.id for frame in frames for body in frame.bodies}):
+        for side, name in enumerate(SIDES):
+            was_held = now > 0 and _is_held(frames, now - 1, (person, side))
+            if was_held != _is_held(frames, now, (person, side)):
+                yield Event("release" if was_held else "grab", person, hand=name)
 
 
-def _is_held(frames: Sequence[Hands], last: int, person: int, side: int) -> bool:
+def _is_held(frames: Sequence[Hands], last: int, hand: _Hand) -> bool:
     """Whether the latest run of frames that agree, among those that are remembered, says closed."""
-    opened = closed = 0
-    for n in range(last, -1, -1):
-        if frames[min(n + RUN - 1, last)][0] < frames[last][0] - MEMORY:
-            break
-        chance = _chances(frames[n], person)[side]
-        opened, closed = (opened + 1) * (chance < _OPEN), (closed + 1) * (chance > _CLOSED)
-        if RUN in (opened, closed):
-            return closed == RUN
-    return False
+    oldest = frames[last].time - MEMORY
+    if hand not in frames[last].closed_at:
+        first = last
+        while first and frames[first - 1].time >= oldest and hand not in frames[first].closed_at:
+            first -= 1
+        closed_at = frames[first].closed_at.get(hand, -math.inf)
+        for n in range(max(first, RUN - 1), last + 1):
+            run = frames[n - RUN + 1 : n + 1]
+            if _agree(run, hand, _CLOSED, math.inf):
+                closed_at = frames[n].time
+            elif closed_at >= oldest and _agree(run, hand, -math.inf, _OPEN):
+                closed_at = -math.inf
+        frames[last].closed_at[hand] = closed_at
+    return frames[last].closed_at[hand] >= oldest
 
 
-def _chances(frame: Hands, person: int) -> list[float]:
-    _, bodies, known = frame
-    if person not in known:
-        found = (_read(body) for body in bodies if body.id == person)
-        known[person] = next(found, [0.5, 0.5])
-    return known[person]
+def _agree(run: Sequence[Hands], hand: _Hand, low: float, high: float) -> bool:
+    """Whether all chances lie between two values.
+
+    Those that are known come first, and then the latest, so that one reading of an open hand
+    spares the next two.
+    """
+    for frame in run:
+        if hand in frame.chances and not low < frame.chances[hand] < high:
+            return False
+    for frame in reversed(run):
+        if hand not in frame.chances:
+            frame.chances[hand] = _read(frame.bodies, *hand)
+        if not low < frame.chances[hand] < high:
+            return False
+    return True
 
 
-def _read(body: Body) -> list[float]:
-    """`hands_closed`, but 0 for a hand that hangs, since its fingers curl of themselves."""
-    joints = body.positions
-    arms, down = joints[_WRISTS] - joints[_SHOULDERS], joints[_PELVIS] - joints[_NECK]
-    bones = joints[_ELBOWS] - joints[_SHOULDERS], joints[_WRISTS] - joints[_ELBOWS]
-    lengths = np.linalg.norm(bones, axis=2).sum(axis=0)
-    hangs = arms @ down > _HANGING * lengths * np.linalg.norm(down)
-    return [0.0, 0.0] if hangs.all() else np.where(hangs, 0.0, body.hands_closed).tolist()
+def _read(bodies: Sequence[Body], person: int, side: int) -> float:
+    """One of `hands_closed`, but 0 for a hand that hangs, since its fingers curl of themselves."""
+    body = next((body for body in bodies if body.id == person), None)
+    if body is None:
+        return math.nan
+    joints = body.positions.tolist()
+    shoulder, elbow, wrist = (joints[joint[side]] for joint in (_SHOULDERS, _ELBOWS, _WRISTS))
+    neck, pelvis = joints[_NECK], joints[_PELVIS]
+    drop = sum((wrist[n] - shoulder[n]) * (pelvis[n] - neck[n]) for n in range(3))
+    length = math.dist(shoulder, elbow) + math.dist(elbow, wrist)
+    if drop > _HANGING * length * math.dist(neck, pelvis):
+        return 0.0
+    return body.hands_and_head.hand_closed(side) if body.hands_and_head else math.nan

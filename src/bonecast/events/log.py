@@ -5,10 +5,11 @@ to be worked through first, and the result is the same whoever asks when.
 """
 
 import math
+import struct
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -23,13 +24,16 @@ from bonecast.scene.skeleton import JOINT_COUNT
 _KEPT = SPAN + LONGEST_REST + 0.1  # seconds
 _SPARE = 16  # moments that gather before the old ones are dropped
 _UNTIMED_STEP, _SHORTEST_STEP = 1 / 30, 1 / 500
-_UNKNOWN = (math.nan, math.nan, math.nan)
+_UNKNOWN = (math.nan, math.nan, math.nan), math.nan
 _Y_UP = Floor(0, roll=180)  # its normal is the world's up
 
-_Moment = tuple[float, dict[int, tuple[bytes, bytes]], Callable[[], Floor | None], dict[int, int]]
-"""One frame: its time, each person's positions and confidence, what gives its floor, and the
+_RECORD = np.dtype(
+    [("time", float), ("pose", float, (JOINT_COUNT, 3)), ("confidence", float, JOINT_COUNT)]
+)
+_Moment = tuple[float, dict[int, bytes], Callable[[], Floor | None], dict[int, int]]
+"""One frame: its time, each person's `_RECORD`, what gives its floor, and the
 gestures' flags for those people who have been asked about. Bytes are the quickest copy."""
-_time_of = itemgetter(0)
+_time_of, _packed = itemgetter(0), struct.Struct("d").pack
 
 
 class EventLog:
@@ -52,22 +56,20 @@ class EventLog:
         clock = self._clock = self._clock + step
         people = {}
         for body in bodies:
-            people[body.id] = (
-                np.asarray(body.positions, float).tobytes(),
-                np.asarray(body.confidence, float).tobytes(),
-            )
+            pose, confidence = np.asarray(body.positions, float), np.asarray(body.confidence, float)
+            people[body.id] = _packed(clock) + pose.tobytes() + confidence.tobytes()
         if self._spare == _SPARE:
             self._drop_old()
         self._spare += 1
         moments, hands = self._moments, self._hands
         moments.append((clock, people, floor, {}))
-        hands.append((clock, tuple(bodies), {}))
+        hands.append(Hands(clock, tuple(bodies)))
         return FrameEvents(moments, len(moments) - 1, hands, len(hands))
 
     def _drop_old(self) -> None:
         moments, hands, self._spare = self._moments, self._hands, 0
         self._moments = moments[bisect_left(moments, moments[-1][0] - _KEPT, key=_time_of) :]
-        first = bisect_left(hands, hands[-1][0] - MEMORY, key=_time_of)
+        first = bisect_left(hands, hands[-1].time - MEMORY, key=attrgetter("time"))
         self._hands = hands[max(first - RUN, 0) :]
 
 
@@ -114,7 +116,7 @@ class FrameEvents:
 
     def _gestures(self, person: int) -> Iterator[Event]:
         flags, fired = self._flags(self._now, person), 0
-        for trigger in TRIGGERS:
+        for trigger in TRIGGERS if flags else ():
             is_on = flags & trigger.flag and not fired & trigger.blockers
             if is_on and self._has_rested(person, trigger):
                 fired |= trigger.flag
@@ -135,15 +137,11 @@ class FrameEvents:
             from bonecast.events.gestures.recognition import recognise
 
             span = self._moments[self._since(n, SPAN) : n + 1]
-            times = np.array([moment[0] for moment in span if person in moment[1]])
-            copies = [moment[1][person] for moment in span if person in moment[1]]
-            poses, confidences = (np.frombuffer(b"".join(c)) for c in zip(*copies, strict=True))
-            known[person] = recognise(
-                times,
-                poses.reshape(-1, JOINT_COUNT, 3),
-                confidences.reshape(-1, JOINT_COUNT),
-                tuple(floor.normal.tolist()) if (floor := floor_of()) else _UNKNOWN,
+            own = np.frombuffer(b"".join([moment[1].get(person, b"") for moment in span]), _RECORD)
+            plane = (
+                (tuple(floor.normal.tolist()), floor.height) if (floor := floor_of()) else _UNKNOWN
             )
+            known[person] = recognise(own["time"], own["pose"], own["confidence"], *plane)
         return known.get(person, 0)
 
     def _since(self, n: int, seconds: float) -> int:

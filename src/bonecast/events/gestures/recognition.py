@@ -40,19 +40,20 @@ _PELVIS, _NECK = JOINTS.index("pelvis"), JOINTS.index("neck")
 
 
 @kernel
-def recognise(times: np.ndarray, poses: np.ndarray, confidences: np.ndarray, up: Vector) -> int:
+def recognise(
+    times: np.ndarray, poses: np.ndarray, confidences: np.ndarray, up: Vector, height: float
+) -> int:
     """The `flags` of the gestures that hold at the last pose. Each holds for several frames.
 
     Args:
         times, poses, confidences: `(n,)` rising seconds, `(n, 20, 3)` metres in right-handed axes,
             and `(n, 20)`. NaN is a missing joint, or an unknown confidence.
-        up: The floor's normal, or NaN if it is unknown.
+        up, height: The floor's normal, and the origin's metres above it, or NaN if it is unknown.
     """
-    is_exact = not np.isnan(up[0])
-    if not is_exact:
+    if np.isnan(height):
         up = body_axis(poses[: max(_count_until(times, times[-1] - _BEFORE_FALL), 1)])
     scaled = plus((0.0, 0.0, 0.0), up, 1 / stature(poses))
-    flags = JUMP * is_jumping(times, poses, confidences, scaled, is_exact)
+    flags = JUMP * is_jumping(times, poses, confidences, scaled, height)
     flags |= FALL * is_falling(times, poses, scaled)
     if dot(unit(between(poses[-1], _PELVIS, _NECK)), up) < _UPRIGHT:
         return flags

@@ -13,6 +13,9 @@ _FEET_RISE, _TRUNK_RISE = 0.045, 0.08
 """How far each foot and the trunk go up. Higher ignores more running, and small hops."""
 _TAKE_OFF = 0.42
 """The trunk's speed upwards, in statures a second. Higher ignores more stairs and hops."""
+_GROUNDED = 0.3
+"""Metres from the floor within which a foot must have been in the seconds before a jump. Higher
+admits jumps on a higher step, and more of the bobbing of somebody who is carried."""
 
 _FALL_TIME, _FALL_DROP = 1.0, 0.38
 """The neck drops so far within so many seconds. A longer time finds slower falls, and takes more
@@ -59,15 +62,15 @@ def stature(poses: np.ndarray) -> float:
 
 @kernel
 def is_jumping(
-    times: np.ndarray, poses: np.ndarray, confidences: np.ndarray, up: Vector, is_exact: bool
+    times: np.ndarray, poses: np.ndarray, confidences: np.ndarray, up: Vector, height: float
 ) -> bool:
     """Whether the trunk has just been thrown upwards, and both feet have gone with it.
 
     Args:
         up: Its direction, divided by the stature in metres.
-        is_exact: It comes from the floor.
+        height: The metres from the floor up to the origin. NaN if `up` is only a guess.
     """
-    now = len(times) - 1
+    now, is_exact = len(times) - 1, not np.isnan(height)
     feet = trunk = speed = 0.0
     for n in range(now - 1, -1, -1):
         if times[now] - times[n] > _JUMP_TIME + 1e-4:
@@ -87,10 +90,11 @@ def is_jumping(
     if not (is_high and speed > _TAKE_OFF and _are_feet_known(confidences[now])):
         return False
     # A skeleton that has sunk through the floor in a crouch also rises, but only to where it was.
-    higher = 0
+    higher, has_stood = 0, not is_exact
     for n in range(now):
         higher += _lowest_foot(poses[now], up) - _lowest_foot(poses[n], up) > _FEET_RISE / 2
-    return 2 * higher > now
+        has_stood |= _lowest_foot(poses[n], up) / length(up) + height < _GROUNDED
+    return has_stood and 2 * higher > now
 
 
 @kernel
