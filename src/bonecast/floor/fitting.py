@@ -23,6 +23,7 @@ _FARTHEST = 10.0  # metres
 _LEAST_NOISE = 1.2e-3  # about that of Kinect v1
 _BAND = 4  # standard deviations from a plane, beyond which a reading is not on it
 _GUESSES, _VOTERS = 150, 500
+_TRACE = 1e-9 * np.eye(3)  # so that any moments have an inverse
 _SAMPLES_A_RIPPLE = 12  # neighbouring readings err together, so they count for fewer
 
 
@@ -110,10 +111,12 @@ class Readings:
         if not len(planes):
             return None
         voters = free[:: len(free) // _VOTERS + 1]
-        misses = (planes @ self.rays[voters].T - self.nearness[voters]) / (3 * self.noise)
-        votes = (1 - misses**2).clip(min=0) * _alike(
-            self.slopes[voters], planes @ self._downhill[:, None]
+        rays, nearness, slopes = (
+            own[voters].astype(np.float32) for own in (self.rays, self.nearness, self.slopes)
         )
+        terms, scale = planes.astype(np.float32), np.float32(1 / (3 * self.noise))
+        votes = np.maximum(1 - (terms @ (scale * rays.T) - scale * nearness) ** 2, 0)
+        votes *= _alike(slopes, terms @ self._downhill[:, None].astype(np.float32))
         return planes[votes.sum(axis=1).argmax()]
 
     def _refined(self, terms: np.ndarray) -> Plane:
@@ -126,10 +129,11 @@ class Readings:
             rays, nearness = self.rays.T.compress(on, axis=1).T, self.nearness[on]
             for _ in range(2):
                 misses = nearness - rays @ terms
-                weighted = rays.T * (1 - (misses / (_BAND * spread)) ** 2).clip(min=0) ** 2
-                moments = weighted @ rays + 1e-9 * np.eye(3)
+                weighted = rays.T * np.maximum(1 - (misses / (_BAND * spread)) ** 2, 0) ** 2
+                moments = weighted @ rays + _TRACE
                 terms = np.linalg.solve(moments, weighted @ nearness)
-            spread = np.clip(1.3 * np.abs(misses).mean(), _LEAST_NOISE / 2, 3 * self.noise)
+            roughness = 1.3 * np.abs(misses).sum() / len(misses)
+            spread = min(max(roughness, _LEAST_NOISE / 2), 3 * self.noise)
         return Plane(terms, np.linalg.inv(moments) * spread**2 * _SAMPLES_A_RIPPLE, on)
 
     def _near(self, terms: np.ndarray, spread: float) -> np.ndarray:
@@ -166,7 +170,13 @@ def _noise(nearness: np.ndarray) -> float:
     """From how little nearness bends along rows in the flattest places."""
     bends = _local_mean(np.abs(nearness[:, :-6] - 2 * nearness[:, 3:-3] + nearness[:, 6:]), least=5)
     bends = bends[np.isfinite(bends)]
-    return max(float(np.quantile(bends, 0.1)) * 0.8 if bends.size else 0, _LEAST_NOISE)
+    return max(float(quantile(bends, 0.1)) * 0.8 if bends.size else 0, _LEAST_NOISE)
+
+
+def quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """`np.quantile` along the last axis, but the nearest value, which is several times as fast."""
+    rank = round(share * (values.shape[-1] - 1))
+    return np.partition(values, rank)[..., rank]
 
 
 def _local_mean(grid: np.ndarray, least: int) -> np.ndarray:

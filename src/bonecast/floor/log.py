@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +118,7 @@ class _Consensus:
     def __init__(self) -> None:
         self._floor: _Sighting | None = None
         self._sightings: list[_Sighting] = []
-        self._count, self._due = 0, -math.inf
+        self._count, self._due, self._pause = 0, -math.inf, _QUICK
 
     def look(
         self,
@@ -131,17 +132,23 @@ class _Consensus:
     ) -> _Sighting | None:
         if is_doubted:
             self._sightings, self._due = self._sightings[-1:], time
+        elif self._pause > _SETTLED and self._sightings and self._sightings[-1].pose is not pose:
+            self._due = time
         if time >= self._due:
             readings = Readings(camera, coarse, down)
             floor = self._floor.seen_from(pose) if self._floor else None
             pause = _SETTLED if floor else _SEARCHING
             if found := floor_among(readings, skeletons):
-                pause = _SETTLED if self._weigh(_Sighting(found, pose), floor) else _QUICK
+                is_still = bool(self._sightings) and self._sightings[-1].pose is pose
+                if not self._weigh(_Sighting(found, pose), floor):
+                    pause = _QUICK
+                elif is_still and not is_doubted:  # the longer it holds, the fewer looks
+                    pause = min(max(2 * self._pause, _SETTLED), _SPARSE)
             elif floor and sees_under(readings, floor):
                 self._sightings, pause = self._sightings[_FEW:], _QUICK
                 if not self._sightings:
                     self._floor, self._count = None, 0
-            self._due = time + pause
+            self._due, self._pause = time + pause, pause
         return self._floor
 
     def _weigh(self, sighting: _Sighting, floor: Floor | None) -> bool:
@@ -152,8 +159,10 @@ class _Consensus:
         kept = _FEW if has_moved and self._count > _ENOUGH else _ENOUGH
         self._sightings = [*self._sightings, sighting][-kept:]
         floors = [own for each in self._sightings if (own := each.seen_from(pose))]
-        normal = np.median([each.normal for each in floors], axis=0)
-        middle = Floor.from_plane(normal, float(np.median([each.height for each in floors])))
+        *normal, height = map(
+            median, zip(*((*f.normal.tolist(), f.height) for f in floors), strict=True)
+        )
+        middle = Floor.from_plane(normal, height)
         scatter = sorted(_distance(each, middle) for each in floors)[(len(floors) - 1) * 3 // 4]
         is_learning = self._count in (_FEW, _ENOUGH)
         if not floor or is_learning or _distance(middle, floor) > max(1, 3 * scatter):

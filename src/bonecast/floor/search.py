@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bonecast.floor.fitting import UPRIGHT, Plane, Readings, coarse_depth
+from bonecast.floor.fitting import UPRIGHT, Plane, Readings, coarse_depth, quantile
 from bonecast.geometry.rotations import Z, matrix_about
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
@@ -86,7 +86,8 @@ def _suits(floor: Floor, points: np.ndarray, skeletons: Sequence[np.ndarray]) ->
         points = points[~(squares < 0.25**2).any(axis=0)]
     if len(points) < 12:
         return False
-    low, high = np.quantile(floor.to_world(points)[:, ::2], (0.02, 0.98), axis=0)
+    ground = floor.rotation[::2] @ points.T
+    low, high = quantile(ground, 0.02), quantile(ground, 0.98)
     reach = np.hypot(*np.maximum(-low, high))
     beyond_tables = reach > _TABLE_REACH or floor.height > _TABLE_DROP
     return bool(np.hypot(*(high - low)) > _LEAST_SPAN and (stood_on or beyond_tables))
