@@ -5,7 +5,7 @@ import pytest
 
 from bonecast import JOINTS, PARTS, DepthFrame, Tracker
 from bonecast.detection.forest.working_image import FOCAL
-from bonecast.detection.part_maps import SKIN, nearest_skin
+from bonecast.detection.part_maps import Skin, nearest_skin
 from bonecast.evaluation.scores import PartScores
 from bonecast.sources.labels import read_part_labels
 from tests.helpers.demo_clip import DEMO, demo_frame
@@ -88,16 +88,19 @@ def test_proposals_are_ranked_and_lie_on_the_joints(scene):
 
 
 def test_the_nearest_skin_is_that_of_a_plain_search():
-    rng, skin = np.random.default_rng(0), np.zeros(200, SKIN)
+    rng, faces = np.random.default_rng(0), np.zeros((200, 6), "f")
     image = rng.integers(1980, 2020, (30, 40)).astype(np.uint16)
-    skin["centre"] = rng.uniform((-0.25, -0.2, 1.98), (0.25, 0.2, 2.02), (200, 3))
-    skin["handicap"], skin["centre"][0] = rng.uniform(0, 0.02, 200), np.nan
-    skin["number"] = np.arange(200)
+    faces[:, :3] = rng.uniform((-0.25, -0.2, 1.98), (0.25, 0.2, 2.02), (200, 3))
+    faces[:, 5], faces[0], faces[1:9, 5] = -1, np.nan, 1  # one is missing, and eight turn away
+    handicaps = rng.uniform(0, 0.02, 200).astype("f")
+    skin = Skin(faces.reshape(2, 100, 6), handicaps.reshape(2, 100), np.ones(100, np.uint8))
     rows, columns = np.indices(image.shape)
     rays = np.stack([(columns - 20) / FOCAL, (rows - 15) / FOCAL, np.ones(image.shape)], axis=2)
     points = rays * image[..., None] / 1000
-    squares = ((points[:, :, None] - skin["centre"]) ** 2).sum(axis=3) + skin["handicap"] ** 2
-    nearest, least = nearest_skin(image, (20.0, 15.0), skin)
+    squares = ((points[:, :, None] - faces[:, :3]) ** 2).sum(axis=3) + handicaps**2
+    squares[..., 1:9] = np.nan
+    found = nearest_skin(image, (20.0, 15.0), skin)
+    nearest, least = (flat[: image.size].reshape(image.shape) for flat in found)
     is_near = np.nanmin(squares, axis=2) < 0.045**2
     assert is_near.mean() > 0.9
     np.testing.assert_array_equal(nearest[is_near], np.nanargmin(squares, axis=2)[is_near])

@@ -13,7 +13,8 @@ from bonecast.detection.forest.search import Gates, Samples, classify
 from bonecast.detection.forest.trees import MAX_DEPTH, MIN_DEPTH, Forest, part_probabilities
 from bonecast.detection.forest.working_image import FOCAL
 from bonecast.detection.mean_shift import PADDING, WEIGHT, XYZ, find_modes
-from bonecast.jit import kernel
+from bonecast.jit import int32, kernel
+from bonecast.nn.simd import loader, store, where_less, zeros_like
 from bonecast.scene.skeleton import BACKGROUND, PART_COUNT, PARTS
 
 _PROPOSALS = 12  # a part
@@ -23,6 +24,7 @@ _UNDER_SKIN = 0.039  # metres
 _REACHES = np.array([0.15 if part.endswith(("ankle", "foot")) else 0.2 for part in PARTS])
 """Metres from each part's skin for a pixel that the forest is sure of, and less for others.
 Higher takes in loose clothes and misplaced limbs, and more of the floor or a chair."""
+_WIDEST, _FAR = _REACHES.max(), 100.0  # metres
 _MIN_FOREGROUND = 0.05
 """The probability at which that reach is nothing. Higher keeps out the floor, and loses toes."""
 _FACE, _NEAR, _SPARSE = 0.025, 0.06, 8
@@ -31,20 +33,31 @@ in `_SPARSE` is compared with all that are within reach."""
 _SKIN_SHARE = 0.9
 """Of an owned pixel's probability, for the nearest skin's part. The forest shares out the rest."""
 
-SKIN = np.dtype(
-    [
-        ("centre", np.float32, 3),  # metres
-        ("handicap", np.float32),  # metres that count as distance, since the limb is in doubt
-        ("number", np.int32),  # among the mesh's faces
-        ("person", np.int32),  # a place in the list of bodies
-        ("part", np.int32),  # an index into PARTS
-    ]
-)
-"""A face of somebody's mesh that is turned towards the camera."""
+_SAME_SURFACE = 200
+"""Millimetres between a pixel and the larger working pixel whose results it takes. Higher keeps
+more of a noisy edge, and outlines people on what is behind them."""
+_RUN = 16  # pixels that are compared with a face at once
+_load_run, _STEPS = loader(_RUN), np.arange(_RUN, dtype=np.float32)
+
+
+class Skin(NamedTuple):
+    """Everybody's mesh, in float32. A face is known by its flat index in `(people, faces)`."""
+
+    faces: np.ndarray  # (people, faces, 6): each one's centre in metres, and its normal
+    handicaps: np.ndarray  # (people, faces) metres that count as distance, for a limb in doubt
+    parts: np.ndarray  # (faces,) uint8 indices into PARTS
+
+
+class Claims(NamedTuple):
+    """The pixels of a working image that are somebody's."""
+
+    places: np.ndarray  # flat indices
+    people: np.ndarray  # int8 places in the list of bodies
+    parts: np.ndarray  # uint8 indices into PARTS
 
 
 class _Pixels(NamedTuple):
-    where: tuple[np.ndarray, np.ndarray]  # rows and columns
+    places: np.ndarray  # flat indices
     points: np.ndarray  # (pixels, 3) metres
     probabilities: np.ndarray  # (pixels, parts)
 
@@ -54,35 +67,21 @@ class Maps:
 
     Args:
         centre: The working `image`'s principal point.
-        skin: The people's `SKIN`, in the working camera's axes.
+        skin: The people's, in the working camera's axes.
     """
 
     def __init__(
-        self, forest: Forest, image: np.ndarray, centre: tuple[float, float], skin: np.ndarray
+        self, forest: Forest, image: np.ndarray, centre: tuple[float, float], skin: Skin
     ) -> None:
         self._forest, self._image, self._centre = forest, image, centre
         self._skin = skin
 
-    def owners(self) -> np.ndarray:
-        """For each pixel, the index of the person that it belongs to, or -1."""
-        where, skin = self._claims
-        image = np.full(self._image.shape, -1, dtype=np.int8)
-        image[where] = skin["person"]
-        return image
-
-    def parts(self) -> np.ndarray:
-        """The likeliest of the body parts at each of those people's pixels; 0 elsewhere."""
-        where, skin = self._claims
-        image = np.full(self._image.shape, BACKGROUND, dtype=np.uint8)
-        image[where] = skin["part"]
-        return image
-
     def probabilities(self) -> np.ndarray:
-        image = np.zeros((*self._image.shape, PART_COUNT), dtype=np.float32)
-        image[..., BACKGROUND] = 1
+        image = np.zeros((self._image.size, PART_COUNT), dtype=np.float32)
+        image[:, BACKGROUND] = 1
         for pixels in (self._owned, self._unowned):
-            image[pixels.where] = pixels.probabilities
-        return image
+            image[pixels.places] = pixels.probabilities
+        return image.reshape(*self._image.shape, PART_COUNT)
 
     def proposals(self) -> dict[str, np.ndarray]:
         """Mean shift over each part's pixels, weighted by probability and by area."""
@@ -104,74 +103,127 @@ class Maps:
         return proposals
 
     @cached_property
-    def _claims(self) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-        """The rows and columns of the people's pixels, and the `SKIN` that is nearest to each."""
-        nearest, squares = nearest_skin(self._image, self._centre, self._skin)
-        rows, columns = (squares < (_REACHES.max() + _FACE) ** 2).nonzero()
-        skin = self._skin[nearest[rows, columns]]
-        beyond = np.sqrt(squares[rows, columns] - skin["handicap"] ** 2 + 1e-6) - _FACE
-        # The forest need only read those that could be the floor, a chair or a wall.
-        kept = (beyond < 0) & (_REACHES[skin["part"]] == _REACHES.max())
-        asked = np.flatnonzero(~kept)
-        sure = self._classify(rows[asked], columns[asked]).foreground - _MIN_FOREGROUND
-        kept[asked] = beyond[asked].clip(0) < _REACHES[skin["part"][asked]] * sure
-        return (rows[kept], columns[kept]), skin[kept]
+    def claims(self) -> Claims:
+        *near, needed = _within_reach(self._image, self._centre, self._skin)
+        kept = needed == 0
+        asked = np.flatnonzero(needed)
+        kept[asked] = self._classify(near[0][asked]).foreground > needed[asked]
+        return Claims(*(column[kept] for column in near))
 
     @cached_property
     def _owned(self) -> _Pixels:
-        where, skin = self._claims
-        samples = self._classify(*where)
+        places, _, parts = self.claims
+        samples = self._classify(places)
         weights = part_probabilities(self._forest.leaves, samples.reached)
         weights[:, 1:] *= 1 - _SKIN_SHARE
         # A trace more, so that the part comes first even where the forest sees nobody.
         share = _SKIN_SHARE * (1 - weights[:, BACKGROUND]).clip(0) + 1e-6
-        weights[np.arange(len(skin)), skin["part"]] += share
-        return _Pixels(where, samples.points, weights)
+        weights[np.arange(len(parts)), parts] += share
+        return _Pixels(places, samples.points, weights)
 
     @cached_property
     def _unowned(self) -> _Pixels:
-        rows, columns = (self._readable() & (self.owners() < 0)).nonzero()
-        samples = self._classify(rows, columns)
+        is_free = ((self._image >= MIN_DEPTH) & (self._image <= MAX_DEPTH)).ravel()
+        is_free[self.claims.places] = False
+        samples = self._classify(places := np.flatnonzero(is_free))
         probabilities = part_probabilities(self._forest.leaves, samples.reached)
-        return _Pixels((rows, columns), samples.points, probabilities)
+        return _Pixels(places, samples.points, probabilities)
 
-    def _readable(self) -> np.ndarray:
-        return (self._image >= MIN_DEPTH) & (self._image <= MAX_DEPTH)
-
-    def _classify(self, rows: np.ndarray, columns: np.ndarray) -> Samples:
-        pixels = np.stack([columns, rows], axis=1, dtype=np.int32)
+    def _classify(self, places: np.ndarray) -> Samples:
+        pixels = np.empty((len(places), 2), np.int32)
+        pixels[:, 1], pixels[:, 0] = np.divmod(places, self._image.shape[1])
         return Samples(*classify(self._forest, self._image, self._centre, Gates(0.0, 0.0), pixels))
 
 
 @kernel
+def _within_reach(
+    image: np.ndarray, centre: tuple[float, float], skin: Skin
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The `Claims` that could hold, and for each the foreground that the forest must exceed.
+
+    That is 0 on the skin itself, except at the feet, where it could be the floor.
+    """
+    nearest, squares = nearest_skin(image, centre, skin)
+    places, needed = np.empty(image.size, np.int32), np.empty(image.size, np.float32)
+    people, parts, count = np.empty(image.size, np.int8), np.empty(image.size, np.uint8), 0
+    for place in range(image.size):
+        if squares[place] < (_WIDEST + _FACE) ** 2:
+            person, face = divmod(np.uint32(nearest[place]), np.uint32(len(skin.parts)))
+            beyond = np.sqrt(squares[place] - skin.handicaps[person, face] ** 2 + 1e-6) - _FACE
+            part = skin.parts[face]
+            is_sure = beyond < 0 and _REACHES[part] == _WIDEST
+            needed[count] = 0.0 if is_sure else _MIN_FOREGROUND + max(beyond, 0.0) / _REACHES[part]
+            places[count], people[count], parts[count] = place, person, part
+            count += needed[count] < 1
+    return places[:count], people[:count], parts[:count], needed[:count]
+
+
+@kernel
 def nearest_skin(
-    image: np.ndarray, centre: tuple[float, float], skin: np.ndarray
+    image: np.ndarray, centre: tuple[float, float], skin: Skin
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each pixel of a working image: the nearest of `skin`, and the square metres to it."""
-    (height, width), (cx, cy) = image.shape, centre
-    nearest = np.zeros((height, width), np.int32)
-    least = np.full((height, width), np.inf, np.float32)
-    for index in range(len(skin)):
-        face = skin[index]
-        x, y, z = face["centre"][0], face["centre"][1], face["centre"][2]
-        if not (z > 0.1 and abs(x) + abs(y) < 100):
-            continue
-        half = FOCAL * (_NEAR if face["number"] % _SPARSE else _REACHES[face["part"]]) / z
-        column, row = cx + FOCAL * x / z, cy + FOCAL * y / z
-        left, right = max(int(column - half), 0), min(max(int(column + half) + 1, 0), width)
-        own, handicap = np.int32(index), face["handicap"] * face["handicap"]
-        first, pitch, unit = (
-            np.float32((left - cx) / FOCAL),
-            np.float32(1 / FOCAL),
-            np.float32(1e-3),
-        )
-        for v in range(max(int(row - half), 0), min(int(row + half) + 1, height)):
-            down = np.float32((v - cy) / FOCAL)
-            for n in range(right - left):
-                u = np.uint32(left + n)
-                depth = unit * np.float32(image[v, u])
-                dx, dy = (first + pitch * np.float32(n)) * depth - x, down * depth - y
-                square = dx * dx + dy * dy + (depth - z) * (depth - z) + handicap
-                if square < least[v, u] and depth > 0:
-                    nearest[v, u], least[v, u] = own, square
+    """For each pixel, flat: the nearest face towards the camera, and the square metres to it.
+
+    Both are float32, and go on beyond the image, in case it is narrower than a run.
+    """
+    (height, width), (cx, cy), flat = image.shape, centre, image.reshape(-1)
+    size, single = image.size + _RUN, np.float32
+    depths, nearest, least = np.empty(size, single), np.empty(size, single), np.empty(size, single)
+    for n in range(image.size):
+        depths[n] = single(1e-3) * single(flat[n]) if flat[n] else single(_FAR)
+    for n in range(image.size, size):
+        depths[n] = _FAR
+    for n in range(size):
+        nearest[n], least[n] = 0, np.inf
+    steps = _load_run(_STEPS, 0) * (1 / FOCAL)
+    for person in range(len(skin.faces)):
+        for number in range(len(skin.parts)):
+            face = skin.faces[person, number]
+            x, y, z = face[0], face[1], face[2]
+            if not (
+                x * face[3] + y * face[4] + z * face[5] < 0 and 0.1 < z < _FAR > abs(x) + abs(y)
+            ):
+                continue
+            half = FOCAL * (_NEAR if number % _SPARSE else _REACHES[skin.parts[number]]) / z
+            column, row = cx + FOCAL * x / z, cy + FOCAL * y / z
+            half_runs = (int(2 * half) // _RUN + 1) * (_RUN // 2)
+            left, right = max(int(column) - half_runs + 1, 0), min(int(column) + half_runs, width)
+            own = zeros_like(steps) + (person * len(skin.parts) + number)
+            handicap = skin.handicaps[person, number] ** 2
+            for start in range(left, right, _RUN):
+                u = max(min(start, width - _RUN), 0)  # so that no run wraps round
+                across = steps + (u - cx) / FOCAL
+                for v in range(max(int(row - half), 0), min(int(row + half) + 1, height)):
+                    at = v * width + u
+                    depth, old = _load_run(depths, at), _load_run(least, at)
+                    dx, dy, dz = depth * across - x, depth * ((v - cy) / FOCAL) - y, depth - z
+                    square = dx * dx + dy * dy + dz * dz + handicap
+                    store(nearest, at, where_less(square, old, own, _load_run(nearest, at)))
+                    store(least, at, min(square, old))
     return nearest, least
+
+
+@kernel
+def paint(
+    canvas: np.ndarray,
+    millimetres: np.ndarray,
+    image: np.ndarray,
+    covers: tuple[np.ndarray, np.ndarray],
+    places: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """Give working pixels' `labels` to those of the frame that show the same surface.
+
+    Args:
+        canvas, millimetres: Flat, in the frame's pixels.
+        image, places: The flat working image, and indices into it.
+        covers: Where each working pixel's entries start in a list of the frame's, and that list.
+    """
+    starts, pixels = covers
+    for n in range(len(places)):
+        place = np.uint32(places[n])
+        depth, label = int32(image[place]), labels[n]
+        for entry in range(starts[place], starts[place + 1]):
+            pixel = pixels[entry]
+            if abs(int32(millimetres[pixel]) - depth) <= _SAME_SURFACE:
+                canvas[pixel] = label

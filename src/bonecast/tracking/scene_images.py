@@ -1,7 +1,7 @@
 """A scene's per-pixel results and its picture, made on demand from its frame and bodies."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from bonecast.detection.forest.trees import Forest
 from bonecast.detection.forest.working_image import Resampler, resampler_for
 from bonecast.detection.model import SHIPPED, Model
-from bonecast.detection.part_maps import SKIN, Maps
+from bonecast.detection.part_maps import Maps, Skin, paint
 from bonecast.kinematics.body_model import FIRST_VERTEX, load_body
 from bonecast.kinematics.surface import sample_skin
 from bonecast.scene.body import Body
@@ -21,9 +21,6 @@ from bonecast.tracking.figures import FittedFigure
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_SAME_SURFACE = 200
-"""Millimetres between a pixel and the larger working pixel whose results it takes. Higher keeps
-more of a noisy edge, and outlines people on what is behind them."""
 _UNSURE = 0.06
 """Metres farther that a limb with no confidence seems. Higher yields more to a sure one."""
 
@@ -42,14 +39,19 @@ class ForestImages:
         return _copied, (self._frame, None if self._is_shipped else self.forest, self.roll)
 
     def body_index(self, bodies: Sequence[Body]) -> np.ndarray:
-        return self._to_input(self._maps(bodies).owners(), blank=-1)
+        places, people, _ = self._maps(bodies).claims
+        return self._painted(places, people.view(np.uint8), blank=255).view(np.int8)
 
     def parts(self, bodies: Sequence[Body]) -> np.ndarray:
-        return self._to_input(self._maps(bodies).parts(), blank=BACKGROUND)
+        places, _, parts = self._maps(bodies).claims
+        return self._painted(places, parts, blank=BACKGROUND)
 
     def part_probabilities(self, bodies: Sequence[Body]) -> np.ndarray:
-        blank = np.arange(PART_COUNT) == BACKGROUND
-        return self._to_input(self._maps(bodies).probabilities(), blank)
+        probabilities = self._resampler.to_input(self._maps(bodies).probabilities())
+        places = np.arange(self._image.size, dtype=np.int32)
+        is_unread = self._painted(places, np.zeros(len(places), np.uint8), blank=1).view(bool)
+        probabilities[is_unread] = np.arange(PART_COUNT) == BACKGROUND
+        return probabilities
 
     def proposals(self, bodies: Sequence[Body]) -> dict[str, np.ndarray]:
         proposals = self._maps(bodies).proposals()
@@ -70,12 +72,6 @@ class ForestImages:
     def _image(self) -> np.ndarray:
         return self._resampler(self._frame.millimetres)
 
-    @cached_property
-    def _is_unread(self) -> np.ndarray:
-        """Where the frame has no reading, or one of another surface than the working image's."""
-        read = self._resampler.to_input(self._image).astype(np.int32)
-        return np.abs(read - self._frame.millimetres) > _SAME_SURFACE
-
     def _maps(self, bodies: Sequence[Body]) -> Maps:
         """The last ones are kept, for as long as the bodies are the same."""
         key = b"".join(body.positions.tobytes() + body.confidence.tobytes() for body in bodies)
@@ -84,26 +80,34 @@ class ForestImages:
             last = self._last = key, Maps(self.forest, self._image, (working.cx, working.cy), skin)
         return last[1]
 
-    def _to_input(self, image: np.ndarray, blank: int | np.ndarray) -> np.ndarray:
-        """From working pixels to the frame's, with `blank` where they tell nothing."""
-        resampled = self._resampler.to_input(image)
-        resampled[self._is_unread] = blank
-        return resampled
+    def _painted(self, places: np.ndarray, labels: np.ndarray, blank: int) -> np.ndarray:
+        """Bytes for some working pixels, in the frame's, with `blank` where they tell nothing."""
+        depth, covers = self._frame.millimetres, _covers(self._resampler)
+        canvas = np.full(depth.shape, blank, np.uint8)
+        paint(canvas.ravel(), depth.ravel(), self._image.ravel(), covers, places, labels)
+        return canvas
 
 
-def _skin_of(bodies: Sequence[Body], levelling: np.ndarray) -> np.ndarray:
-    """Everybody's `SKIN`, turned by `(3, 3)`. Who has not been fitted gets the mean body."""
+@lru_cache(maxsize=16)
+def _covers(resampler: Resampler) -> tuple[np.ndarray, np.ndarray]:
+    """The frame's pixels, sorted by the working pixel that covers them, as `paint` takes them."""
+    shape, size = resampler.sources.shape, resampler.sources.size
+    targets = resampler.to_input(np.arange(size).reshape(shape)).ravel()
+    starts = np.append(0, np.bincount(targets, minlength=size).cumsum())
+    return starts.astype(np.uint32), targets.argsort(kind="stable").astype(np.uint32)
+
+
+def _skin_of(bodies: Sequence[Body], levelling: np.ndarray) -> Skin:
+    """Everybody's, turned by `(3, 3)`. Who has not been fitted gets the mean body."""
     model, pose = load_body(), np.eye(4)
-    pose[:3, :3], skin = levelling.T, np.empty((len(bodies), len(model.faces)), SKIN)
-    skin["number"], is_facing = np.arange(len(model.faces)), np.empty(skin.shape, bool)
+    pose[:3, :3], shape = levelling.T, (len(bodies), len(model.faces))
+    faces, handicaps = np.empty((*shape, 6), np.float32), np.empty(shape, np.float32)
     for person, body in enumerate(bodies):
         is_fitted = isinstance(body.figure, FittedFigure) and body.figure.is_live
         vertices = body.mesh.vertices if is_fitted else model.around(body.positions)
-        faces, own = sample_skin(vertices, model.faces, pose), skin[person]
-        own["centre"], own["person"], own["part"] = faces[:, :3], person, model.face_parts
-        own["handicap"] = (_UNSURE * np.fmax(1 - body.confidence, 0))[_face_joints()]
-        is_facing[person] = np.einsum("fa,fa->f", faces[:, :3], faces[:, 3:]) < 0
-    return skin[is_facing]
+        faces[person] = sample_skin(vertices, model.faces, pose)
+        handicaps[person] = (_UNSURE * np.fmax(1 - body.confidence, 0))[_face_joints()]
+    return Skin(faces, handicaps, model.face_parts.astype(np.uint8))
 
 
 @cache
