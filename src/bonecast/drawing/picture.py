@@ -1,18 +1,18 @@
 """Skeletons and their prediction lines over the camera's view."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from bonecast.drawing.backdrops import COLOR_LAYERS, PART, backdrop, check_layer
 from bonecast.drawing.palette import JOINT_COLOURS, NIGHT, PEOPLE, Colour, PersonColours
+from bonecast.drawing.pen import CIRCLE, Pen
 from bonecast.geometry import rigid
 from bonecast.scene.body import UNTIMED, Body
 from bonecast.scene.camera import MAX_SIDE, Camera
@@ -29,7 +29,7 @@ STEEP = 55
 """Degrees of pitch beyond which a camera counts as looking straight down, or up."""
 
 _LONG_SIDE, _LEAST_WIDTH = 640, 64  # pixels
-_FINE = 2  # lines are drawn so many times larger and then reduced, to smooth their edges
+_FINE = 2  # labels are drawn so many times larger and then reduced, to smooth their edges
 _PATH_POINTS = 6
 _ARROW_HEAD = 7  # pixels
 _NEAREST = 0.1  # metres
@@ -37,10 +37,9 @@ _LEAST_LETTERS = 13  # pixels
 _SEEN, _INFERRED, _GHOST, _REGION, _PLATE = 255, 115, 80, 40, 200  # opacities
 _HEAD, *_HANDS = map(JOINTS.index, ("head", "left_hand", "right_hand"))
 _BRIGHT = (238, 241, 247)
-_CIRCLE = np.array([(math.cos(turn), math.sin(turn)) for turn in np.linspace(0, math.tau, 32)])
+_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _BONES = np.array(BONES)
-_RADII = np.where(np.arange(len(JOINTS)) == _HEAD, 6.5, 3.8)
-_MARGIN = 11  # beyond the joints, that dots and rings reach. Like those, for a picture 640 long
+_DOTS = np.where(np.arange(len(JOINTS)) == _HEAD, 13, 7.6)  # pixels across, in a picture 640 long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +154,7 @@ def upright_turns(floor: Floor) -> int:
 
 def paths(body: Body, ahead: float) -> np.ndarray:
     """`(points, 20, 3)`: each joint's way from where it is to where it is predicted to be."""
-    times = np.linspace(0, ahead, _PATH_POINTS)[1:]
+    times = (ahead * (n / (_PATH_POINTS - 1)) for n in range(1, _PATH_POINTS))
     return np.array([body.positions, *(body.predict(time) for time in times)])
 
 
@@ -195,46 +194,47 @@ def _mosaic(scene: Scene, look: Look, colours: dict[int, int]) -> Image.Image:
 def _draw_body(image: Image.Image, lens: "_Lens", body: Body, look: Look, colour: Colour) -> None:
     predicts = look.ahead and body.motion is not UNTIMED
     ways = lens.place(paths(body, look.ahead) if predicts else body.positions[None])
-    regions = np.empty((0, len(_CIRCLE), 2))
-    if predicts and look.uncertainty and body.motion:
-        regions = lens.outlines(body.forecast(look.ahead))
-    places = np.concatenate([ways.reshape(-1, 2), regions.reshape(-1, 2)])
-    if not len(placed := places[np.isfinite(places).all(axis=1)]):
-        return
-    # Only the part of the image that the body can touch is enlarged.
     unit = (max(image.size) / _LONG_SIDE) ** 0.7
-    low = np.maximum(placed.min(axis=0) - _MARGIN * unit - 2, 0).astype(int)
-    high = np.minimum(placed.max(axis=0) + _MARGIN * unit + 2, image.size).astype(int)
-    if (low < high).all():
-        fine = image.resize(tuple(_FINE * (high - low)), Image.Resampling.NEAREST, (*low, *high))
-        pen = _Pen(fine, _FINE * unit)
-        if len(regions):
-            pen.polygons(_FINE * (regions - low), np.insert(JOINT_COLOURS, 3, _REGION, axis=1))
-        _draw_skeleton(pen, _FINE * (ways - low), body, look, colour)
-        image.paste(fine.reduce(_FINE), tuple(low))
+    pen = Pen(unit)
+    if predicts and look.uncertainty and body.motion:
+        pen.polygons(lens.outlines(body.forecast(look.ahead)), JOINT_COLOURS, _REGION)
+    _draw_skeleton(pen, ways, body, look, colour)
+    pen.draw_on(image)
     if np.isfinite(head := ways[0, _HEAD]).all():
         note, least = look.notes.get(body.id), look.lettering * max(image.size)
         text = f"{body.id}: {note}" if note else str(body.id)
         label = _label(text, colour, round(_FINE * max(15 * unit, _LEAST_LETTERS, least)))
-        corner = head - (label.width / 2, 11 * unit + label.height)
-        corner = np.maximum(np.minimum(corner, np.subtract(image.size, label.size)), 0)
-        image.paste(label, tuple(corner.round().astype(int).tolist()), label)
+        (x, y), wide, tall = head.tolist(), label.width, label.height
+        left = max(min(x - wide / 2, image.width - wide), 0)
+        top = max(min(y - 11 * unit - tall, image.height - tall), 0)
+        image.paste(label, (round(left), round(top)), label)
 
 
-def _draw_skeleton(pen: "_Pen", ways: np.ndarray, body: Body, look: Look, colour: Colour) -> None:
+def _draw_skeleton(pen: Pen, ways: np.ndarray, body: Body, look: Look, colour: Colour) -> None:
     """`ways` is `(points, 20, 2)`: the joints' pixels, and then any that they are predicted at."""
     bones, is_seen = ways[0, _BONES], body.seen[_BONES].all(axis=1)
     if len(ways) > 1 and look.ghost:
-        pen.lines(ways[-1, _BONES], 3, (*colour, _GHOST))
-    pen.lines(bones[is_seen], 6, (*NIGHT, 130))
-    pen.lines(bones[~is_seen], 3.5, (*colour, _INFERRED))
-    pen.lines(bones[is_seen], 3.5, (*colour, _SEEN))
+        pen.lines(ways[-1, _BONES], 3, colour, _GHOST)
+    pen.lines(bones[is_seen], 6, NIGHT, 130)
+    pen.lines(bones[~is_seen], 3.5, colour, _INFERRED)
+    pen.lines(bones[is_seen], 3.5, colour, _SEEN)
     if len(ways) > 1:
-        pen.arrows(ways.swapaxes(0, 1), np.insert(JOINT_COLOURS, 3, 235, axis=1))
-    pen.dots(ways[0], _RADII, np.c_[JOINT_COLOURS, np.where(body.seen, _SEEN, _INFERRED)])
-    if look.hands:
-        for hand, chance in zip(ways[0, _HANDS], body.hands_closed, strict=True):
-            pen.hand(hand, chance)
+        _draw_arrows(pen, ways.swapaxes(0, 1))
+    pen.lines(ways[0, :, None], _DOTS, JOINT_COLOURS, np.where(body.seen, _SEEN, _INFERRED))
+    if look.hands:  # a square if likely closed, a ring if likely open, and nothing for NaN
+        hands, closed = ways[0, _HANDS, None], body.hands_closed
+        pen.polygons(hands[closed > 0.5] + 6 * pen.unit * _SQUARE, _BRIGHT, _SEEN)
+        pen.lines(hands[closed <= 0.5] + 9 * pen.unit * CIRCLE, 2, _BRIGHT, _SEEN)
+
+
+def _draw_arrows(pen: Pen, lines: np.ndarray) -> None:
+    """Lines far thinner than a bone, with heads, except those that are too short for one."""
+    places, head = lines @ (1, 1j), _ARROW_HEAD * pen.unit
+    tips, ways = places[:, -1:], places[:, -1:] - places[:, -3:-2]
+    shown = (np.abs(places[:, -1] - places[:, 0]) > head) & (np.abs(ways[:, 0]) > 0)
+    corners = tips[shown] - head * np.sign(ways[shown]) * (0, 1 + 0.4j, 1 - 0.4j)
+    pen.lines(lines[shown], 1.2, JOINT_COLOURS[shown], 235)
+    pen.polygons(corners[..., None].view(float), JOINT_COLOURS[shown], 235)
 
 
 class _Lens(NamedTuple):
@@ -263,55 +263,7 @@ class _Lens(NamedTuple):
         spreads = slopes.swapaxes(1, 2) @ forecast.covariances @ slopes
         known = np.isfinite(spreads).all(axis=(1, 2))
         spreads[known] = matrix_power(spreads[known], 0.5)
-        return centres + RADIUS_90 * _CIRCLE @ spreads
-
-
-class _Pen:
-    """Draws many shapes at once, less those with a NaN. Sizes count in `unit` pixels."""
-
-    def __init__(self, image: Image.Image, unit: float) -> None:
-        self._draw, self._unit = ImageDraw.Draw(image, "RGBA"), unit
-
-    def lines(self, lines: np.ndarray, width: float, colours: ArrayLike) -> None:
-        for points, colour in _drawable(lines, colours):
-            self._draw.line(points, colour, max(round(width * self._unit), 1))
-
-    def arrows(self, lines: np.ndarray, colours: np.ndarray) -> None:
-        """Lines far thinner than a bone, with heads, except those that are too short for one."""
-        places, head = lines @ (1, 1j), _ARROW_HEAD * self._unit
-        tips, ways = places[:, -1:], places[:, -1:] - places[:, -3:-2]
-        shown = (np.abs(places[:, -1] - places[:, 0]) > head) & (np.abs(ways[:, 0]) > 0)
-        corners = tips[shown] - head * np.sign(ways[shown]) * (0, 1 + 0.4j, 1 - 0.4j)
-        self.lines(lines[shown], 1.2, colours[shown])
-        self.polygons(np.dstack([corners.real, corners.imag]), colours[shown])
-
-    def polygons(self, outlines: np.ndarray, colours: np.ndarray) -> None:
-        for points, colour in _drawable(outlines, colours):
-            self._draw.polygon(points, colour)
-
-    def hand(self, place: np.ndarray, closed: float) -> None:
-        """A square if it is likely closed, a ring if it is likely open, and nothing for NaN."""
-        if np.isfinite([*place, closed]).all():
-            reach = (6 if closed > 0.5 else 10) * self._unit
-            box = [*(place - reach), *(place + reach)]
-            if closed > 0.5:
-                self._draw.rectangle(box, _BRIGHT)
-            else:
-                self._draw.ellipse(box, outline=_BRIGHT, width=round(2 * self._unit))
-
-    def dots(self, places: np.ndarray, radii: np.ndarray, colours: np.ndarray) -> None:
-        reach = radii[:, None] * self._unit
-        for box, colour in _drawable(np.stack([places - reach, places + reach], 1), colours):
-            self._draw.ellipse(box, colour)
-
-
-def _drawable(shapes: np.ndarray, colours: ArrayLike) -> Iterator[tuple[list, tuple[int, ...]]]:
-    """The flat points and the colour of each of `(n, points, 2)` that has no NaN."""
-    whole = np.isfinite(shapes).all(axis=(1, 2))
-    points = shapes[whole].reshape(-1, 2 * shapes.shape[1]).tolist()
-    return zip(
-        points, map(tuple, np.broadcast_to(colours, (len(whole), 4))[whole].tolist()), strict=True
-    )
+        return centres + RADIUS_90 * CIRCLE @ spreads
 
 
 @lru_cache(maxsize=64)
