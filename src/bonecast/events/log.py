@@ -141,7 +141,9 @@ class FrameEvents:
             plane = (
                 (tuple(floor.normal.tolist()), floor.height) if (floor := floor_of()) else _UNKNOWN
             )
-            known[person] = recognise(own["time"], own["pose"], own["confidence"], *plane)
+            known[person] = recognise(
+                *(own[name].copy() for name in ("time", "pose", "confidence")), *plane
+            )
         return known.get(person, 0)
 
     def _since(self, n: int, seconds: float) -> int:

@@ -84,7 +84,7 @@ def _match_a_gesture(pose: np.ndarray) -> None:
 def _remember(pose: np.ndarray) -> None:
     """Forecast after long enough for there to be earlier moments to compare."""
     predictor = Predictor()
-    for time in (0.0, 1.0):
+    for time in (0.0, 1.0, 2.0):
         predictor.update(pose, time)
     predictor.forecast(0.2)
 
