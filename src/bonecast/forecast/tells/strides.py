@@ -11,13 +11,14 @@ from bonecast.scene.skeleton import REST_POSE, both
 RATE = 30
 _LEG, _ARM = 0.825, 0.5  # metres, in `REST_POSE`
 _WAIT = 1.0  # seconds of standing before the first step
+_REPEATED = 0.6  # the share of lunges that follow another
 
 
 @cache
 def stride_paths() -> np.ndarray:
     """The paths at some moments of many strides, which are the same every time."""
     rng, paths = np.random.default_rng(0), []
-    for _ in range(80):
+    for _ in range(120):
         poses = _stride(rng) * (1, -1, -1)
         times, first = np.arange(len(poses)) / RATE, round(_WAIT * RATE) + rng.integers(2, 6)
         paths += [read_path(history_at(times, poses, n)) for n in range(first, len(poses), 4)]
@@ -26,12 +27,15 @@ def stride_paths() -> np.ndarray:
 
 def _stride(rng: np.random.Generator) -> np.ndarray:
     """`(frames, 20, 3)` at `RATE`: somebody stands, and sets off. y is up and z is forward."""
-    is_lunge = rng.random() < 0.4
+    is_lunge = rng.random() < 0.6
     count, beat = (1, rng.uniform(0.4, 0.8)) if is_lunge else (5, rng.uniform(0.3, 0.6))
     length = rng.uniform(0.4, 0.95)
     bearing = rng.normal(0, 0.6 if is_lunge else 0.15)
     way, first = np.array([np.sin(bearing), 0, np.cos(bearing)]), rng.integers(2)
     beats = (np.arange(round((_WAIT + (count + 0.3) * beat) * RATE)) / RATE - _WAIT) / beat
+    if is_lunge and rng.random() < _REPEATED:  # the wait is spent coming back from the last one
+        back = -(beats + rng.uniform(0.1, 0.7) / beat) * rng.uniform(0.8, 1.3)
+        beats = np.maximum(beats, back.clip(max=1.4))
 
     # Each foot swings in every other beat, and lands a step ahead of the other.
     travel, lift = np.zeros((2, len(beats), 2))
