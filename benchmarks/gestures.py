@@ -3,7 +3,7 @@
     python benchmarks/gestures.py DATA
 
 DATA holds depth/utd, motion/kinect1, and cmu with its index.csv. Each gesture is watched for alone.
-The settings were chosen on the rows marked "tuning". Then all of UTD-MHAD set the strictness.
+The settings were chosen on the rows marked "tuning". UTD-MHAD's strays set the strictness.
 """
 
 import argparse
@@ -22,6 +22,21 @@ from bonecast import Gesture, Gestures, Scene, Track, Tracker, open_depth, read_
 
 FPS, AROUND = 30, 12  # frames that are kept on either side of a labelled action
 EVERYDAY = re.compile(r"(normal |slow |brisk )?(walk|sit|stand)\b", re.IGNORECASE)
+CMU_ACTIONS = {
+    "wave": "111_37 113_27 143_25",
+    "throw": "111_33 113_24 124_01",
+    "box": "13_17 14_01 79_08 80_10",
+    "sit": "13_01 14_27 113_15 143_18 75_17",
+    "pick up": "26_09 64_26 111_17 115_01",
+    "jumping jacks": "22_15 23_16",
+    "squat": "22_14 23_14",
+    "drink": "13_09 14_37 79_38",
+    "jog": "02_03 16_35 35_17 09_01",
+    "walk": "07_01 16_15 35_01 02_01",
+    "kick": "10_03 11_01 74_03",
+    "jump": "13_11 16_05 16_01 13_39",
+    "shoot a basket": "124_04 06_15",
+}
 
 
 class Clip(NamedTuple):
@@ -59,6 +74,15 @@ def precog(folder: Path) -> Iterator[Clip]:
             kept = poses[max(run[0] - AROUND, before[-1]) : min(run[-1] + AROUND, after[0])]
             if counts[key] <= 3:
                 yield clip_of(*key, Track.from_positions(np.arange(len(kept)) / FPS, kept))
+
+
+def cmu(folder: Path) -> Iterator[Clip]:
+    """The first 7 s of captures with like descriptions. Nobody was shown how to move."""
+    for action, names in enumerate(CMU_ACTIONS.values()):
+        for name in names.split():
+            poses = read_tracks(folder / f"{name}.bvh.gz")[0].positions[: 7 * FPS]
+            track = Track.from_positions(np.arange(len(poses)) / FPS, poses)
+            yield clip_of(int(name.split("_")[0]), action, track)
 
 
 def firings(gestures: Gestures, scenes: Sequence[Scene]) -> int:
@@ -117,8 +141,9 @@ def main() -> None:
     data = parser.parse_args().data
     logging.getLogger("bonecast").setLevel(logging.ERROR)
     clips = list(utd(data / "depth" / "utd"))
-    for title, odd in (("odd actions (tuning)", 1), ("even actions", 0)):
-        score(f"UTD-MHAD, {title}", [[clip] for clip in clips if clip.action % 2 == odd], clips)
+    score("UTD-MHAD (tuning)", [[clip] for clip in clips], clips)
+    captures = list(cmu(data / "cmu"))
+    score("CMU (tuning)", [[clip] for clip in captures], captures)
     fights = list(precog(data / "motion" / "kinect1"))
     firsts = list({(clip.person, clip.action): clip for clip in fights[::-1]}.values())[::-1]
     teachers = sorted((clip for clip in firsts if clip.person <= 6), key=lambda clip: clip.action)

@@ -1,6 +1,7 @@
 """Gestures taught by made-up people."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,46 @@ def test_legs_that_are_hidden_or_seated_do_not_matter_but_a_hidden_arm_does(zigz
     hidden[:, [0, 8, 9, 10, 11, 16, 17, 18, 19]] = armless[:, 13:16] = np.nan
     seated[:, [9, 10, 11, 17, 18, 19]] += (0, 0.4, 0.4)
     assert [len(fired([zigzag], poses)) for poses in (hidden, seated, armless)] == [1, 1, 0]
+
+
+def test_joints_that_are_only_guessed_neither_fire_nor_teach(zigzag):
+    def names(gesture, poses, hidden):
+        confidence, watcher = np.full((len(poses), 20), 0.9), Gestures([gesture])
+        confidence[hidden, 13:16] = 0.1  # the right arm
+        track = replace(track_of(poses), confidence=confidence)
+        return [event.name for scene in track.scenes() for event in watcher.watch(scene).events]
+
+    poses, salute, pose = acted(*ZIGZAG), acted(*SALUTE), taught("out", *SALUTE)
+    assert names(zigzag, poses, slice(None)) == []
+    assert names(zigzag, poses, slice(35, 39)) == ["zigzag"]
+    assert names(pose, salute, slice(0)) == ["out"] and names(pose, salute, slice(30, None)) == []
+    guessed = replace(track_of(poses), confidence=np.full((len(poses), 20), 0.1))
+    for spans in (None, [(0, 9)]):
+        with pytest.raises(BonecastError, match="keep the whole person in view"):
+            Gesture.learn("a", guessed, spans=spans)
+
+
+def test_a_movement_from_side_to_side_may_start_on_either_and_lack_a_beat(tmp_path):
+    def boxing(count):
+        guard, jab = (0.1, -0.1, 0.3), (0.1, 0.1, 0.95)
+        right, left = (
+            acted((0.3, guard), *[(0.3, (jab, guard)[(n + side) % 2]) for n in range(count)])
+            for side in (0, 1)
+        )
+        return with_left_arm(right, left)
+
+    Gesture.learn("box", track_of(boxing(4))).save(tmp_path / "box.npz")
+    box = Gesture.load(tmp_path / "box.npz")
+    assert len(box.spans) == 1 and box.limbs == ("left arm", "right arm")
+    for poses in (boxing(4), mirrored(boxing(4)), boxing(3), mirrored(boxing(3))):
+        assert fired([box], poses) == ["box"]
+    assert fired([box], acted(*MOVES["push"])) == []
+
+
+def test_a_movement_that_does_not_come_back_fires_before_it_is_over():
+    lift = acted((1.0, UP))[:45]  # it ends as the hand arrives
+    gesture = Gesture.learn("lift", track_of(np.concatenate([lift, [lift[-1]] * 20])))
+    assert not gesture.is_held and fired([gesture], lift) == ["lift"]
 
 
 def test_a_held_pose_fires_once_for_each_hold():

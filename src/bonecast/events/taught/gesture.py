@@ -20,6 +20,7 @@ from bonecast.events.taught.matching import (
     SHAPE,
     Template,
     Templates,
+    without_guesses,
 )
 from bonecast.scene.skeleton import JOINTS
 from bonecast.scene.track import Track
@@ -28,6 +29,7 @@ from bonecast.system.files import check_arrays, read_versioned, write_arrays
 
 FORMAT_VERSION = 1
 MAX_EXAMPLES = 20
+_MOST_TEMPLATES = 4 * MAX_EXAMPLES
 _FIX = "give one made by `bonecast gestures learn`"
 _NAME = re.compile("[A-Za-z0-9][A-Za-z0-9_ -]{0,59}")
 _RESERVED = ("enter", "leave", "zone_enter", "zone_leave", "grab", "release", "tell")
@@ -97,7 +99,7 @@ class Gesture:
             examples[0].is_held,
             tuple((float(example.start), float(example.end)) for example in examples),
             templates=tuple(
-                replace(e.template, allowed=share * e.template.allowed) for e in examples
+                replace(one, allowed=share * one.allowed) for e in examples for one in e.templates
             ),
         )
 
@@ -143,7 +145,7 @@ class Gesture:
         """Read what `save` or `bonecast gestures learn` wrote."""
         path, formats = Path(path), range(1, FORMAT_VERSION + 1)
         _, arrays = read_versioned(path, "gesture", formats, fix=_FIX, upgrade="teach it again")
-        count = min(np.size(arrays.get("steps", ())), MAX_EXAMPLES) or 1
+        count = min(np.size(arrays.get("steps", ())), _MOST_TEMPLATES) or 1
         check_arrays(path, arrays, {"steps": (count,)}, _FIX)
         templates = []
         for n, step in enumerate(arrays["steps"].tolist()):
@@ -158,7 +160,9 @@ class Gesture:
             templates.append(Template(keys, weights, allowed, step))
         name, held, spans = (arrays.get(key, np.array(None)) for key in ("name", "held", "spans"))
         is_formed = (name.dtype.kind, held.dtype.kind, spans.dtype.kind) == ("U", "b", "f")
-        is_formed &= (name.shape, held.shape, spans.shape) == ((), (), (count, 2))
+        is_formed &= (name.shape, held.shape, spans.shape[1:]) == ((), (), (2,))
+        is_formed &= 0 < spans.size <= 2 * count
+        is_formed = is_formed and bool((np.isfinite(spans) & (np.diff(spans) >= 0)).all())
         if not is_formed or not all(
             0 < one.step <= LONGEST_STEP and one.allowed[-1] > 0 and one.weights.min() >= 0
             for one in templates
@@ -209,7 +213,8 @@ def _cut(
 
 def _between(track: Track, start: float, end: float) -> Track:
     kept = (start <= track.times) & (track.times <= end)
-    return Track.from_positions(track.times[kept], track.positions[kept])
+    positions = without_guesses(track.positions[kept], track.confidence[kept])
+    return Track.from_positions(track.times[kept], positions)
 
 
 def _clearest(people: list[Track], held: bool | None) -> Example | None:
@@ -224,8 +229,8 @@ def _doubts(found: list[Example | None]) -> Iterable[tuple[int, str]]:
             continue
         if not example.is_held and example.end - example.start > (LONGEST - 0.5) / RATE:
             yield number, f"goes on for long, so only its first {LONGEST / RATE:.0f} s are learned"
-        others = [other.template for other in found if other and other is not example]
-        if others and min(_mismatch(other, example.template) for other in others) > _UNLIKE:
+        others = [one for e in found if e and e is not example for one in e.templates]
+        if others and min(_mismatch(other, example.templates[0]) for other in others) > _UNLIKE:
             yield number, "is unlike the others, and counts as another way of doing it"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bonecast.events.taught.decoys import decoys
 from bonecast.events.taught.matching import (
@@ -16,7 +17,9 @@ from bonecast.events.taught.matching import (
     Limbs,
     Template,
     Templates,
+    mirrored,
     speeds,
+    without_guesses,
 )
 from bonecast.scene.scene import Scene
 from bonecast.scene.track import Track
@@ -32,16 +35,22 @@ _LEAST_MOVE, _LEAST_POSE = 0.25, 0.55
 takes smaller gestures, and more fidgeting for one."""
 _ACTIVE, _STILL = 0.2, 0.3  # moving is over this share of the top speed, and so many limbs a second
 _PAUSE, _HOLD = 0.6 * RATE, 1.5 * RATE  # ticks: the first ends a movement, the second is a pose
-_SET_OFF, _BACK = 0.3, 0.7
+_SET_OFF, _BACK, _ARRIVED = 0.3, 0.65, 0.85
 """A movement lasts from the first share of its furthest reach until it is back within the second.
-So it fires before the limbs are down again, and however they come down."""
-_IDLE = np.array([[0.2, 0.2], [0.2, 0.2], [0, 0.03], [0, 0.03]])
+So it fires before the limbs are down again, and however they come down. One that does not come
+back, such as standing up, lasts for the third share of its way."""
+_ALTERNATES, _BEATS = 0.2, 3
+"""A movement goes from side to side, as jogging does, if one beat differs from the mirror image of
+the next by less than the first, where 0.5 is chance, and it has so many beats or more."""
+_IDLE = np.array([[0.2, 0.2], [0.2, 0.2], [0, 0.1], [0, 0.1]])
 """The least weights of each limb's shape and velocity. An idle arm tells one-handed gestures from
 two-handed ones. Legs may sit or stand."""
 _DECOY_SHARE, _MARGIN = 0.03, 0.675
 """A match may cost `_MARGIN` times as much as that share of the decoys do. Higher recognises more
 people's gestures, and fires on more that they did not mean."""
-_WIDTH = 0.45  # the power of the number of limbs, by which gestures of many vary more
+_COMMONEST = 1.8  # the least that decoys are taken to cost; any nearer are the gesture itself
+_WIDTH = 0.35  # the power of the number of limbs, by which gestures of many vary more
+_LEGS = 0.3  # the share by which gestures of the legs vary more again
 _OF_STILLNESS = 0.9  # the most that a match may cost, as a share of what not moving does
 _POSE_KEYS, _POSE_STEP, _POSE_ERROR, _POSE_VELOCITY = 14, 3, 0.36, 0.15
 
@@ -50,7 +59,7 @@ _POSE_KEYS, _POSE_STEP, _POSE_ERROR, _POSE_VELOCITY = 14, 3, 0.36, 0.15
 class Example:
     """What was found in a track, between `start` and `end` on its clock."""
 
-    template: Template
+    templates: tuple[Template, ...]  # as it was shown, and then other ways to do it
     is_held: bool
     start: float
     end: float
@@ -83,10 +92,10 @@ def on_countdown(
 def find_example(track: Track, held: bool | None) -> Example | None:
     """The track's clearest gesture, if it has any. `held` None takes either kind."""
     breaks = np.flatnonzero(np.diff(track.times) > LONGEST_GAP) + 1
-    found = []
+    positions, found = without_guesses(track.positions, track.confidence), []
     for rows in np.split(np.arange(len(track)), breaks):
         if len(rows) and track.times[rows[-1]] - track.times[rows[0]] >= 0.2:
-            found.append(_in_stretch(track.times[rows], track.positions[rows], held))
+            found.append(_in_stretch(track.times[rows], positions[rows], held))
     return max(filter(None, found), key=lambda example: example.size, default=None)
 
 
@@ -101,15 +110,42 @@ def _in_stretch(times: np.ndarray, positions: np.ndarray, held: bool | None) -> 
     if held is not False and (hold := _hold(cues, is_moving, burst, is_asked=bool(held))):
         template = _pose_template(cues[hold])
         size = max(size, float(np.linalg.norm(template.keys[0, :, :SHAPE] - HANGING)))
-        return Example(template, True, ticks[hold][0], ticks[hold][-1], size)
+        return Example((template,), True, ticks[hold][0], ticks[hold][-1], size)
     if held or burst is None:
         return None
-    reach = _distances(cues[burst], cues[max(burst.start - 3, 0), :, :SHAPE])
+    rest = cues[max(burst.start - 3, 0), :, :SHAPE]
+    core = _core(cues, burst, rest)
+    templates = tuple(_movement_template(way, rest) for way in _ways(cues[core]))
+    return Example(templates, False, ticks[core][0], ticks[core][-1], size)
+
+
+def _core(cues: np.ndarray, burst: slice, rest: np.ndarray) -> slice:
+    """The ticks of a movement that everybody would do alike."""
+    reach, left = _distances(cues[burst], rest), _distances(cues[burst], cues[burst][-1, :, :SHAPE])
     first = burst.start + np.argmax(reach >= _SET_OFF * reach.max())
-    last = max(burst.stop - 1 - np.argmax(reach[::-1] >= _BACK * reach.max()), first + 6)
-    core = slice(first, min(last, first + LONGEST) + 1)
-    template = _movement_template(cues[core], cues[max(burst.start - 3, 0), :, :SHAPE])
-    return Example(template, False, ticks[core][0], ticks[core][-1], size)
+    is_under_way = reach >= _BACK * reach.max()
+    if is_under_way[-1]:
+        is_under_way = left >= (1 - _ARRIVED) * left.max()
+    last = max(burst.stop - 1 - np.argmax(is_under_way[::-1]), first + 6)
+    return slice(first, min(last, first + LONGEST) + 1)
+
+
+def _ways(cues: np.ndarray) -> list[np.ndarray]:
+    """The movement. If it goes from side to side, it may also start on the other or lack a beat."""
+    weights = np.sqrt(_movement_weights(cues)).repeat(SHAPE, axis=1)
+    own, other = ((side * weights).reshape(len(cues), -1) for side in (cues, mirrored(cues)))
+    best = _ALTERNATES, 0, 0
+    for beat in range(5, len(cues) // _BEATS + 1):
+        width = max(beat, 8)
+        later, earlier = (sliding_window_view(a, width, 0) for a in (own[beat:], other[:-beat]))
+        apart, together = ((later - earlier) ** 2).mean(axis=2), (later + earlier).var(axis=2)
+        shares = apart.sum(axis=1) / ((apart + together).sum(axis=1) + 0.5)
+        best = min(best, (shares.min(), int(shares.argmin()) + width // 2, beat))
+    _, cut, beat = best
+    if not beat:
+        return [cues]
+    shorter = np.concatenate([cues[:cut], mirrored(cues[cut + beat :])])
+    return [cues, shorter, mirrored(cues), mirrored(shorter)]
 
 
 def _distances(cues: np.ndarray, shapes: np.ndarray) -> np.ndarray:
@@ -170,6 +206,10 @@ def _limb_weights(amounts: np.ndarray) -> np.ndarray:
     return weights / weights[:, 0].sum()
 
 
+def _movement_weights(cues: np.ndarray) -> np.ndarray:
+    return _limb_weights(np.sqrt(cues[..., :SHAPE].var(axis=0).sum(axis=1)))
+
+
 def _pose_template(cues: np.ndarray) -> Template:
     key = np.median(cues, axis=0) * np.repeat([1, 0], SHAPE)
     away = np.linalg.norm(key[:, :SHAPE] - HANGING, axis=1)
@@ -183,7 +223,7 @@ def _pose_template(cues: np.ndarray) -> Template:
 def _movement_template(cues: np.ndarray, rest: np.ndarray) -> Template:
     count = min(math.ceil(len(cues) / 2), MOST_KEYS)
     keys = cues[np.linspace(0, len(cues) - 1, count).round().astype(int)].astype(float)
-    limbs = _limb_weights(np.sqrt(keys[..., :SHAPE].var(axis=0).sum(axis=1)))
+    limbs = _movement_weights(keys)
     motion = (keys[..., SHAPE:] ** 2).sum(axis=2) @ limbs[:, 1]
     shares = (motion + ((keys[..., :SHAPE] - rest) ** 2).sum(axis=2) @ limbs[:, 0]) ** 0.7
     shares /= shares.sum()  # keys count for more the less they are like the wait before
@@ -191,6 +231,7 @@ def _movement_template(cues: np.ndarray, rest: np.ndarray) -> Template:
     template = Template(keys, shares[:, None, None] * limbs, motion, step)
     packed = Templates([template])
     limit = np.quantile([packed.least(decoy)[0] for decoy in decoys()], _DECOY_SHARE)
+    limit = max(limit, _COMMONEST) * (1 + _LEGS * limbs[2:, 0].sum())
     middle = np.tensordot(shares, keys[..., :SHAPE], axes=1)
     stillness = motion[-1] + shares @ ((keys[..., :SHAPE] - middle) ** 2).sum(axis=2) @ limbs[:, 0]
     limit = min(limit * _MARGIN / limbs[:, 0].max() ** _WIDTH, _OF_STILLNESS * stillness)

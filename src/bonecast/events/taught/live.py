@@ -11,7 +11,7 @@ import numpy as np
 
 from bonecast.events.taught.gesture import Gesture
 from bonecast.events.taught.learning import LONGEST_GAP
-from bonecast.events.taught.matching import RATE, Limbs, Templates
+from bonecast.events.taught.matching import RATE, SHAPE, Limbs, Templates, without_guesses
 from bonecast.scene.body import Body
 from bonecast.scene.motion import MAX_HIDDEN, SAME_TIME
 from bonecast.scene.scene import Event, Scene
@@ -76,10 +76,7 @@ class Gestures:
         self._limits = self._templates.allowed[self._templates.bounds[1:] - 1]
         self._bounds = np.cumsum([0, *(len(gesture.templates) for gesture in self.gestures)])
         self._limbs = [set(gesture.limbs) for gesture in self.gestures]
-        self._pauses = [
-            _FOLLOW_THROUGH * min(len(one.keys) * one.step for one in gesture.templates) / RATE
-            for gesture in self.gestures
-        ]
+        self._pauses = [_pause(gesture) for gesture in self.gestures]
         self.reset()
 
     def reset(self) -> None:
@@ -118,7 +115,8 @@ class Gestures:
 
     def _fired(self, body: Body) -> list[int]:
         """Take a person up to now, a tick at a time. Returns the gestures that they completed."""
-        pose, performer = np.array(body.positions, float), self._performers.get(body.id)
+        pose = without_guesses(body.positions, body.confidence)
+        performer = self._performers.get(body.id)
         if performer is None or self._clock - performer.time > LONGEST_GAP:
             held = performer.matches if performer else {}  # a pose outlasts a short absence
             performer = _Performer(self._clock - 1 / RATE, pose, self._templates.no_costs())
@@ -171,3 +169,16 @@ class Gestures:
         is_like = self.gestures[rival].is_held == self.gestures[n].is_held
         is_better = (matches[rival].score, rival) < (matches[n].score, n)
         return is_like and is_better and not self._limbs[rival].isdisjoint(self._limbs[n])
+
+
+def _pause(gesture: Gesture) -> float:
+    """Seconds after a movement fires in which it cannot start again.
+
+    One that goes a single way, or beat after beat, may match well before it is over.
+    """
+    ends = gesture.templates[0].keys[..., :SHAPE].reshape(-1, 4 * SHAPE)
+    way = np.linalg.norm(np.diff(ends, axis=0), axis=1).sum()
+    directness = np.linalg.norm(ends[-1] - ends[0]) / max(way, 1e-6)
+    has_beats = len(gesture.templates) > len(gesture.spans)
+    share = _FOLLOW_THROUGH * (1 + has_beats) + directness**2
+    return float(share * min(end - start for start, end in gesture.spans))

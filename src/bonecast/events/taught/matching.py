@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bonecast.events.gestures.flags import MIN_CONFIDENCE
 from bonecast.events.gestures.vectors import Vector, between, cross, dot, length, plus, unit
 from bonecast.jit import kernel
 from bonecast.scene.skeleton import CHEST, JOINTS, both
@@ -23,17 +24,18 @@ LIMBS = np.column_stack([LIMBS, both("wrist") + both("ankle")])
 SHAPE = 6
 """How many of a limb's cues are its shape."""
 
-_MIDDLE = 0.3  # the elbow's distance in a shape. Under a half, since elbows differ most by person
+_MIDDLE = 0.25  # the elbow's distance in a shape. Under a half, since elbows differ most by person
 _SIZES = np.array([1, 1, 1.5, 1.5])  # legs swing less than arms, so they count for more
 HANGING = np.outer(_SIZES, [0, -_MIDDLE, 0, 0, -1, 0])
 """`(4, 6)`: the shapes of somebody who just stands."""
 
-_LAG = 4  # ticks over which a velocity is taken
-_BRISK, _VELOCITY = 1.5, 2.5
+_LAG = 3  # ticks over which a velocity is taken
+_BRISK, _VELOCITY = 1.8, 2.5
 """Velocities level off from so many limbs a second, at this size. Direction then counts for more
 than speed, and movement for more than place: people differ most in pace and in place."""
 _SMOOTHING = 0.5  # the share of a new shape that is taken
-_UP, _LEFT = 1 / 16, 1 / 7  # the same for the axes, which lag so that bows and turns show
+_UP, _LEFT = 1 / 16, 1 / 4  # the same for the axes, which lag so that bows and turns show
+_REMEMBERED = 9  # ticks for which a hidden limb is taken to be where it was last seen
 _SLOWEST = 3  # times as long as a template's own step
 _PACE_COST = 0.1  # for each squared log of a change of pace
 
@@ -41,6 +43,9 @@ MOST_KEYS, LONGEST_STEP = 32, 5
 _DEPTH = _SLOWEST * LONGEST_STEP + 2  # ticks of costs that are remembered
 _NEVER = 1e9
 _PELVIS, _NECK = JOINTS.index("pelvis"), JOINTS.index("neck")
+_ENDS = np.arange(len(JOINTS))
+_ENDS[LIMBS[:, 1]] = LIMBS[:, 2]
+_IN_LIMB = np.isin(np.arange(len(JOINTS)), LIMBS[:, 1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,19 +135,37 @@ def _advance(
     return ends
 
 
+def without_guesses(positions: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """`(..., 20, 3)` with NaN for a limb's doubtful end, and its middle if that is too."""
+    is_guess = (np.maximum(confidence, confidence.take(_ENDS, axis=-1)) < MIN_CONFIDENCE) & _IN_LIMB
+    return np.where(is_guess[..., None], np.nan, positions)
+
+
+def mirrored(cues: np.ndarray) -> np.ndarray:
+    """The `(ticks, 4, 12)` of the same movement with left and right exchanged."""
+    return cues[:, [1, 0, 3, 2]] * np.tile(np.float32([-1, 1, 1]), 4)
+
+
 class Limbs:
-    """Turns one person's poses, one for each tick, into cues. A missing limb stays as it was."""
+    """Turns one person's poses, one for each tick, into cues.
+
+    A missing limb stays as it was for a moment, and then hangs. Neither that nor its return from
+    there counts as movement.
+    """
 
     def __init__(self) -> None:
         self._axes, self._shapes = np.zeros((2, 3)), np.full((_LAG + 1, 4, SHAPE), np.nan)
+        self._missed = np.zeros((4, SHAPE), np.int64)  # ticks in a row
 
     def cues(self, poses: np.ndarray) -> np.ndarray:
         """`(ticks, 4, 12)` for the next `(ticks, 20, 3)`, in any right-handed axes."""
-        return _cues(np.ascontiguousarray(poses, float), self._axes, self._shapes)
+        return _cues(np.ascontiguousarray(poses, float), self._axes, self._shapes, self._missed)
 
 
 @kernel
-def _cues(poses: np.ndarray, axes: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+def _cues(
+    poses: np.ndarray, axes: np.ndarray, shapes: np.ndarray, missed: np.ndarray
+) -> np.ndarray:
     cues = np.empty((len(poses), 4, 2 * SHAPE), np.float32)
     for tick in range(len(poses)):
         pose = poses[tick]
@@ -162,7 +185,8 @@ def _cues(poses: np.ndarray, axes: np.ndarray, shapes: np.ndarray) -> np.ndarray
             for n in range(SHAPE):
                 axis = left if n % 3 == 0 else up if n % 3 == 1 else forward
                 new = _SIZES[limb] * (_MIDDLE * dot(upper, axis) if n < 3 else dot(whole, axis) / 2)
-                old = shapes[0, limb, n]
+                missed[limb, n] = missed[limb, n] + 1 if np.isnan(new) else 0
+                old = shapes[0, limb, n] if missed[limb, n] <= _REMEMBERED else np.nan
                 if np.isnan(new):
                     new = old
                 for ago in range(_LAG, 0, -1):
