@@ -193,17 +193,17 @@ def open_chosen(
     """What the page has chosen: a whole path, or a camera, which is waited for if unplugged.
 
     Args:
-        color: Switch on a camera's colour, if it has any.
+        color: Switch on a camera's colour.
     """
     from bonecast.export.saved import holds_skeletons
-    from bonecast.sources.live.driver import COLOR_CAMERAS
+    from bonecast.sources.live.driver import CAMERAS
     from bonecast.viewer.playback import SavedPlayback, TrackedPlayback
 
     sources, rig = with_rig_apart([source], None)
     if sources and holds_skeletons(Path(source)):
         return SavedPlayback(Path(source))
     open_source = replace(open_source, reconnect=not Path(source).is_absolute())
-    if color and source.removesuffix(":") in COLOR_CAMERAS:
+    if color and source.removesuffix(":") in CAMERAS:
         open_source = WithColor(**asdict(open_source))
     return TrackedPlayback(open_source.one_or_rig(sources, rig, model), asdict(open_source))
 
