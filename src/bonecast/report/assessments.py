@@ -7,11 +7,10 @@ import numpy as np
 
 from bonecast.geometry.rotations import cross, unit
 from bonecast.report.activities import Activities
-from bonecast.report.plain import Figures, rounded
+from bonecast.report.plain import CLEAR, Figures, rounded
 from bonecast.report.signals import at, averaged, smoothed
 from bonecast.report.subject import LEGS, LEVEL, Subject
 from bonecast.report.transfers import SIT_TO_STAND, Transfer
-from bonecast.report.trust import CLEAR
 from bonecast.scene.skeleton import JOINTS, UP
 
 _LONGEST_REST = 8.0  # seconds between two transfers of one test

@@ -5,8 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from bonecast.report.measures import split_side
-from bonecast.report.plain import Figures
-from bonecast.report.trust import CLEAR
+from bonecast.report.plain import CLEAR, Figures
 
 # Each angle's name on a page, and what its sign means.
 LIMBS = {

@@ -1,7 +1,8 @@
 """A person's figures as one flat list, for a table of many recordings or visits."""
 
-from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,8 @@ class Measure(NamedTuple):
 
 def measures_of(person: Figures) -> list[Measure]:
     return [
-        *(m for name in _kinds(person["tests"], "test") for m in _tests(person, name)),
-        *(m for kind in _kinds(person["transfers"], "kind") for m in _transfers(person, kind)),
+        *(m for trials in _alike(person["tests"], "test") for m in trial_measures(trials)),
+        *(m for own in _alike(person["transfers"], "kind") for m in _transfers(own)),
         *(_gait(person["gait"]) if person["gait"] else ()),
         *_repetitions(person),
         *_ranges(person),
@@ -67,8 +68,9 @@ def trial_measures(trials: list[Figures]) -> Iterator[Measure]:
             yield _mean(trials[0]["test"], key, _TEST_UNITS.get(key, "s"), trials)
 
 
-def _kinds(entries: list[Figures], key: str) -> list[str]:
-    return sorted({entry[key] for entry in entries})
+def _alike(entries: list[Figures], key: str) -> Iterator[list[Figures]]:
+    """In groups that agree in this key, in its order."""
+    return (list(own) for _, own in groupby(sorted(entries, key=itemgetter(key)), itemgetter(key)))
 
 
 def _mean(group: str, key: str, unit: str, entries: list[Figures]) -> Measure:
@@ -77,12 +79,8 @@ def _mean(group: str, key: str, unit: str, entries: list[Figures]) -> Measure:
     return Measure(group, key, "", value, unit, error, sum(v is not None for v in values), sd)
 
 
-def _tests(person: Figures, name: str) -> Iterator[Measure]:
-    return trial_measures([test for test in person["tests"] if test["test"] == name])
-
-
-def _transfers(person: Figures, kind: str) -> Iterator[Measure]:
-    own = [one for one in person["transfers"] if one["kind"] == kind]
+def _transfers(own: list[Figures]) -> Iterator[Measure]:
+    kind = own[0]["kind"]
     yield Measure(kind, "count", "", len(own), "count", None, len(own))
     yield from (_mean(kind, key, unit, own) for key, unit in TRANSFER_UNITS.items())
 
@@ -125,8 +123,6 @@ def _ranges(person: Figures) -> Iterator[Measure]:
 
 
 def _time_spent(person: Figures) -> Iterator[Measure]:
-    for kind, count in sorted(Counter(one["kind"] for one in person["activities"]).items()):
-        seconds = sum(
-            one["end"] - one["start"] for one in person["activities"] if one["kind"] == kind
-        )
-        yield Measure("time_spent", kind, "", rounded(seconds), "s", None, count)
+    for own in _alike(person["activities"], "kind"):
+        seconds = rounded(sum(one["end"] - one["start"] for one in own))
+        yield Measure("time_spent", own[0]["kind"], "", seconds, "s", None, len(own))

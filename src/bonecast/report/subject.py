@@ -13,8 +13,8 @@ from bonecast.kinematics.angles import (
     region_confidence,
     region_of,
 )
+from bonecast.report.plain import LEAST_CONFIDENCE, error_of, is_resolved
 from bonecast.report.signals import averaged, despiked, during, runs, without_pops
-from bonecast.report.trust import LEAST_CONFIDENCE, error_of, is_resolved
 from bonecast.scene.scene import Space
 from bonecast.scene.skeleton import JOINTS, SIDES, UP, both
 from bonecast.scene.track import Track
