@@ -117,9 +117,14 @@ def _cells(*columns: np.ndarray) -> list[str]:
     table = np.ascontiguousarray(np.column_stack(columns), float)
     text = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY).decode()  # ten times as fast
     rows = text[2:-2].replace("null", "").split("],[")
-    if "e" in text or "0.0000" in text:  # it writes exponents in another way
-        return [",".join(n and repr(float(n)) for n in row.split(",")) for row in rows]
-    return rows
+    return list(map(_as_by_repr, rows)) if "e" in text or "0.0000" in text else rows
+
+
+def _as_by_repr(row: str) -> str:
+    """`orjson` writes exponents in another way."""
+    if "e" in row or "0.0000" in row:
+        return ",".join(n and repr(float(n)) for n in row.split(","))
+    return row
 
 
 _REQUIRED, _OPTIONAL = COLUMNS[:7], (*COLUMNS[7:], *FLOOR_COLUMNS, *AHEAD_COLUMNS, *POSE_COLUMNS)
