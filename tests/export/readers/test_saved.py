@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bonecast.export import About, CsvWriter, SavedTracks, open_writer, read_tracks
+from bonecast.export.formats.contents import Hints
+from bonecast.export.formats.csv import open_csv
 from bonecast.scene.body import SavedMotion
 from bonecast.scene.skeleton import JOINTS
 from bonecast.system.errors import BonecastError
@@ -72,6 +74,19 @@ def test_unknown_columns_are_ignored_and_absent_joints_are_nan(read):
 def test_bad_rows_are_named(read, rows, message):
     with pytest.raises(BonecastError, match=message):
         read(HEADER + rows)
+
+
+@pytest.mark.parametrize("together", [1, 7, 250])
+@pytest.mark.parametrize("damage", [("0.5", "wide"), ("0.5", '"0,5"'), (",1\n", ",1,2\n")])
+def test_the_frames_before_a_bad_row_are_kept(tmp_path, monkeypatch, together, damage):
+    monkeypatch.setattr("bonecast.scene.table._TOGETHER", together)
+    rows = [f"{n},{n / 32},0,{joint},0.5,{n},2,1,1\n" for n in range(40) for joint in JOINTS]
+    rows[25 * 20 + 3] = rows[25 * 20 + 3].replace(*damage)
+    (tmp_path / "a.csv").write_text(HEADER + "".join(rows))
+    scenes = []
+    with pytest.raises(BonecastError, match="line 505"):
+        scenes.extend(open_csv(tmp_path / "a.csv", Hints()).scenes())
+    assert [set(scene.bodies[0].positions[:, 1]) for scene in scenes] == [{n} for n in range(25)]
 
 
 def test_a_missing_file_is_named(tmp_path):
