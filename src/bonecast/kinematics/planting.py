@@ -1,16 +1,19 @@
-"""Hold a live body's feet still on the floor, from the frames so far."""
+"""Hold a live body's feet still on the floor, from the frames so far.
 
+Points are plain tuples, since NumPy takes several times as long over so few numbers.
+"""
+
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from bonecast.geometry import rotations as q
+from bonecast.geometry.components import Vector, direction, dot
 from bonecast.scene.body import Body
 from bonecast.scene.contacts import FEET, STANDING_HEIGHTS, contacts_now
 from bonecast.scene.skeleton import both
 
-_HIPS, _KNEES = both("hip"), both("knee")
-_ANKLES, _TOES = FEET
+_LEGS = np.column_stack([both("hip"), both("knee"), *FEET])  # a row for each side
 
 _MAX_STEP = 0.35  # seconds between frames, after which it starts again
 _SPEED_TIME = 0.05  # seconds over which a foot's velocity is averaged
@@ -29,65 +32,79 @@ class FootPlanter:
 
     def __init__(self) -> None:
         self._time = -np.inf
-        self._seen = np.zeros((2, 2, 3))  # `FEET` in the last frame, before and after
-        self._shown = np.zeros((2, 2, 3))
-        self._velocities = np.zeros((2, 2, 3))
-        self._planted = np.zeros(2, bool)
+        self._feet: list[_Foot] = []
 
     def update(self, body: Body, time: float) -> Body:
         """The body with planted feet, and their `foot_contacts`.
 
         One from the offline fit, or with a joint of the legs missing, comes back as it is.
         """
-        legs = body.positions[[*_HIPS, *_KNEES, *FEET.flat]]
-        if body.fitted_contacts is not None or not np.isfinite(legs).all():
+        legs, step = body.positions.take(_LEGS, axis=0), time - self._time
+        if body.fitted_contacts is not None or not math.isfinite(legs.sum()):
             return body
-        feet, step = body.positions[FEET], time - self._time
+        points, self._time = legs.tolist(), time
         if 0 < step <= _MAX_STEP:
-            self._follow(feet, step)
+            for foot, leg in zip(self._feet, points, strict=True):
+                foot.follow(leg[2:], step)
         else:
-            self._shown, self._velocities = feet.copy(), np.zeros_like(feet)
-            self._planted = np.zeros(2, bool)
-        self._shown[..., 1] -= np.minimum((self._shown[..., 1] - STANDING_HEIGHTS)[1], 0)
-        self._seen, self._time = feet, time
-
-        positions = body.positions.copy()
-        positions[:, 1] += min((self._shown - feet)[0, :, 1].min(), 0)
-        positions[_KNEES], positions[_ANKLES] = _reach(
-            positions[_HIPS], positions[_KNEES], positions[_ANKLES], self._shown[0], self._shown[1]
-        )
-        positions[_TOES] = positions[_ANKLES] + self._shown[1] - self._shown[0]
+            self._feet = [_Foot(leg[2:], STANDING_HEIGHTS[:, n]) for n, leg in enumerate(points)]
+        rises = [foot.shown[0][1] - foot.seen[0][1] for foot in self._feet]
+        lowering = 0, min(*rises, 0), 0
+        positions = body.positions + lowering
+        positions[_LEGS[:, 1:]] = [
+            _reach(*(_plus(point, lowering) for point in leg[:3]), *foot.shown)
+            for foot, leg in zip(self._feet, points, strict=True)
+        ]
+        contacts = np.array([foot.is_planted for foot in self._feet])
         return replace(
-            body, positions=positions, fitted_orientations=None, fitted_contacts=self._planted
+            body, positions=positions, fitted_orientations=None, fitted_contacts=contacts
         )
 
-    def _follow(self, feet: np.ndarray, step: float) -> None:
-        gain = -np.expm1(-step / _SPEED_TIME)
-        self._velocities += gain * ((feet - self._seen) / step - self._velocities)
-        speeds = np.linalg.norm(self._velocities, axis=2)
-        lands = contacts_now(speeds, feet[..., 1] - STANDING_HEIGHTS).all(axis=0)
-        is_near = np.linalg.norm((self._shown - feet).mean(axis=0), axis=1) < _REACH
-        stays = self._planted & is_near & (speeds.min(axis=0) < _LIFT_SPEED)
-        free = feet + (self._shown - self._seen) * np.exp(-step / _FADE_TIME)
-        self._shown = np.where(stays[:, None], self._shown, free)
-        self._planted = stays | lands
+
+class _Foot:
+    """Each list has the ankle's entry, and then the toes'. `seen` is before, and `shown` after."""
+
+    def __init__(self, seen: list[Vector], standing_heights: np.ndarray) -> None:
+        self._standing = standing_heights.tolist()
+        self._velocities: list[Vector] = [(0, 0, 0)] * 2
+        self.seen, self.shown, self.is_planted = seen, self._above_floor(seen), False
+
+    def follow(self, seen: list[Vector], step: float) -> None:
+        kept, fade = math.exp(-step / _SPEED_TIME), math.exp(-step / _FADE_TIME)
+        speeds, heights, free, offset = [], [], [], (0, 0, 0)
+        for n, (now, before, shown) in enumerate(zip(seen, self.seen, self.shown, strict=True)):
+            moved, last = _plus(now, before, -1), self._velocities[n]
+            self._velocities[n] = _plus(_plus(last, last, kept - 1), moved, (1 - kept) / step)
+            speeds.append(math.hypot(*self._velocities[n]))
+            heights.append(now[1] - self._standing[n])
+            free.append(_plus(now, _plus(shown, before, -1), fade))
+            offset = _plus(offset, _plus(shown, now, -1), 0.5)
+        stays = self.is_planted and math.hypot(*offset) < _REACH and min(speeds) < _LIFT_SPEED
+        self.seen, self.shown = seen, self._above_floor(self.shown if stays else free)
+        self.is_planted = stays or bool(contacts_now(max(speeds), max(heights)))
+
+    def _above_floor(self, points: list[Vector]) -> list[Vector]:
+        sunk = self._standing[1] - points[1][1]
+        return [_plus(point, (0, sunk, 0)) for point in points] if sunk > 0 else points
 
 
 def _reach(
-    hips: np.ndarray, knees: np.ndarray, ankles: np.ndarray, goals: np.ndarray, toes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Two-bone inverse kinematics: the knees and ankles of legs that reach for `goals`.
+    hip: Vector, knee: Vector, ankle: Vector, goal: Vector, toes: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """Two-bone inverse kinematics: the knee, ankle and toes of a leg that reaches for `goal`.
 
-    All are `(2, 3)`. A knee keeps its direction, and one that has none bends towards its toes.
+    A knee keeps its direction, and one that has none bends towards its toes.
     """
-    thigh, shin, wanted = (
-        np.linalg.norm(vector, axis=1, keepdims=True)
-        for vector in (knees - hips, ankles - knees, goals - hips)
-    )
-    distance = wanted.clip(np.abs(thigh - shin) + 1e-6, thigh + shin + 1e-6)
-    along, was_along = q.unit(goals - hips), q.unit(ankles - hips)
-    outward = knees - hips - q.dot(knees - hips, was_along) * was_along + 0.2 * (toes - goals)
-    outward = q.unit(outward - q.dot(outward, along) * along)
+    thigh, shin, wanted = math.dist(knee, hip), math.dist(ankle, knee), math.dist(goal, hip)
+    distance = min(max(wanted, abs(thigh - shin) + 1e-6), thigh + shin + 1e-6)
+    along, was_along = direction(_plus(goal, hip, -1)), direction(_plus(ankle, hip, -1))
+    to_knee, foot = _plus(knee, hip, -1), _plus(toes, goal, -1)
+    outward = _plus(_plus(to_knee, was_along, -dot(to_knee, was_along)), foot, 0.2)
+    outward = direction(_plus(outward, along, -dot(outward, along)))
     down = (thigh**2 - shin**2 + distance**2) / (2 * distance)
-    out = np.sqrt((thigh**2 - down**2).clip(0))
-    return hips + down * along + out * outward, hips + distance * along
+    out, end = math.sqrt(max(thigh**2 - down**2, 0)), _plus(hip, along, distance)
+    return _plus(_plus(hip, along, down), outward, out), end, _plus(end, foot)
+
+
+def _plus(a: Vector, b: Vector, times: float = 1) -> Vector:
+    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
