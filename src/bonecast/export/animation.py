@@ -1,14 +1,16 @@
 """One person's bodies as a rig needs them: with rotations that carry on, and one set of lengths."""
 
+import math
+
 import numpy as np
 
 from bonecast.geometry import rotations as q
+from bonecast.geometry.components import Quaternion, inverse, normalised, product
 from bonecast.kinematics.planting import FootPlanter
 from bonecast.scene.anatomy import bone_lengths
 from bonecast.scene.body import Body
 from bonecast.scene.skeleton import (
     BONES,
-    FORWARD,
     JOINT_COUNT,
     JOINTS,
     PARENTS,
@@ -22,7 +24,8 @@ _NECK, _HEAD = JOINTS.index("neck"), JOINTS.index("head")
 _REST_LENGTHS = bone_lengths(REST_POSE)
 _MOST_SAMPLES = 128
 _SHORTEST = 0.001  # metres. A bone of no length has no direction
-_FIST = np.radians([[-80], [80]])  # at each joint of a left and a right finger, about FORWARD
+_FIST = math.radians(-80), math.radians(80)  # at each joint of a left and a right finger, about z
+_AT_REST = 1.0, 0.0, 0.0, 0.0
 # Seconds that the head and the fingers take to follow. Longer is steadier, and lags more.
 _HEAD_TIME, _FINGER_TIME = 0.12, 0.07
 _RELAXING_TIME = 1.0  # the same, back to rest, while the camera cannot tell
@@ -44,7 +47,7 @@ class Animation:
         self._planter = FootPlanter() if plant_feet else None
         self._twist = TwistFilter()
         self._turns = np.tile(q.IDENTITY, (JOINT_COUNT, 1))
-        self._head, self._closed, self._time = q.IDENTITY, np.zeros(2), -np.inf
+        self._head, self._closed, self._time = _AT_REST, [0.0, 0.0], -math.inf
         self.has_fingers = False
 
     def update(self, body: Body, time: float) -> np.ndarray:
@@ -57,17 +60,12 @@ class Animation:
         """
         if self._planter:
             body = self._planter.update(body, time)
-        turns, last = np.array(self._twist.update(body, time).bone_orientations, float), self._turns
-        if np.isnan(turns[0, 0]):
-            turns[0] = turns[_NECK]
-        for bone in np.flatnonzero(np.isnan(turns).any(axis=1)):
-            parent = PARENTS[bone]
-            moved = q.multiply(turns[parent], q.inverse(last[parent])) if bone else q.IDENTITY
-            turns[bone] = q.multiply(moved, last[bone])
-        self._turns = np.where(q.dot(turns, last) < 0, -turns, turns)
+        turns = self._twist.update(body, time).bone_orientations
+        turns = self._filled(turns) if math.isnan(turns.sum()) else turns
+        self._turns = np.where(q.dot(turns, self._turns) < 0, -turns, turns)
         pose = np.zeros(POSE_SHAPE)
         pose[:JOINT_COUNT, :3], pose[:JOINT_COUNT, 3:] = body.positions, self._turns
-        if np.isnan(pose[0, 0]) and np.isfinite(body.bone_orientations[_NECK]).all():
+        if math.isnan(pose[0, 0]) and np.isfinite(body.bone_orientations[_NECK]).all():
             # A rig hangs from its pelvis, even for somebody whose upper body alone was fitted.
             pose[0, :3] = pose[_NECK, :3] + q.rotate(
                 self._turns[0], REST_POSE[0] - REST_POSE[_NECK]
@@ -76,18 +74,33 @@ class Animation:
         self._time = time
         return pose
 
-    def _ends(self, body: Body, step: float) -> np.ndarray:
+    def _filled(self, turns: np.ndarray) -> np.ndarray:
+        turns, last = np.array(turns, float), self._turns
+        if np.isnan(turns[0, 0]):
+            turns[0] = turns[_NECK]
+        for bone in np.flatnonzero(np.isnan(turns).any(axis=1)):
+            parent = PARENTS[bone]
+            moved = product(turns[parent], inverse(last[parent])) if bone else _AT_REST
+            turns[bone] = product(moved, last[bone])
+        return turns
+
+    def _ends(self, body: Body, step: float) -> list[Quaternion]:
         """`end_turns`, each moved part of the way to what the body shows."""
-        head, lag = q.multiply(q.inverse(self._turns[_HEAD]), body.head_orientation), _HEAD_TIME
-        if np.isnan(head[0]):
-            head, lag = q.IDENTITY, _RELAXING_TIME
-        head = head if head[0] >= 0 else -head
-        self._head = q.unit(head + (self._head - head) * np.exp(-step / lag))
-        is_known, is_closed = np.isfinite(body.hands_closed), body.hands_closed > 0.5
-        kept = np.exp(-step / np.where(is_known, _FINGER_TIME, _RELAXING_TIME))
-        self._closed = is_closed + (self._closed - is_closed) * kept
-        self.has_fingers |= bool(is_known.any())
-        return np.vstack([self._head, q.about(FORWARD, _FIST * self._closed[:, None])])
+        head = product(inverse(self._turns[_HEAD].tolist()), body.head_orientation.tolist())
+        head, lag = (_AT_REST, _RELAXING_TIME) if math.isnan(head[0]) else (head, _HEAD_TIME)
+        kept = math.exp(-step / lag)
+        share = 1 - kept if head[0] >= 0 else kept - 1
+        w, x, y, z = (kept * old + share * new for old, new in zip(self._head, head, strict=True))
+        self._head = normalised((w, x, y, z))
+        turns = [self._head]
+        for side, chance in enumerate(body.hands_closed.tolist()):
+            is_known, is_closed = math.isfinite(chance), chance > 0.5
+            kept = math.exp(-step / (_FINGER_TIME if is_known else _RELAXING_TIME))
+            self._closed[side] = is_closed + (self._closed[side] - is_closed) * kept
+            self.has_fingers |= is_known
+            half = _FIST[side] * self._closed[side] / 2
+            turns.append((math.cos(half), 0.0, 0.0, math.sin(half)))
+        return turns
 
 
 def positions_and_turns(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

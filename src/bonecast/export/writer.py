@@ -21,7 +21,7 @@ from bonecast.system.files import claimed
 
 Destination = str | os.PathLike[str]
 _KEPT = "The rows so far are in "
-_MIDDLES, _LIMB_ENDS = both("elbow") + both("knee"), both("wrist") + both("ankle")
+_MIDDLES, _LIMB_ENDS = np.array([both("elbow") + both("knee"), both("wrist") + both("ankle")])
 
 
 class WriteOptions(NamedTuple):
