@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, NoReturn, Protocol, Self
 
 import numpy as np
@@ -68,13 +68,23 @@ class RotatedHandsAndHead:
 
     @property
     def head_orientation(self) -> np.ndarray:
-        return multiply(from_matrix(self.rotation), self.source.head_orientation)
+        return _turned(self.rotation, self.source.head_orientation)
 
     def hand_closed(self, side: int) -> float:
         return self.source.hand_closed(side)
 
     def release_frames(self) -> None:
         self.source.release_frames()
+
+
+def _turned(rotation: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Quaternions, followed by a `(3, 3)` rotation."""
+    return turns @ _turning(np.asarray(rotation, float).tobytes())
+
+
+@lru_cache(maxsize=16)  # a camera's rotation seldom changes
+def _turning(rotation: bytes) -> np.ndarray:
+    return multiply(from_matrix(np.frombuffer(rotation).reshape(3, 3)), np.eye(4))
 
 
 class Mesh(NamedTuple):
@@ -291,7 +301,7 @@ class Body:
             positions=self.positions @ rotation.T + offset,
             motion=motion,
             cameras=tuple(view.transformed(rotation, offset) for view in self.cameras),
-            fitted_orientations=None if turns is None else multiply(from_matrix(rotation), turns),
+            fitted_orientations=None if turns is None else _turned(rotation, turns),
             hands_and_head=None if source is None else RotatedHandsAndHead(source, rotation),
             levelling=None if self.levelling is None else self.levelling @ rotation.T,
         )
