@@ -86,10 +86,11 @@ def stages(scene: bonecast.Scene) -> None:
 
 def schedule() -> None:
     """The default preset's routine, with somebody walking in."""
-    sheet, newcomer = Sheet(720, 170), 20
-    rows = {"Follower": range(30), "Search": range(0, 30, 5), "Dense network": [newcomer]}
+    sheet, newcomer = Sheet(720, 204), 15
+    rows = {"Follower": range(30), "Glance": range(0, 30, 5), "Search": [0, newcomer]}
+    rows["Dense network"] = [newcomer]
     for row, ((name, frames), colour) in enumerate(
-        zip(rows.items(), (BLUE, ORANGE, INK), strict=True)
+        zip(rows.items(), (BLUE, BLUE, ORANGE, INK), strict=True)
     ):
         y = 52 + 34 * row
         sheet.text((118, y), name, "rm")
@@ -97,7 +98,7 @@ def schedule() -> None:
             is_run = frame in frames
             sheet.dot((142 + 19 * frame, y), colour if is_run else GREY, 7 if is_run else 2)
     sheet.text((142 + 19 * newcomer, 20), "Somebody new is found")
-    sheet.text((418, 152), "One second of video, a column for each frame")
+    sheet.text((418, 186), "One second of video, a column for each frame")
     sheet.save("schedule.png")
 
 
