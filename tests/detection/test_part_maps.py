@@ -93,7 +93,8 @@ def test_the_nearest_skin_is_that_of_a_plain_search():
     faces[:, :3] = rng.uniform((-0.25, -0.2, 1.98), (0.25, 0.2, 2.02), (200, 3))
     faces[:, 5], faces[0], faces[1:9, 5] = -1, np.nan, 1  # one is missing, and eight turn away
     handicaps = rng.uniform(0, 0.02, 200).astype("f")
-    skin = Skin(faces.reshape(2, 100, 6), handicaps.reshape(2, 100), np.ones(100, np.uint8))
+    labels = np.arange(100, dtype=np.uint8), np.ones(100, np.uint8)
+    skin = Skin(faces.reshape(2, 100, 6), handicaps.reshape(2, 100), *labels)
     rows, columns = np.indices(image.shape)
     rays = np.stack([(columns - 20) / FOCAL, (rows - 15) / FOCAL, np.ones(image.shape)], axis=2)
     points = rays * image[..., None] / 1000

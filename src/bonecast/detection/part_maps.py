@@ -14,6 +14,7 @@ from bonecast.detection.forest.trees import MAX_DEPTH, MIN_DEPTH, Forest, part_p
 from bonecast.detection.forest.working_image import FOCAL
 from bonecast.detection.mean_shift import PADDING, WEIGHT, XYZ, find_modes
 from bonecast.jit import int32, kernel
+from bonecast.jit.memory import prefetch
 from bonecast.nn.simd import loader, store, where_less, zeros_like
 from bonecast.scene.skeleton import BACKGROUND, PART_COUNT, PARTS
 
@@ -33,9 +34,13 @@ in `_SPARSE` is compared with all that are within reach."""
 _SKIN_SHARE = 0.9
 """Of an owned pixel's probability, for the nearest skin's part. The forest shares out the rest."""
 
+_SHARED = 40
+"""Millimetres within which neighbouring pixels take one verdict of the forest. Higher saves time,
+and blurs where a foot meets the floor."""
 _SAME_SURFACE = 200
 """Millimetres between a pixel and the larger working pixel whose results it takes. Higher keeps
 more of a noisy edge, and outlines people on what is behind them."""
+_AHEAD = 32  # working pixels, whose readings are on their way into the cache
 _RUN = 16  # pixels that are compared with a face at once
 _load_run, _STEPS = loader(_RUN), np.arange(_RUN, dtype=np.float32)
 
@@ -44,7 +49,8 @@ class Skin(NamedTuple):
     """Everybody's mesh, in float32. A face is known by its flat index in `(people, faces)`."""
 
     faces: np.ndarray  # (people, faces, 6): each one's centre in metres, and its normal
-    handicaps: np.ndarray  # (people, faces) metres that count as distance, for a limb in doubt
+    handicaps: np.ndarray  # (people, joints) metres that count as distance, for a limb in doubt
+    joints: np.ndarray  # (faces,) uint8: the joint whose handicap each has
     parts: np.ndarray  # (faces,) uint8 indices into PARTS
 
 
@@ -104,10 +110,9 @@ class Maps:
 
     @cached_property
     def claims(self) -> Claims:
-        *near, needed = _within_reach(self._image, self._centre, self._skin)
-        kept = needed == 0
-        asked = np.flatnonzero(needed)
-        kept[asked] = self._classify(near[0][asked]).foreground > needed[asked]
+        *near, needed, sample_of, sampled = _within_reach(self._image, self._centre, self._skin)
+        foreground = np.append(self._classify(sampled).foreground, np.inf)
+        kept = foreground.take(sample_of) > needed
         return Claims(*(column[kept] for column in near))
 
     @cached_property
@@ -138,24 +143,45 @@ class Maps:
 @kernel
 def _within_reach(
     image: np.ndarray, centre: tuple[float, float], skin: Skin
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The `Claims` that could hold, and for each the foreground that the forest must exceed.
+) -> tuple[np.ndarray, ...]:
+    """The `Claims` that could hold, and what the forest must say for each to do so.
 
-    That is 0 on the skin itself, except at the feet, where it could be the floor.
+    That is the foreground to exceed, and where to read it: an index into the last result, which
+    has the pixels to classify. It is -1 on the skin itself, unless that could be the floor.
     """
-    nearest, squares = nearest_skin(image, centre, skin)
-    places, needed = np.empty(image.size, np.int32), np.empty(image.size, np.float32)
-    people, parts, count = np.empty(image.size, np.int8), np.empty(image.size, np.uint8), 0
-    for place in range(image.size):
-        if squares[place] < (_WIDEST + _FACE) ** 2:
+    (nearest, squares), flat, width = (
+        nearest_skin(image, centre, skin),
+        image.reshape(-1),
+        image.shape[1],
+    )
+    places, sampled = np.empty(image.size, np.int32), np.empty(image.size, np.int32)
+    people, parts = np.empty(image.size, np.int8), np.empty(image.size, np.uint8)
+    needed, sample_of = np.empty(image.size, np.float32), np.empty(image.size, np.int32)
+    latest, count, samples = np.empty(width // 2 + 1, np.int32), 0, 0
+    for row in range(len(image)):
+        for cell in range(0 if row % 2 else len(latest)):
+            latest[cell] = -1
+        for place in range(row * width, (row + 1) * width):
+            if not squares[np.uint32(place)] < np.float32((_WIDEST + _FACE) ** 2):
+                continue
             person, face = divmod(np.uint32(nearest[place]), np.uint32(len(skin.parts)))
-            beyond = np.sqrt(squares[place] - skin.handicaps[person, face] ** 2 + 1e-6) - _FACE
-            part = skin.parts[face]
-            is_sure = beyond < 0 and _REACHES[part] == _WIDEST
-            needed[count] = 0.0 if is_sure else _MIN_FOREGROUND + max(beyond, 0.0) / _REACHES[part]
-            places[count], people[count], parts[count] = place, person, part
-            count += needed[count] < 1
-    return places[:count], people[:count], parts[:count], needed[:count]
+            handicap, reach = skin.handicaps[person, skin.joints[face]], _REACHES[skin.parts[face]]
+            beyond = np.sqrt(squares[place] - handicap * handicap + np.float32(1e-6)) - _FACE
+            needed[count], sample_of[count] = _MIN_FOREGROUND + max(beyond, 0.0) / reach, -1
+            if needed[count] >= 1:
+                continue
+            if beyond >= 0 or reach < _WIDEST:  # pixels of one surface in a square of four share
+                cell = (place - row * width) // 2
+                if (
+                    latest[cell] < 0
+                    or abs(int32(flat[sampled[latest[cell]]]) - int32(flat[place])) > _SHARED
+                ):
+                    latest[cell], sampled[samples], samples = samples, place, samples + 1
+                sample_of[count] = latest[cell]
+            places[count], people[count], parts[count] = place, person, skin.parts[face]
+            count += 1
+    near = places[:count], people[:count], parts[:count]
+    return *near, needed[:count], sample_of[:count], sampled[:samples]
 
 
 @kernel
@@ -189,7 +215,7 @@ def nearest_skin(
             half_runs = (int(2 * half) // _RUN + 1) * (_RUN // 2)
             left, right = max(int(column) - half_runs + 1, 0), min(int(column) + half_runs, width)
             own = zeros_like(steps) + (person * len(skin.parts) + number)
-            handicap = skin.handicaps[person, number] ** 2
+            handicap = skin.handicaps[person, skin.joints[number]] ** 2
             for start in range(left, right, _RUN):
                 u = max(min(start, width - _RUN), 0)  # so that no run wraps round
                 across = steps + (u - cx) / FOCAL
@@ -221,6 +247,13 @@ def paint(
     """
     starts, pixels = covers
     for n in range(len(places)):
+        soon, later = (
+            places[min(n + _AHEAD, len(places) - 1)],
+            places[min(n + 2 * _AHEAD, len(places) - 1)],
+        )
+        prefetch(pixels, starts[later])
+        prefetch(millimetres, pixels[min(starts[soon], len(pixels) - 1)])
+        prefetch(millimetres, pixels[max(int32(starts[soon + 1]) - 1, 0)])
         place = np.uint32(places[n])
         depth, label = int32(image[place]), labels[n]
         for entry in range(starts[place], starts[place + 1]):

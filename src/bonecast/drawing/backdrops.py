@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from bonecast.drawing.palette import HEAT, PART_COLOURS, PEOPLE, SLATE
-from bonecast.jit import inline, kernel
+from bonecast.jit import inline, int32, kernel
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import BACKGROUND, PARTS
@@ -86,7 +86,7 @@ def _shade(wide: np.ndarray, reach: int, angle: np.float32, fading: np.ndarray) 
     """`wide` has a border of `reach` pixels. Slopes are taken over twice that, which is `angle`."""
     one = np.float32(1)
     result = np.empty((wide.shape[0] - 2 * reach, wide.shape[1] - 2 * reach), np.uint8)
-    shade = np.empty(result.shape[1], np.float32)
+    shade, fade = np.empty(result.shape[1], np.float32), np.empty(result.shape[1], np.float32)
     for y in range(len(result)):
         left, middle, right = wide[y + reach], wide[y + reach, reach:], wide[y + reach, 2 * reach :]
         above, below = wide[y, reach:], wide[y + 2 * reach, reach:]
@@ -97,9 +97,13 @@ def _shade(wide: np.ndarray, reach: int, angle: np.float32, fading: np.ndarray) 
             down = _slope(np.float32(below[x]), np.float32(above[x]), scale, noise)
             facing = np.float32(0.85) - np.float32(0.3) * across - np.float32(0.4) * down
             shade[x] = facing / np.sqrt(one + across * across + down * down)
+        for x in range(len(shade)):  # apart, so that the others vectorise
+            fade[x] = fading[middle[x]]
         for x in range(len(shade)):
-            light = 10 + 270 * fading[middle[x]] * (0.55 + 0.45 * shade[x])
-            result[y, x] = min(light, 255.0) if middle[x] else 0
+            light = np.float32(10) + fade[x] * (
+                np.float32(270 * 0.55) + np.float32(270 * 0.45) * shade[x]
+            )
+            result[y, x] = int32(min(light, np.float32(255))) if middle[x] else 0
     return result
 
 

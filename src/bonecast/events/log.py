@@ -24,7 +24,7 @@ from bonecast.scene.skeleton import JOINT_COUNT
 _KEPT = SPAN + LONGEST_REST + 0.1  # seconds
 _SPARE = 16  # moments that gather before the old ones are dropped
 _UNTIMED_STEP, _SHORTEST_STEP = 1 / 30, 1 / 500
-_UNKNOWN = (math.nan, math.nan, math.nan), math.nan
+_UNKNOWN = (math.nan, math.nan, math.nan)
 _Y_UP = Floor(0, roll=180)  # its normal is the world's up
 
 _RECORD = np.dtype(
@@ -138,11 +138,13 @@ class FrameEvents:
 
             span = self._moments[self._since(n, SPAN) : n + 1]
             own = np.frombuffer(b"".join([moment[1].get(person, b"") for moment in span]), _RECORD)
-            plane = (
-                (tuple(floor.normal.tolist()), floor.height) if (floor := floor_of()) else _UNKNOWN
-            )
+            floor = floor_of()
             known[person] = recognise(
-                *(own[name].copy() for name in ("time", "pose", "confidence")), *plane
+                own["time"].copy(),
+                own["pose"].copy(),
+                own["confidence"].copy(),
+                tuple(floor.normal.tolist()) if floor else _UNKNOWN,
+                floor.height if floor else math.nan,
             )
         return known.get(person, 0)
 

@@ -91,10 +91,10 @@ class Forecaster:
     def __call__(self, features: Features) -> NetworkOutput:
         """The ensemble's mean output for the first window."""
         body, joints, spans, speeds, _ = features
-        output = NetworkOutput(*np.zeros((3, len(KNOTS), JOINT_COUNT, 3)))
-        share = 1 / len(self.networks)
-        for layers in self._padded:
-            _forward(layers, body[0], joints[0], spans[0], speeds[0], share, *output)
+        shape, share = (len(KNOTS), JOINT_COUNT, 3), 1 / len(self.networks)
+        output = NetworkOutput(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+        for weights in self._padded:
+            _forward(weights, body[0], joints[0], spans[0], speeds[0], share, *output)
         return output
 
     def correct(self, output: NetworkOutput, past: np.ndarray, neighbours: Neighbours) -> None:
@@ -103,8 +103,9 @@ class Forecaster:
         correct(*self._padded_gate, *evidence, *output)
 
     @cached_property
-    def _padded(self) -> list[Layers]:
-        return [Layers(*map(pack_halves, layers)) for layers in self.networks]
+    def _padded(self) -> list[tuple[np.ndarray, ...]]:
+        """Plain tuples, since Numba is slow to recognise named ones."""
+        return [tuple(map(pack_halves, layers)) for layers in self.networks]
 
     @cached_property
     def _padded_gate(self) -> Gate:
@@ -151,7 +152,7 @@ def shipped_forecaster() -> Forecaster:
 
 @kernel
 def _forward(
-    layers: Layers,
+    weights: tuple[np.ndarray, ...],
     body: np.ndarray,
     joints: np.ndarray,
     spans: np.ndarray,
@@ -162,6 +163,7 @@ def _forward(
     stretches: np.ndarray,
 ) -> None:
     """Run one network on one window's `Features`, and add `share` of it to a `NetworkOutput`."""
+    layers = Layers(*weights)
     trunk = dense(body, layers.from_body)
     accumulate(trunk, dense(rectify(dense(trunk, layers.first_in)), layers.first_out))
     accumulate(trunk, dense(rectify(dense(trunk, layers.second_in)), layers.second_out))

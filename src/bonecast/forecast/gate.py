@@ -58,14 +58,14 @@ def gather_evidence(
     past: np.ndarray, neighbours: Neighbours, moves: np.ndarray, deviations: np.ndarray
 ) -> Evidence:
     """For a forecast with these `(knots, joints, 3)` `moves` and `deviations`."""
-    return Evidence(*_gather(past, neighbours, moves.astype(np.float32), deviations))
+    return Evidence(*_gather(past, tuple(neighbours), moves.astype(np.float32), deviations))
 
 
 @kernel
 def _gather(
-    past: np.ndarray, neighbours: Neighbours, moves: np.ndarray, deviations: np.ndarray
+    past: np.ndarray, neighbours: tuple[np.ndarray, ...], moves: np.ndarray, deviations: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    key, _, frames, mirrored, distances = neighbours
+    key, headings, frames, mirrored, distances = neighbours
     inputs = np.zeros((_ROWS, INPUTS), np.float32)
     errors = np.zeros((JOINT_COUNT, POOLS, len(KNOTS), 3), np.float32)
     offsets = np.zeros((JOINT_COUNT, OFFSETS, 3), np.float32)
@@ -90,7 +90,7 @@ def _gather(
                 distance += weight * distances[row, rank]
                 age += weight * (now - frame)
                 mirror_share += weight * is_mirrored
-                cos, sin = neighbours.headings[0, frame], neighbours.headings[1, frame]
+                cos, sin = headings[0, frame], headings[1, frame]
                 seen = _Sighting(
                     MIRROR[joint] if is_mirrored else joint, frame, cos, sin, is_mirrored
                 )

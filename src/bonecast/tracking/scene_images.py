@@ -100,22 +100,23 @@ def _covers(resampler: Resampler) -> tuple[np.ndarray, np.ndarray]:
 def _skin_of(bodies: Sequence[Body], levelling: np.ndarray) -> Skin:
     """Everybody's, turned by `(3, 3)`. Who has not been fitted gets the mean body."""
     model, pose = load_body(), np.eye(4)
-    pose[:3, :3], shape = levelling.T, (len(bodies), len(model.faces))
-    faces, handicaps = np.empty((*shape, 6), np.float32), np.empty(shape, np.float32)
+    pose[:3, :3], faces = levelling.T, np.empty((len(bodies), len(model.faces), 6), np.float32)
+    doubts = np.empty((len(bodies), JOINT_COUNT), np.float32)
     for person, body in enumerate(bodies):
         is_fitted = isinstance(body.figure, FittedFigure) and body.figure.is_live
         vertices = body.mesh.vertices if is_fitted else model.around(body.positions)
         faces[person] = sample_skin(vertices, model.faces, pose)
-        handicaps[person] = (_UNSURE * np.fmax(1 - body.confidence, 0))[_face_joints()]
-    return Skin(faces, handicaps, model.face_parts.astype(np.uint8))
+        doubts[person] = 1 - body.confidence
+    return Skin(faces, _UNSURE * np.fmax(doubts, 0), *_face_labels())
 
 
 @cache
-def _face_joints() -> np.ndarray:
-    """For each face, the nearest joint at rest, whose confidence it has."""
+def _face_labels() -> tuple[np.ndarray, np.ndarray]:
+    """For each face: the nearest joint at rest, whose confidence it has, and its part."""
     model = load_body()
     centres = model.points[FIRST_VERTEX:][model.faces].mean(axis=1, keepdims=True)
-    return np.linalg.norm(centres - model.points[:JOINT_COUNT], axis=2).argmin(axis=1)
+    joints = np.linalg.norm(centres - model.points[:JOINT_COUNT], axis=2).argmin(axis=1)
+    return joints.astype(np.uint8), model.face_parts.astype(np.uint8)
 
 
 def _copied(frame: DepthFrame, forest: Forest | None, roll: int) -> ForestImages:
