@@ -156,9 +156,11 @@ class History:
     def velocities(self) -> np.ndarray:
         """The EWMA velocity over the kept poses, in closed form."""
         times = np.array(self._times)
-        weights = np.diff(np.exp(Ewma.decay * (times - times[-1]))) / np.diff(times)
-        steps = np.diff(self._recent.filled(), axis=0)
-        return np.einsum("n,nja->ja", weights, np.where(np.isnan(steps), 0.0, steps))
+        fading, poses = np.exp(Ewma.decay * (times - times[-1])), self._recent.filled()
+        weights = (fading[1:] - fading[:-1]) / (times[1:] - times[:-1])
+        velocities = np.einsum("n,nja->ja", weights, poses[1:] - poses[:-1])
+        velocities[np.isnan(velocities)] = 0  # of joints that are missing throughout
+        return velocities
 
     def window(self, lags: Sequence[float]) -> np.ndarray:
         """`(lags, joints, 3)`: the poses `lags` seconds ago, interpolated linearly.
