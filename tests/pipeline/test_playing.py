@@ -7,7 +7,7 @@ import pytest
 from bonecast import Zone
 from bonecast.export import About, SavedTracks, open_writer
 from bonecast.pipeline import Destinations, run
-from bonecast.pipeline.playing import looped
+from bonecast.pipeline.playing import in_bursts, looped
 from tests.helpers.demo_clip import DEMO
 from tests.helpers.gestures import STANDING, scenes_of
 
@@ -49,3 +49,20 @@ def test_ctrl_c_ends_a_loop_with_a_whole_file(command, tmp_path, monkeypatch, na
 def test_a_batch_is_not_looped(command, tmp_path):
     result = command("track", DEMO, "--output-folder", tmp_path, "--loop")
     assert "--loop and --websocket are for one recording" in result.err
+
+
+@pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
+def test_bursts_start_at_once_stay_small_and_lose_nothing_to_a_failure(failure):
+    made, leads = [], []
+
+    def numbers():
+        for number in range(50):
+            made.append(number)
+            yield number
+        raise failure
+
+    with pytest.raises(failure):
+        for position, number in enumerate(in_bursts(numbers(), 8)):
+            assert number == position
+            leads.append(len(made) - number)
+    assert (len(leads), leads[0], max(leads)) == (50, 1, 8)

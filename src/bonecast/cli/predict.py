@@ -105,6 +105,7 @@ def _write(
 ) -> None:
     from bonecast.export import Outputs, open_writer
     from bonecast.pipeline import write_scenes
+    from bonecast.pipeline.playing import in_bursts
     from bonecast.pipeline.saved import with_predictions
 
     saved = reader.video(tracks)
@@ -114,8 +115,8 @@ def _write(
         Outputs([open_writer(output, "csv", about=about, space=space)]) as outputs,
         Progress(plain=not output) as report,
     ):
-        scenes = with_predictions(report.each("Predicting", scenes), predictor, ahead)
-        done = write_scenes(scenes, outputs).frames
+        scenes = with_predictions(in_bursts(report.each("Predicting", scenes)), predictor, ahead)
+        done = write_scenes(in_bursts(scenes), outputs).frames
     say(f"Looked {ahead:g} s ahead from {done} frames" + (f". Wrote {output}" if output else ""))
 
 

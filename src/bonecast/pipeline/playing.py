@@ -1,7 +1,8 @@
-"""Play a recording as a camera would: at its own speed, and over and over."""
+"""Play a recording at its own speed, as a camera would, or in bursts, or over and over."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 from bonecast.events.log import Ongoing
 from bonecast.scene.scene import Scene
@@ -26,6 +27,26 @@ class Pace:
             self._offset = now + wait - seconds
         if wait > 0:
             time.sleep(wait)
+
+
+def in_bursts(scenes: Iterable[Scene], most: int = 64) -> Iterator[Scene]:
+    """The same scenes, made up to `most` at a time, but the first without waiting for any other.
+
+    A stage that runs many times in a row finds its code and its weights in the processor's caches.
+    Stages that take turns at every frame are half as slow again. A failure is raised in its turn.
+    """
+    rest, count = iter(scenes), 1
+    while True:
+        burst: list[Scene] = []
+        try:
+            burst.extend(islice(rest, count))
+        except BaseException:
+            yield from burst
+            raise
+        if not burst:
+            return
+        yield from burst
+        count = min(2 * count, most)
 
 
 _LONE_STEP = 1 / 30  # seconds, where the recording's frames do not show their rate

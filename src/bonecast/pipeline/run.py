@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bonecast.export.outputs import Outputs
 from bonecast.pipeline.destinations import Destinations
-from bonecast.pipeline.playing import Pace
+from bonecast.pipeline.playing import Pace, in_bursts
 from bonecast.pipeline.settings import Settings
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.rig import Moment
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int], None]
 """Called after each frame is written, with the number done so far."""
 
+_BURST, _BURST_PIXELS = 32, 10_000_000  # the most frames that are tracked before any is written
 _DESCRIBED_OPTIONS = {"topic": None, "rotate": 0, "mirror": False, "depth_scale": None}
 
 
@@ -89,6 +90,10 @@ def track(
             tracked = (scene.without_frame() for scene in tracked)
             if floor := destinations.floor:
                 tracked = (scene.with_start_floor(floor) for scene in tracked)
+        elif not (recording.live or destinations.is_paced):
+            cameras = len(recording.poses) if isinstance(recording, RigRecording) else 1
+            pixels = cameras * recording.camera.width * recording.camera.height
+            tracked = in_bursts(tracked, min(1 + _BURST_PIXELS // pixels, _BURST))
         return _smoothed(tracked, recording, settings)
 
     played = destinations.play(scenes, about)

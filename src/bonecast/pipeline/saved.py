@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from bonecast.export.saved import SavedTracks
 from bonecast.export.selection import Selection
 from bonecast.pipeline.destinations import Destinations
+from bonecast.pipeline.playing import in_bursts
 from bonecast.pipeline.run import Progress, Summary, write_scenes
 from bonecast.scene.body import SavedMotion
 from bonecast.scene.floor import Floor
@@ -59,6 +60,7 @@ def convert(
 
     def one_pass() -> Iterator[Scene]:
         scenes = selection(saved.sorted()) if selection else saved.sorted()
+        scenes = scenes if destinations.is_paced else in_bursts(scenes)
         if lacks_camera and floor:
             scenes = (scene.with_start_floor(floor) for scene in scenes)
         if smoothing:

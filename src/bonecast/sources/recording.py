@@ -26,7 +26,9 @@ from bonecast.system.concurrency import usable_cores
 from bonecast.system.errors import BonecastError
 from bonecast.system.files import is_among
 
-_FRAMES_AHEAD = 4  # for each decoding thread; more take memory, and even out slow frames
+# For each decoding thread: the fewest and the most frames, and the pixels that choose between them.
+# More take memory, and keep it busy while the reader writes a burst of frames, or one is slow.
+_FEWEST_AHEAD, _MOST_AHEAD, _PIXELS_AHEAD = 4, 12, 3_000_000
 _MOST_DECODERS = 3  # threads; with more, the tracker is the limit
 _SAMPLED_FRAMES = 7
 _SLACK = 1e-5  # seconds; times are rounded, so a frame this close to a bound counts as on it
@@ -137,7 +139,9 @@ class Recording(Closing):
                 yield from (self._frame(*job()) for job in jobs)
         else:
             at_once = min(usable_cores(), _MOST_DECODERS) if self._reader.loads_in_parallel else 1
-            self._iterations.add(ahead := ReadAhead(jobs, _FRAMES_AHEAD * at_once, at_once))
+            count = _PIXELS_AHEAD // (self.camera.width * self.camera.height)
+            count = min(max(count, _FEWEST_AHEAD), _MOST_AHEAD) if at_once > 1 else _FEWEST_AHEAD
+            self._iterations.add(ahead := ReadAhead(jobs, count * at_once, at_once))
             # A frame's checks are many short calls, and on another thread each waits for the GIL.
             with closing(iter(ahead)) as decoded:
                 yield from starmap(self._frame, decoded)
