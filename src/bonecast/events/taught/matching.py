@@ -143,7 +143,7 @@ def without_guesses(positions: np.ndarray, confidence: np.ndarray) -> np.ndarray
 
 def mirrored(cues: np.ndarray) -> np.ndarray:
     """The `(ticks, 4, 12)` of the same movement with left and right exchanged."""
-    return cues[:, [1, 0, 3, 2]] * np.tile(np.float32([-1, 1, 1]), 4)
+    return cues[:, [1, 0, 3, 2]] * np.array([-1, 1, 1] * 4, np.float32)
 
 
 class Limbs:
