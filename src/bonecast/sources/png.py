@@ -50,17 +50,16 @@ def decode_png(data: bytes | memoryview, name: object) -> np.ndarray:
 
 
 def encode_png(depth: np.ndarray) -> bytes:
-    """A 16-bit PNG. One fixed filter and run-length matching keep up with a camera."""
+    """A 16-bit PNG. One fixed filter and a short search for matches keep up with a camera."""
     height, width = depth.shape
     raw = depth.astype(">u2", order="C").view(np.uint8)
     rows = np.empty((height, 1 + 2 * width), np.uint8)
     rows[:, 0] = 1  # the filter that subtracts the pixel to the left
     rows[:, 1:] = raw
     rows[:, 3:] -= raw[:, :-2]
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
     chunks = (
         b"IHDR" + struct.pack(">IIB4x", width, height, 16),
-        b"IDAT" + packer.compress(rows.data) + packer.flush(),
+        b"IDAT" + deflate.zlib_compress(rows.data, 2),
         b"IEND",
     )
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
