@@ -1,6 +1,7 @@
 """Markers, fixtures and settings that all tests share."""
 
 import json
+import logging
 import os
 import signal
 from pathlib import Path
@@ -34,6 +35,8 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # DDS keeps to loopback with no multicast, and away from the usual domain of a real robot.
     os.environ.update(ROS_LOCALHOST_ONLY="1", ROS_DOMAIN_ID=str(50 + os.getpid() % 50))
+    # Which test is the first to need a kernel must not change what it prints.
+    logging.getLogger("bonecast.jit.progress").disabled = True
     config.addinivalue_line("markers", "training: needs the train extra; run with -m training")
     config.addinivalue_line("markers", "real_data: needs the folder that BONECAST_DATA names")
 

@@ -73,7 +73,7 @@ def test_every_kind_of_import_is_followed(package, lines, path):
     ],
 )
 def test_stock_numba_needs_none_of_our_changes_to_it(package, cause):
-    for name in ("cache.py", "compiler.py"):
+    for name in ("cache.py", "compiler.py", "shortcuts.py"):
         (package / "jit" / name).unlink()
     assert run(package, f"{cause}; {PROGRAM}") == (2, 0)
 

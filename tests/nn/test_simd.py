@@ -1,22 +1,13 @@
 import numpy as np
 import pytest
 from llvmlite import binding as llvm
-from numba import config
 
 from bonecast.jit import inline
+from bonecast.jit.processors import Processor
 from bonecast.nn import simd
 from bonecast.nn.simd import target_features
 
 LINUX, MAC = "aarch64-unknown-linux-gnu", "arm64-apple-darwin"
-
-
-@pytest.mark.parametrize("uses_avx", [False, True])
-def test_avx_is_left_out_where_numba_turns_it_off(monkeypatch, uses_avx):
-    host = {"sse2": True, "avx2": True, "avx512bw": False}
-    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: host)
-    monkeypatch.setattr(config, "CPU_FEATURES", None)
-    monkeypatch.setattr(config, "ENABLE_AVX", uses_avx)
-    assert target_features() - {"dotprod"} == ({"sse2", "avx2"} if uses_avx else {"sse2"})
 
 
 @pytest.mark.parametrize(
@@ -33,8 +24,7 @@ def test_an_arm_processors_name_tells_its_dot_product(monkeypatch, triple, cpu, 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     monkeypatch.setattr(llvm, "get_process_triple", lambda: triple)
-    monkeypatch.setattr(config, "CPU_NAME", cpu)
-    monkeypatch.setattr(config, "CPU_FEATURES", "+neon")
+    monkeypatch.setattr(simd, "TARGET", Processor(cpu, "+neon"))
     assert target_features() == ({"neon", "dotprod"} if has_it else {"neon"})
 
 

@@ -20,7 +20,7 @@ def gpu(monkeypatch):
     simulated, devices = SimulatedGpu(), {"cpu": torch.device("cpu"), "cuda": DEVICE}
     monkeypatch.setattr("bonecast.train.torch_device.usable_device", devices.get)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
-    monkeypatch.setattr("bonecast.train.torch_device.FEATURES", frozenset())
+    monkeypatch.setattr("bonecast.train.torch_device.host_features", list)
     monkeypatch.setattr("bonecast.train.descent.GraphedGradients", simulated.graphs)
     return simulated
 

@@ -1,10 +1,15 @@
 """`bonecast warm-up`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from bonecast.system.errors import BonecastError
 
 
-def warm_up() -> None:
-    """Compile everything for this processor now, so that no later run waits for it.
+def warm_up(plan: Annotated[Path | None, typer.Option(hidden=True)] = None) -> None:
+    """Compile everything for this processor now, on all cores, so that no later run waits.
 
     It is for installers and containers. BONECAST_CACHE chooses the folder for the results.
     """
@@ -18,6 +23,12 @@ def warm_up() -> None:
         )
     from bonecast.jit.cache import KernelCache
 
+    if plan:  # for `make plan`
+        from bonecast.jit.plan import recorded, write_plan
+        from bonecast.tracking.warm_up import steps
+
+        write_plan(plan, recorded(steps(Tracker)))
+        return
     Tracker.warm_up()
     if KernelCache.has_lost_any:
         raise BonecastError(

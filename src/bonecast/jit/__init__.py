@@ -5,7 +5,6 @@ or a Numba newer than they have been tested on, it is with plain `numba.njit`. T
 skeletons but for rounding, and compiles them again in every process.
 """
 
-import logging
 import os
 from collections.abc import Callable
 from functools import cache as once
@@ -13,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event, serialize
+from numba.core import serialize
 
 NEWEST_NUMBA = (0, 68)
 IS_STOCK = os.environ.get("BONECAST_JIT") == "stock" or numba.version_info.short > NEWEST_NUMBA
@@ -58,26 +57,3 @@ def _compiled(function: Callable[..., Any], **options: Any) -> Any:
     if IS_STOCK:
         return numba.njit(function, nogil=True, **_OPTIONS, **options)
     return Kernel(function, **_OPTIONS, **options)
-
-
-@once
-def announce_compiling() -> None:
-    """From now on, say so once if a kernel is not in the cache."""
-    event.register("numba:compile", _Announcer())
-
-
-class _Announcer(event.Listener):
-    _said = False
-
-    def on_start(self, compilation: Any) -> None:
-        is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("bonecast.")
-        if is_ours and not self._said:
-            self._said = True
-            later = "on stock Numba every run does so" if IS_STOCK else "later runs reuse them"
-            logging.getLogger("bonecast").warning(
-                "Compiling Bonecast's kernels for this processor. "
-                f"It takes some seconds, and {later}."
-            )
-
-    def on_end(self, compilation: Any) -> None:
-        pass

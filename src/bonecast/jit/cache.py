@@ -3,7 +3,7 @@
 Numba's own cache does not serve: it watches only a kernel's own file, although kernels bake in
 other files' helpers and constants; it fails where no folder can be written; and it crashes on a
 damaged file. Entries are in Numba's serialisation and hold machine code, so they are trusted as
-`.pyc` files are, and lie only beside the package or in the user's own cache.
+`.pyc` files are, and lie only in the package or in the user's own cache.
 """
 
 import ast
@@ -19,17 +19,22 @@ from functools import cache
 from importlib.util import resolve_name
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import llvmlite
 import numba
 import numpy as np
 from llvmlite import binding as llvm
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import _nrt_python
 
+from bonecast.jit.processors import TARGET
 from bonecast.system.files import cache_folder, draft_of
 
 _PACKAGE = Path(__file__).parents[1]
+BUILT_IN = _PACKAGE / "jit" / "compiled"
+"""The entries that a wheel brought."""
+
 _DEFINITION = re.compile(r"\n\n\n(?:def |class |@)")
 
 
@@ -37,42 +42,65 @@ class KernelCache(caching.NullCache):
     """One kernel's machine code, in a checksummed file for each signature and processor."""
 
     has_lost_any = False  # whether this process compiled a kernel that no folder would take
+    asked: ClassVar[list[tuple[str, Any]]] = []  # each kernel and signature so far, for a plan
+    on_miss: ClassVar[Callable[[str], None]] = lambda _: None  # may put the kernel in the cache
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._module, self._name = function.__module__, function.__qualname__
+        self._kernel = f"{function.__module__}:{function.__qualname__}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         _register_runtime()
-        for path in self._paths(sig, target_context.codegen()):
-            with suppress(OSError):
-                stored = path.read_bytes()
-                if stored[4:] and stored[:4] == _checksum(stored[4:]):
-                    return compiler.CompileResult._rebuild(
-                        target_context, *pickle.loads(stored[4:])
-                    )
-        return None
+        self.asked.append((self._kernel, sig))
+        if (entry := read_entry(self._kernel, sig)) is None:
+            KernelCache.on_miss(self._kernel)
+            entry = read_entry(self._kernel, sig)
+        return entry and compiler.CompileResult._rebuild(target_context, *pickle.loads(entry))
 
     def save_overload(self, sig: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
             return
         entry = serialize.dumps(compiled._reduce())
-        for path in self._paths(sig, compiled.codegen):
+        for folder in own_folders():
             with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with draft_of(path) as draft:
+                folder.mkdir(parents=True, exist_ok=True)
+                with draft_of(folder / _name_of(self._kernel, sig)) as draft:
                     draft.write_bytes(_checksum(entry) + entry)
                 return
         KernelCache.has_lost_any = True
 
-    def _paths(self, sig: Any, codegen: Any) -> list[Path]:
-        """Where the entry may be, best place first."""
-        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__)
-        key = (str(sig), codegen.magic_tuple(), versions, sources_digest(self._module))
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:20]
-        folders = [cache_folder() / "kernels"]
-        if not os.environ.get("BONECAST_CACHE"):
-            folders.insert(0, _PACKAGE / "__pycache__")
-        return [folder / f"{self._module}.{self._name}-{digest}.kernel" for folder in folders]
+
+def own_folders() -> list[Path]:
+    """Where new entries go, best place first."""
+    beside = [] if os.environ.get("BONECAST_CACHE") else [_PACKAGE / "__pycache__"]
+    return [*beside, cache_folder() / "kernels"]
+
+
+def read_entry(kernel: str, sig: Any) -> bytes | None:
+    for folder in (BUILT_IN, *own_folders()):
+        with suppress(OSError):
+            stored = (folder / _name_of(kernel, sig)).read_bytes()
+            if stored[4:] and stored[:4] == _checksum(stored[4:]):
+                return stored[4:]
+    return None
+
+
+def stem_of(kernel: str) -> str:
+    """How the names begin of all entries that suit this process, for a kernel as "module:name"."""
+    module, _, name = kernel.partition(":")
+    numpy = np.__version__.partition(".")[0]  # machine code is bound only to its ABI
+    versions = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, numpy)
+    # A frozen program may have no sources to tell its releases apart.
+    build = Path(sys.executable).stat().st_mtime if getattr(sys, "frozen", False) else None
+    key = (llvm.get_process_triple(), TARGET, versions, build, sources_digest(module))
+    return f"{module}.{name}-{_digest(repr(key))}"
+
+
+def _name_of(kernel: str, sig: Any) -> str:
+    return f"{stem_of(kernel)}-{_digest(str(sig))}.kernel"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @cache
@@ -90,7 +118,7 @@ def sources_digest(module: str) -> str:
     while waiting:
         if (name := waiting.pop()) not in sources:
             sources[name], imported = _read(name)
-            if name != __name__:  # what the cache itself imports leaves no trace in machine code
+            if name != __name__:  # what only the cache imports leaves no trace in machine code
                 waiting += imported
     return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()
 

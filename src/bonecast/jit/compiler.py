@@ -7,8 +7,8 @@ differently, so results depend on which was loaded first.
 Here a callee is only translated to LLVM's IR. A kernel that Python calls is linked with private
 copies of its callees and optimised once, so its machine code depends on nothing but the source.
 
-This module and `cache` alone use Numba's internals. Before raising `NEWEST_NUMBA`, run their tests
-and `pytest -m compiling` on the new one.
+This module, `shortcuts` and `cache` alone use Numba's internals. Before raising `NEWEST_NUMBA`, run
+their tests and `pytest -m compiling` on the new one.
 """
 
 import copy
@@ -17,7 +17,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -29,7 +29,11 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
+from bonecast.jit.processors import TARGET
+from bonecast.jit.shortcuts import taking_shortcuts
+
 _WITHOUT_WRAPPERS = {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_LARGE = 250  # lines of IR, beside which a call costs nothing
 _ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s",)]+)')
 
 # In place of Numba's atomic functions, which take a twentieth of the networks' time. A kernel
@@ -122,7 +126,7 @@ class _Linker(compiler.CompilerBase):
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         context, argument_types = self.state.targetctx, tuple(self.state.args)
-        program = _Program(context.codegen(), function.__qualname__)
+        program = _Program(_generator(), function.__qualname__)
         program.has_private_counts = all(map(_has_private_count, argument_types))
         program.enable_object_caching()
         with _translating(context.codegen()), context.push_code_library(program):
@@ -142,10 +146,26 @@ class _Linker(compiler.CompilerBase):
             fndesc=descriptor,
             environment=own,
             metadata={},
+            type_annotation=None,  # a listing of the source, which would fill the cache
         )
         for environment in result._find_referenced_environments():  # which exceptions need
-            context.codegen().set_env(environment.env_name, environment)
+            program.codegen.set_env(environment.env_name, environment)
         return result
+
+
+class _Generator(codegen.JITCPUCodegen):
+    """Makes machine code for `TARGET`. Numba's own stays as it is, for its other users."""
+
+    def _get_host_cpu_name(self) -> str:
+        return TARGET.name
+
+    def _get_host_cpu_features(self) -> str:
+        return TARGET.features
+
+
+@cache
+def _generator() -> _Generator:
+    return _Generator("bonecast")
 
 
 def _has_private_count(kind: Any) -> bool:
@@ -166,7 +186,8 @@ def _translating(generator: Any) -> Iterator[None]:
     gc.disable()
     generator._library_class = _Translation
     try:
-        yield
+        with taking_shortcuts():
+            yield
     finally:
         del generator._library_class
         if was_collecting:
@@ -179,7 +200,7 @@ class _Translation(codegen.JITCodeLibrary):
     codegen = SimpleNamespace(set_env=lambda *_: None)
 
     def _optimize_functions(self, module: Any) -> None:
-        _tidy(module, self._codegen)
+        _tidy(module)
 
     def add_linking_library(self, library: Any) -> None:
         if library is not rtsys.library:  # each program links that once
@@ -201,7 +222,7 @@ class _Program(codegen.JITCodeLibrary):
     has_private_counts = False
 
     def _optimize_functions(self, module: Any) -> None:
-        _tidy(module, self._codegen)
+        _tidy(module)
 
     def _optimize_final_module(self) -> None:
         if self.has_private_counts:
@@ -209,6 +230,8 @@ class _Program(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if not (function.is_declaration or function.name.startswith("_ZN7cpython")):
                 function.linkage = "internal"
+                if _is_large(function):  # LLVM would inline it, and then optimise it all again
+                    function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
         self._drop_unused_environments(builder)
@@ -229,8 +252,14 @@ class _Program(codegen.JITCodeLibrary):
         return llvm.parse_assembly("".join(f'define void @"{n}"() {{ ret void }}' for n in names))
 
 
-def _tidy(module: Any, generator: Any) -> None:
+def _is_large(function: Any) -> bool:
+    text = str(function)
+    return text.count("\n") > _LARGE and "alwaysinline" not in text[: text.index("define ")]
+
+
+def _tidy(module: Any) -> None:
     """Drop needless reference counting, which would keep loops from being vectorised."""
+    generator = _generator()
     module.data_layout = generator._data_layout
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()

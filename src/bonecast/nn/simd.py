@@ -14,10 +14,11 @@ from typing import Any
 
 from llvmlite import binding as llvm
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bonecast.jit.memory import Overload, emit_address, emit_call
+from bonecast.jit.processors import TARGET
 
 _DOT_PRODUCT = """
 define i32 @product(<16 x i8> %a, <16 x i8> %b) {
@@ -32,18 +33,13 @@ declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
 
 
 def target_features() -> frozenset[str]:
-    """By LLVM's names, as Numba sets them. An instruction beyond these aborts the process."""
-    listed = config.CPU_FEATURES
-    if listed is None:
-        host = llvm.get_host_cpu_features()
-        names = {n for n in host if host[n] and (config.ENABLE_AVX or not n.startswith("avx"))}
-    else:
-        names = {name[1:] for name in listed.split(",") if name.startswith("+")}
+    """By LLVM's names. An instruction beyond these aborts the process."""
+    names = {name[1:] for name in TARGET.features.split(",") if name.startswith("+")}
     triple = llvm.get_process_triple()
     if triple.startswith(("aarch64", "arm64")):
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        if _has_arm_dot_product(triple, config.CPU_NAME or llvm.get_host_cpu_name()):
+        if _has_arm_dot_product(triple, TARGET.name):
             names.add("dotprod")
     return frozenset(names)
 

@@ -20,7 +20,8 @@ from bonecast.events.log import EventLog
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
 from bonecast.geometry import rigid
-from bonecast.jit import announce_compiling
+from bonecast.jit import IS_STOCK
+from bonecast.jit.progress import announce_compiling
 from bonecast.scene.body import carried
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
@@ -150,6 +151,10 @@ class Tracker:
         self._figures = Figures(self._tracks.table, chosen.fits_bodies, float(smoothing))
         self.reset()
         announce_compiling()
+        if not IS_STOCK:
+            from bonecast.jit.workers import compile_in_workers
+
+            compile_in_workers()
 
     @staticmethod
     def warm_up() -> None:

@@ -1,10 +1,10 @@
 """Compile, or load from the cache, every kernel that tracking and reading can reach.
 
-Kernels compile when they are first called, so this calls them: most by tracking the demo clip,
-and directly those that only some input needs. A test finds any that is left out.
+This calls them: most by tracking the demo clip, and directly those that only some input needs. A
+test finds any that is left out. The plan, by which they compile on all cores, is a record of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from types import SimpleNamespace
@@ -23,6 +23,7 @@ from bonecast.detection.model import SHIPPED, Model
 from bonecast.detection.refinement import polish
 from bonecast.events.taught.matching import Limbs, Template, Templates
 from bonecast.forecast.predictor import Predictor
+from bonecast.jit import IS_STOCK
 from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
@@ -39,30 +40,53 @@ _FRAMES = 8  # enough for a second search and a fit
 @cache
 def for_everything(tracker: Callable[..., Any]) -> None:
     """Once in a process. `tracker` is the class."""
-    frames = _frames()
-    scenes = list(map(tracker().update, frames))
+    if not IS_STOCK:
+        from bonecast.jit.workers import compile_everything
+
+        compile_everything()
+    for _ in steps(tracker):
+        pass
+
+
+def steps(tracker: Callable[..., Any]) -> Iterator[None]:
+    """Yields after each use. A program that lacks one kernel of a step gets the others with it."""
+    frames, video = _frames(), tracker()
+    scenes = [video.update(frames[0])]
+    yield
+    scenes += map(video.update, frames[1:])
     scene = scenes[-1]
-    _ = scene.floor, scene.events, scene.parts, scene.body_index, scene.proposals, scene.draw()
+    _second_opinions(frames[-1], scene.bodies[0].positions)
+    yield
+    _ = scene.floor, scene.events
+    _read_hands_and_head(frames[-1], scene)
+    yield
+    _ = scene.bodies[0].predict(0.2)
+    _remember(scene.bodies[0].positions)
+    yield
+    _ = scene.parts, scene.body_index, scene.proposals, scene.draw()
+    yield
     thorough = tracker(preset="accurate")
     for frame in frames[:2]:
         thorough.update(frame)
     _ = scene.bodies[0].mesh
-    _remember(scene.bodies[0].positions)
+    yield
     _match_a_gesture(scene.bodies[0].positions)
-    _read_hands_and_head(frames[-1], scene)
+    yield
     list(smooth_offline(scenes))
     twist = TwistFilter()
     for time in (0.0, 0.03):
         twist.update(scene.bodies[0], time)
-    _second_opinions(frames[-1], scene.bodies[0].positions)
+    yield
     fused = tracker(rig=SimpleNamespace(poses=np.array([np.eye(4)] * 3)))
     for frame in frames:
         covered = DepthFrame(0 * frame.millimetres, frame.camera, frame.time)
         fused.update([frame, frame, covered])
     shifted = DepthFrame(frames[0].millimetres + 200, frames[0].camera, 0.03)
     tracker().update_batch([frames[0], shifted])  # as from a camera that has moved
+    yield
     decode_depth(b"16zP", bytes(2), 1)
     decode_rvl(np.array([1, 1, 0x1000_0000], "<u4").tobytes(), "one hole")
+    yield
 
 
 def _frames() -> list[DepthFrame]:

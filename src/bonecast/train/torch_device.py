@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bonecast.nn.simd import FEATURES
+from bonecast.jit.processors import host_features
 from bonecast.sources.reader import one_line
 from bonecast.system.errors import BonecastError
 
@@ -38,7 +38,7 @@ def usable_device(name: str) -> torch.device:
 def fastest_precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the device multiplies it, which a CPU does four times as fast as float32."""
     if device.type == "cpu":
-        is_native = "avx512bf16" in FEATURES
+        is_native = "avx512bf16" in host_features()
     else:
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if is_native else torch.float32

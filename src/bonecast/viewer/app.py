@@ -19,6 +19,7 @@ from bonecast.export.selection import Selection
 from bonecast.forecast.filters import FILTERS, check_option
 from bonecast.forecast.predictor import METHODS
 from bonecast.forecast.tells.live import Tells
+from bonecast.jit.progress import share_compiled
 from bonecast.pipeline import Settings
 from bonecast.scene.motion import MAX_SMOOTHING
 from bonecast.scene.skeleton import BONES, JOINTS, PARTS
@@ -180,6 +181,7 @@ class Viewer:
         with self._lock:
             session, source, runs = self.session, self._opened, self._runs
         state = {"source": source, "run": runs, "isCompiling": self._compiling.is_on}
+        state["compiled"] = share_compiled()
         if session is None:
             return state
         playback, run, store = session.playback, session.run, session.store

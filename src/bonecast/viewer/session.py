@@ -18,6 +18,7 @@ from bonecast.detection.forest.trees import Forest
 from bonecast.events import Zone
 from bonecast.events.taught.live import Gestures
 from bonecast.forecast.tells.live import Tells
+from bonecast.jit.progress import share_compiled
 from bonecast.pipeline import Settings
 from bonecast.scene.floor import Floor
 from bonecast.scene.scene import Scene
@@ -153,7 +154,7 @@ class Compiling(Listener):
 
     @property
     def is_on(self) -> bool:
-        return self._depth > 0 or monotonic() < self._until
+        return self._depth > 0 or monotonic() < self._until or share_compiled() is not None
 
     def close(self) -> None:
         unregister("numba:compile", self)

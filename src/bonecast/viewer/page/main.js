@@ -16,8 +16,9 @@ import { Transport } from "./transport.js";
 import { Zones } from "./zones.js";
 
 const [BUSY_POLL, IDLE_POLL] = [0.25, 1]; // seconds
-const COMPILING =
-  "Compiling for this processor. It can take a minute, and later runs start at once.";
+const compiling = (share) =>
+  `Compiling for this processor${share ? `: ${Math.floor(100 * share)}%` : ""}. ` +
+  "It takes some seconds, and later runs start at once.";
 /** What the start page adds to a source, rather than opening in its place. */
 const ADDED = {
   zones: { panel: "zones", applies: (name) => `The zones of ${name} apply` },
@@ -73,7 +74,8 @@ function showNotices() {
   reveal("#alert", alert);
   write("alert-text", alert ?? "");
   reveal("#retry", failure && alert === failure);
-  const notes = [news, state?.isCompiling && COMPILING, source && readouts.noteOn(player)];
+  const wait = state?.isCompiling && compiling(state.compiled);
+  const notes = [news, wait, source && readouts.noteOn(player)];
   const note = outage ? "" : notes.filter(Boolean).join(" ");
   reveal("#note", note);
   write("note", note);
