@@ -1,10 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 DEMO := src/bonecast/data/demo
-CLIPS ?= $(DEMO)
 BIN := $(VENV)/bin
 
-.PHONY: demo track test lint docs peer
+.PHONY: demo track test lint docs plan wheel peer
 
 # Watch the bundled synthetic clip being tracked, in the browser, until Ctrl-C.
 demo: $(VENV)/.installed
@@ -28,9 +27,17 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
 
-# Time Bonecast against MediaPipe Pose: make peer CLIPS="FOLDER..."
-peer: $(VENV)/.installed
-	$(BIN)/python benchmarks/peer.py $(CLIPS)
+# Record which kernels are called, and with what types, after a change to either.
+plan: $(VENV)/.installed
+	$(BIN)/bonecast warm-up --plan src/bonecast/jit/plan.jsonl
+
+# Build a wheel in dist/ that holds compiled kernels.
+wheel: $(VENV)/.installed-dev
+	$(BIN)/python -m build
+
+# Time Bonecast against MediaPipe Pose: make peer DATA=FOLDER
+peer: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/speed.py $(DATA) $(OPTIONS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

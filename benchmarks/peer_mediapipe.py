@@ -1,6 +1,6 @@
 """Time MediaPipe Pose. `peer.py` runs this in MediaPipe's own environment.
 
-Takes the number of frames to warm up on and to time, and prints their milliseconds as JSON.
+Takes `model_complexity`, and the frames to warm up on and to time. Prints milliseconds as JSON.
 """
 
 import json
@@ -14,10 +14,12 @@ from skimage.data import astronaut
 
 
 def main() -> None:
-    warm_up, timed = map(int, sys.argv[1:])
+    complexity, warm_up, timed = map(int, sys.argv[1:])
     photo = np.array(Image.fromarray(astronaut()).resize((640, 480)))
     milliseconds = []
-    with mediapipe.solutions.pose.Pose(static_image_mode=False, model_complexity=1) as pose:
+    with mediapipe.solutions.pose.Pose(
+        static_image_mode=False, model_complexity=complexity
+    ) as pose:
         for _ in range(warm_up + timed):
             start = perf_counter()
             result = pose.process(photo)
