@@ -42,7 +42,10 @@ def backdrop(
 ) -> Image.Image:
     """A layer in RGB, after quarter `turns` clockwise. `colours` are `PersonColours`'."""
     pixels = _pixels(scene, frame, layer, part, colours)
-    image = Image.fromarray(np.rot90(pixels, -turns)).resize(size, Image.Resampling.BILINEAR)
+    image = Image.fromarray(np.rot90(pixels, -turns))
+    # Blending takes five times as long, and hardly shows in depth up to twice its own size.
+    is_plain = layer not in COLOR_LAYERS and image.width <= size[0] <= 2 * image.width
+    image = image.resize(size, Image.Resampling.NEAREST if is_plain else Image.Resampling.BILINEAR)
     if layer == "depth":  # coloured only now, since one channel is quicker to resize
         image.putpalette(SLATE.tobytes())
     return image.convert("RGB")
