@@ -56,14 +56,13 @@ class Model:
             "recipe": np.array(json.dumps(self.recipe)),
         }
         for number, tree in enumerate(self.trees):
-            # Column by column, like bytes lie together and compress better.
-            arrays |= {f"tree{number}.{n}": np.asfortranarray(a) for n, a in tree._asdict().items()}
+            arrays |= {f"tree{number}.{name}": array for name, array in tree._asdict().items()}
         arrays |= _network_arrays(self.refiner, _REFINER_KEYS)
         if self.follower is not None:
             arrays |= _network_arrays(self.follower, _FOLLOWER_KEYS)
         if self.calibration is not None:
             arrays["calibration"] = np.array(self.calibration.to_json())
-        write_arrays(path, arrays, compress=True)
+        write_arrays(path, arrays)  # packed, it is a third smaller, and five times as slow to load
 
     @classmethod
     def load(cls, path: Path) -> "Model":
@@ -96,7 +95,7 @@ def _trees(arrays: dict[str, np.ndarray]) -> tuple[Tree, ...]:
         Tree(*(arrays[f"tree{number}.{name}"] for name in Tree._fields))
         for number in range(max(count, 1))
     ]
-    if not all(tree.is_sound() for tree in stored):  # quicker while they are column by column
+    if not all(tree.is_sound() for tree in stored):
         raise ValueError("a tree is malformed")
     return tuple(Tree(*map(np.ascontiguousarray, tree)) for tree in stored)
 
