@@ -5,6 +5,7 @@ Points are plain tuples, since NumPy takes several times as long over so few num
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,9 @@ class _Foot:
 
     def follow(self, seen: list[Vector], step: float) -> None:
         kept, fade = math.exp(-step / _SPEED_TIME), math.exp(-step / _FADE_TIME)
-        speeds, heights, free, offset = [], [], [], (0, 0, 0)
+        speeds: list[Any] = []
+        heights: list[Any] = []
+        free, offset = [], (0, 0, 0)
         for n, (now, before, shown) in enumerate(zip(seen, self.seen, self.shown, strict=True)):
             moved, last = _plus(now, before, -1), self._velocities[n]
             self._velocities[n] = _plus(_plus(last, last, kept - 1), moved, (1 - kept) / step)

@@ -239,7 +239,7 @@ class _Joints(NamedTuple):
         people = rows.each("person", lambda row: row.whole("person"))
         joints = rows.each("joint", lambda row: row.joint(names))
         seen = rows.each("seen", lambda row: row.flag("seen"))
-        columns = [*map(rows.numbers, COLUMNS[4:8]), seen]
+        columns = [*map(rows.numbers, COLUMNS[4:8]), np.array(seen)]
         columns += map(rows.numbers, () if _ahead(rows[0]) is None else AHEAD_COLUMNS[1:])
         values = np.full((len(rows), 11), np.nan)
         values[:, : len(columns)] = np.transpose(columns)
