@@ -212,12 +212,12 @@ def test_memory_does_not_grow(kind, monkeypatch):
     with open_writer(f"a.{kind}") as writer:
         writer.add(frame)
         tracemalloc.start()
-        for index in range(1, 121):
+        for index in range(1, 601):
             writer.add(frame.replace(index=index, time=index / 30))
-            if index % 60 == 0:
+            if index % 300 == 0:
                 held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
-    assert held[1] - held[0] < 60 * 200  # a pose alone has 480 bytes
+    assert held[1] - held[0] < 300 * 200  # a pose alone has 480 bytes
 
 
 def test_bvh_angles_do_not_jump_as_somebody_spins_and_tumbles():
