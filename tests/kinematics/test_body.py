@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bonecast.geometry.rotations import matrix_from_vectors
-from bonecast.kinematics import body_fit, surface
+from bonecast.kinematics import body_fit, gauss_newton, surface
 from bonecast.kinematics.body_fit import BodyFit, Sight
 from bonecast.kinematics.body_model import FIRST_VERTEX, HALO, PARAMETERS, SHAPE, TURNS, load_body
-from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, SIDES
 from bonecast.train.synth.raster import draw_triangles
 
 FACING = np.diag([1.0, -1, -1])
@@ -45,16 +45,32 @@ def test_the_skin_is_closed_and_faces_outwards():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_the_jacobian_is_that_of_finite_differences(seed):
+def test_the_normal_equations_are_those_of_finite_differences(seed):
     model, parameters = load_body(), somebody(seed, 0.4)
     parameters[3:6] = 0.3, -0.2, 0.4
     posed = model.posed(model.at_rest(parameters[SHAPE]), FACING, parameters)
     rows = body_fit.joint_rows(posed.joints, posed.joints, SURE, np.inf)
-    slopes = body_fit.jacobian(rows, posed, model.basis, *body_fit._anchors()[1:])
+    rows[:, surface.MISS] = misses = np.random.default_rng(seed).normal(0, 0.1, len(rows))
+    slopes = np.empty((len(rows), PARAMETERS))
     for n, nudge in enumerate(1e-2 * np.eye(PARAMETERS)):
         more, less = (model.points_of(FACING, parameters + way * nudge) for way in (1, -1))
-        wanted = (more - less)[:JOINT_COUNT].ravel() / 2e-2
-        np.testing.assert_allclose(slopes[:, n], wanted, atol=1e-4)
+        slopes[:, n] = (more - less)[:JOINT_COUNT].ravel() / 2e-2
+    whole, pose = np.zeros((PARAMETERS, PARAMETERS + 1)), np.zeros((TURNS.stop, TURNS.stop + 1))
+    gauss_newton.add_rows(whole, rows, posed, model.basis, *body_fit._anchors()[1:])
+    gauss_newton.add_joints(pose, posed, posed.joints - misses.reshape(-1, 3), SURE)
+    for system in (whole, pose):
+        own = slopes[:, : len(system)]
+        wanted = own.T @ np.column_stack([own, misses])
+        np.testing.assert_allclose(np.triu(system), np.triu(wanted), atol=2e-3)
+
+
+@pytest.mark.parametrize("size", [TURNS.stop, PARAMETERS])
+def test_a_step_is_that_of_a_dense_solver(size):
+    rng, parameters = np.random.default_rng(size), np.zeros(PARAMETERS)
+    root, pull = rng.normal(0, 1e3, (size, 2 * size)), rng.normal(0, 1e5, size)
+    system = gauss_newton.system_of(root @ root.T, pull, parameters)
+    gauss_newton.descend(system, load_body().limits, parameters)
+    np.testing.assert_allclose(parameters[:size], np.linalg.solve(root @ root.T, pull), atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -119,3 +135,18 @@ def test_readings_go_to_the_nearer_skeleton_and_not_to_the_floor():
     ]
     assert counts[1] + counts[2] == pytest.approx(counts[0], abs=2) and min(counts) > 20
     assert surface.readings_near(patch, two, floor, 0.03, 0.2)[1].max() < 0.4
+
+
+def test_legs_are_not_drawn_to_a_skirt():
+    points = load_body().points_of(FACING, somebody(0, 0.05))
+    joints, fit = points[:JOINT_COUNT], BodyFit()
+    legs = [JOINTS.index(f"{side}_{name}") for side in SIDES for name in ("knee", "ankle")]
+    patch = sight_of(points, joints).patch
+    hem = int(100 + 200 * joints[0, 1] / joints[0, 2]) + 12
+    patch.depth[hem:, 65:135] = np.minimum(
+        patch.depth[hem:, 65:135], 1000 * joints[legs, 2].min() - 90
+    )
+    readings = surface.readings_near(patch, joints[None], np.array([0.0, 0, 0, 1]), 0.03, 0.2)
+    for step in (0, *[1 / 30] * 10):
+        fit.update(joints, np.full(JOINT_COUNT, 0.9), [Sight(0, patch, readings)], step)
+    assert np.linalg.norm(fit.joints - joints, axis=1)[legs].max() < 0.03

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from bonecast import BonecastError, Rig, Tracker, open_depth
+from bonecast import BonecastError, Rig, Tracker, open_depth, smooth_offline
 from bonecast.detection.presets import PRESETS
 from bonecast.sources import read_joint_labels
 from tests.helpers.demo_clip import DEMO, demo_frame
@@ -66,3 +66,20 @@ def test_fitting_every_frame_is_nearer_the_truth_and_uncertainty_is_a_median(fit
         assert 0.35 < np.mean(np.less(errors, bounds)) < 0.85
         means.append(np.mean(errors))
     assert means[1] < means[0]
+
+
+def test_a_take_is_fitted_to_its_pixels_with_one_shape_in_any_space(fitting):
+    scenes = list(map(Tracker(preset=fitting, smoothing=0).update, islice(open_depth(DEMO), 20)))
+    blind = [s.replace(bodies=[replace(b, figure=None) for b in s.bodies]) for s in scenes]
+    floor, labels = scenes[-1].floor, read_joint_labels(DEMO)
+    in_world = [scene.replace(floor=floor).in_space("world") for scene in scenes]
+    takes = [list(smooth_offline(given)) for given in (scenes, in_world, blind)]
+    own, turned, bare = (np.array([s.bodies[0].positions for s in take]) for take in takes)
+    assert np.abs(floor.to_world(own) - turned).mean() < 0.001 < np.abs(own - bare).mean()
+    truth = np.array([labels[scene.index] for scene in scenes])
+    errors = [np.linalg.norm(p[:, None] - truth, axis=3).mean((0, 2)).min() for p in (own, bare)]
+    assert errors[0] < errors[1]
+    shapes = [b.figure.shape for s in takes[0] for b in s.bodies if b.id == scenes[0].bodies[0].id]
+    assert not np.ptp(shapes, axis=0).any()
+    last = takes[0][-1]
+    assert np.median(gaps(last.point_clouds[0], last.bodies[0].mesh)) < 0.025

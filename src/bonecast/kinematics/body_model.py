@@ -28,7 +28,16 @@ from bonecast.kinematics.armature import (
 )
 from bonecast.scene.anatomy import ENDS, bone_lengths
 from bonecast.scene.bone_rotations import orientations
-from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, SIDES, both
+from bonecast.scene.skeleton import (
+    BONES,
+    FORWARD,
+    JOINT_COUNT,
+    JOINTS,
+    REST_DIRECTIONS,
+    SIDES,
+    bone_vectors,
+    both,
+)
 from bonecast.system.files import read_versioned, write_arrays
 
 SHIPPED = Path(__file__).parents[1] / "data" / "body.npz"
@@ -36,11 +45,18 @@ SHIPPED = Path(__file__).parents[1] / "data" / "body.npz"
 SEGMENT_COUNT, SHAPE_COUNT = len(SEGMENTS), 24
 FIRST_SHAPE = 3 + 3 * SEGMENT_COUNT
 HALO = FIRST_SHAPE + SHAPE_COUNT
-PARAMETERS = HALO + 1
+PARAMETERS, HALO_UNIT = HALO + 1, 0.01
 PLACE, TURNS, SHAPE = slice(0, 3), slice(3, FIRST_SHAPE), slice(FIRST_SHAPE, HALO)
+LIMBS = slice(6, FIRST_SHAPE)  # the turns but the pelvis's
 FIRST_HEAD, FIRST_VERTEX = JOINT_COUNT, JOINT_COUNT + SEGMENT_COUNT
 """Among a model's `points`: the joints, then where each segment starts, then the skin."""
 
+UPPERS, LOWERS = both("elbow") + both("knee"), both("wrist") + both("ankle")
+UPPER_SEGMENTS = JOINT_SEGMENTS[both("shoulder") + both("hip")]
+"""Of both arms and then both legs: where their two long bones end, and the first one's segment."""
+
+_BENDS_TOWARDS = np.array([FORWARD, FORWARD, -FORWARD, -FORWARD])
+_BENT, _STRAIN = 0.7, 0.5  # the cosine of a bend that shows a limb's plane, and radians past limits
 _KIND, _FORMAT = "body", 1
 # For each segment, the row of `orientations` that turns most like it.
 _LIKE = {"abdomen": "pelvis", "chest": "neck", "neck": "head", "collar": "neck"}
@@ -125,18 +141,46 @@ class BodyModel(NamedTuple):
         known = ratios[ratios > 0]
         return self.carried(points, np.array(positions, float), known.mean() if len(known) else 1.0)
 
+    def stretched(self, lengths: np.ndarray, hip_width: float) -> np.ndarray:
+        """The mean body's joints and segments' starts, for a skeleton of any `(19,)` bones."""
+        bones = bone_vectors(self.points[:JOINT_COUNT].astype(float))
+        wanted, hips = bones.copy(), both("hip")
+        wanted[ENDS] = lengths[:, None] * q.unit(bones[ENDS])
+        if hip_width > 0:
+            down = np.sqrt((q.dot(wanted[hips], wanted[hips]) - hip_width**2 / 4).clip(0))
+            wanted[hips] = down * q.unit(bones[hips] * (0, 1, 1))
+            wanted[hips, 0] = hip_width / 2, -hip_width / 2
+        moves = wanted - bones
+        for parent, child in BONES:
+            moves[child] += moves[parent]
+        return (self.points[:FIRST_VERTEX] + np.vstack([moves, moves[_SPANS[:, 0]]])).astype("f4")
+
     def roughly_like(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The heading and parameters of the mean body, turned as `(20, 3)` joints are.
+        """The heading and parameters of the mean body, turned as `(..., 20, 3)` joints are.
 
         A segment whose joints are missing has its usual pose.
         """
-        world = q.to_matrix(orientations(positions))[_BONES_LIKE]
-        turns = np.nan_to_num(rotation_vectors(self.usual.swapaxes(1, 2) @ to_local(world)))
-        turns[0] = 0
-        parameters = np.zeros(PARAMETERS)
-        parameters[PLACE] = positions[np.isfinite(positions).all(axis=1)][0]
-        parameters[TURNS] = turns.ravel().clip(*self.limits)
-        return world[0] if np.isfinite(world[0]).all() else np.eye(3), parameters
+        faded, bones = orientations(positions), q.unit(bone_vectors(positions))
+        both_ways = np.array([faded, twisted(faded, bones, bones[..., LOWERS, :])])
+        worlds = q.to_matrix(both_ways)[..., _BONES_LIKE, :, :]
+        turns, planar = np.nan_to_num(
+            rotation_vectors(self.usual.swapaxes(1, 2) @ to_local(worlds))
+        )
+        # A limb that is well bent is twisted into its plane, if it can be.
+        beyond = np.abs(planar - planar.clip(*self.limits.reshape(2, -1, 3))).max(axis=-1)
+        is_bent = np.vecdot(bones[..., UPPERS, :], bones[..., LOWERS, :]) < _BENT
+        is_planar = (is_bent & (beyond[..., UPPER_SEGMENTS] < _STRAIN))[..., None]
+        for own in (UPPER_SEGMENTS, UPPER_SEGMENTS + 1):
+            turns[..., own, :] = np.where(is_planar, planar[..., own, :], turns[..., own, :])
+        world = worlds[0]
+        turns[..., 0, :] = 0
+        parameters = np.zeros((*positions.shape[:-2], PARAMETERS))
+        first = np.isfinite(positions).all(axis=-1).argmax(axis=-1)
+        parameters[..., PLACE] = np.take_along_axis(positions, first[..., None, None], -2)[
+            ..., 0, :
+        ]
+        parameters[..., TURNS] = turns.reshape(*first.shape, -1).clip(*self.limits)
+        return np.where(np.isnan(world[..., 0, :, :]), np.eye(3), world[..., 0, :, :]), parameters
 
 
 class Posed(NamedTuple):
@@ -147,6 +191,25 @@ class Posed(NamedTuple):
     joints: np.ndarray  # (20, 3)
     pivots: np.ndarray  # (segments, 3): where each starts
     axes: np.ndarray  # (segments, 3, 3): as rows, what each of its parameters turns it about
+
+
+def twisted(turns: np.ndarray, bones: np.ndarray, bends: np.ndarray) -> np.ndarray:
+    """A copy of `(..., 20, 4)` orientations whose limbs bend towards `(..., 4, 3)` directions.
+
+    Args:
+        bones: `(..., 20, 3)`, their unit vectors.
+    """
+
+    def axes(along: np.ndarray, towards: np.ndarray) -> np.ndarray:
+        across = q.unit(q.cross(along, towards))
+        return np.stack([along, across, q.cross(along, across)], axis=-1)
+
+    turns, at_rest = turns.copy(), axes(REST_DIRECTIONS[UPPERS], _BENDS_TOWARDS)
+    turns[..., UPPERS, :] = q.from_matrix(axes(bones[..., UPPERS, :], bends) @ at_rest.mT)
+    for base, own in ((UPPERS, LOWERS), (LOWERS, both("hand") + both("foot"))):
+        swing = q.between(q.rotate(turns[..., base, :], REST_DIRECTIONS[own]), bones[..., own, :])
+        turns[..., own, :] = q.multiply(swing, turns[..., base, :])
+    return turns
 
 
 def rotation_vectors(matrices: np.ndarray) -> np.ndarray:

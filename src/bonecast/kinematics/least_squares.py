@@ -3,61 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bonecast.jit import inline, kernel
-
-
-def solve_banded(blocks: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The `x` of `A x = right`, for a positive definite, block-pentadiagonal `A`.
-
-    Args:
-        blocks: `(frames, n, 3, n)`. `blocks[t, :, k]` is the block of `A` in the rows of frame `t`
-            and the columns of frame `t - 2 + k`. It is overwritten.
-        right: `(frames, n)`.
-    """
-    frames, size = right.shape
-    rows = np.ascontiguousarray(blocks, dtype=float).reshape(frames * size, 3 * size)
-    solution = np.concatenate([np.zeros(2 * size), right.ravel()])
-    _factorize(rows, size)
-    _substitute(rows, size, solution)
-    return solution[2 * size :].reshape(frames, size)
-
-
-@inline
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for n in range(len(first)):
-        total += first[n] * second[n]
-    return total
-
-
-@kernel
-def _factorize(rows: np.ndarray, size: int) -> None:
-    """Replace the lower triangle by its Cholesky factor."""
-    for row in range(len(rows)):
-        frame, diagonal = row // size, 2 * size + row % size
-        start = max(2 - frame, 0) * size
-        rows[row, :start] = 0
-        for column in range(start, diagonal + 1):
-            other, shift = (frame - 2) * size + column, (2 - column // size) * size
-            rest = rows[row, column] - _dot(rows[row, :column], rows[other, shift : shift + column])
-            rows[row, column] = (
-                np.sqrt(rest) if other == row else rest / rows[other, shift + column]
-            )
-
-
-@kernel
-def _substitute(factor: np.ndarray, size: int, values: np.ndarray) -> None:
-    """Forward, then back substitution. `values` starts with two frames of zeros."""
-    for row in range(len(factor)):
-        first, diagonal = row - row % size, 2 * size + row % size
-        known = _dot(factor[row, :diagonal], values[first : first + diagonal])
-        values[first + diagonal] = (values[first + diagonal] - known) / factor[row, diagonal]
-    for row in range(len(factor) - 1, -1, -1):
-        first, diagonal = row - row % size, 2 * size + row % size
-        solved = values[first + diagonal] = values[first + diagonal] / factor[row, diagonal]
-        for column in range(diagonal):
-            values[first + column] -= factor[row, column] * solved
-
+from bonecast.jit import kernel
 
 _SHORTEST_STEP = 0.002  # seconds, which keeps the equations well conditioned
 
@@ -94,6 +40,12 @@ class Quadratic:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.bands, self.right = np.zeros((3, *shape)), np.zeros(shape)
 
+    def since(self, start: int) -> "Quadratic":
+        """A copy without the frames before `start`."""
+        later = Quadratic(self.right[start:].shape)
+        later.bands[:], later.right[:] = self.bands[:, start:], self.right[start:]
+        return later
+
     def pull(self, weights: np.ndarray, targets: ArrayLike) -> None:
         """Add the squared distance from `targets`."""
         self.bands[0] += weights
@@ -107,16 +59,29 @@ class Quadratic:
                 product = (factors[:, late] * factors[:, early])[:, None, None]
                 self.bands[late - early, late : late + count] += weights * product
 
-    def gradient(self, values: np.ndarray) -> np.ndarray:
-        gradient = self.bands[0] * values - self.right
-        for lag in (1, 2):
-            gradient[lag:] += self.bands[lag, lag:] * values[:-lag]
-            gradient[:-lag] += self.bands[lag, lag:] * values[lag:]
-        return gradient
-
     def minimum(self) -> np.ndarray:
         """The values that cost least."""
-        frames = len(self.right)  # the series are solved as one, end to end
-        blocks = self.bands[::-1].reshape(3, frames, -1).T.reshape(-1, 1, 3, 1).copy()
-        solution = solve_banded(blocks, self.right.reshape(frames, -1).T.reshape(-1, 1))
-        return solution.reshape(-1, frames).T.reshape(self.right.shape)
+        frames = len(self.right)
+        bands, values = self.bands.reshape(3, frames, -1).copy(), self.right.copy()
+        _solve(bands, values.reshape(frames, -1))
+        return values
+
+
+@kernel
+def _solve(bands: np.ndarray, values: np.ndarray) -> None:
+    """Solve a pentadiagonal system for each column, in place, by Gaussian elimination."""
+    frames, count = values.shape
+    for t in range(frames):
+        for lag in range(1, min(3, frames - t)):
+            for n in range(count):
+                factor = bands[lag, t + lag, n] / bands[0, t, n]
+                bands[0, t + lag, n] -= factor * bands[lag, t + lag, n]
+                values[t + lag, n] -= factor * values[t, n]
+                if lag == 2:
+                    bands[1, t + 2, n] -= factor * bands[1, t + 1, n]
+    for t in range(frames - 1, -1, -1):
+        for lag in range(1, min(3, frames - t)):
+            for n in range(count):
+                values[t, n] -= bands[lag, t + lag, n] * values[t + lag, n]
+        for n in range(count):
+            values[t, n] /= bands[0, t, n]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.jit import inline, kernel
+from bonecast.kinematics.armature import PARENTS
 from bonecast.scene.skeleton import BONES, JOINT_COUNT, JOINTS
 
 OUTSIDE, HOLE = 0, 65535
@@ -27,9 +28,17 @@ _OUTLIER, _REACH = 2.5, 0.055
 quarter. Higher mends larger errors, and is swayed by loose clothes and furniture."""
 _READING_WEIGHT, _RIM_WEIGHT = 0.4, 0.15
 """They are below 1 since neighbours err alike. Higher fits the folds of clothes."""
-_CLEAR = 0.1  # metres behind the skin from which a reading shows empty space, besides noise
+_CLEAR = 0.07  # metres behind the skin from which a reading shows empty space, besides noise
 _RIM = 0.35  # the sine of the angle within which skin is seen edge-on
 _OUTLINE_REACH = 0.12  # metres from which the outline draws a rim in
+_BLURRED_RIM = 40.0  # what each metre of noise adds to a rim's weight, since it blurs depth more
+_IN_FRONT = 1.5  # how much sooner a reading before the skin is an outlier, as it may be cloth
+_BESIDE, _LEVEL = 0.048, 0.05
+"""A reading is a stray from so many metres off its sample, besides noise, unless so far behind."""
+_STRAYS, _FEW = 0.08, 5.0
+"""A segment counts half if it has so many strays for each other reading, with so many added. Higher
+fits limbs that are farther off, and draws legs to a skirt."""
+_FROM_PARENT, _FROM_CHILD = 0.4, 0.2  # what its neighbours' readings count in that
 _BONES = np.array(BONES)
 _RADII = np.array([0.12 if JOINTS[end] in ("chest", "neck") else 0.05 for _, end in BONES])
 
@@ -211,6 +220,37 @@ def nearest_samples(
 
 
 @kernel
+def segment_trust(
+    samples: np.ndarray,
+    points: np.ndarray,
+    matches: tuple[np.ndarray, np.ndarray],
+    segments: np.ndarray,
+    noise: float,
+) -> np.ndarray:
+    """For each segment, from 0 to 1: whether the surface that it lies at is shaped like it.
+
+    One that goes on beside the segment is a skirt, a cover or a filled hole.
+
+    Args:
+        segments: That of each sample.
+    """
+    (nearest, squares), counts = matches, np.zeros((2, len(PARENTS)))
+    for n in range(len(nearest)):
+        index = nearest[n]
+        if index >= 0 and points[2, n] < samples[index, 2] + _LEVEL:
+            counts[int(squares[n] > (_BESIDE + _SIDEWAYS * noise) ** 2), segments[index]] += 1
+    trust, pooled = np.empty(len(PARENTS)), counts.copy()
+    for segment in range(1, len(PARENTS)):
+        for kind in range(2):
+            pooled[kind, segment] += _FROM_PARENT * counts[kind, PARENTS[segment]]
+            pooled[kind, PARENTS[segment]] += _FROM_CHILD * counts[kind, segment]
+    for segment in range(len(PARENTS)):
+        strays = pooled[1, segment] / (pooled[0, segment] + _FEW)
+        trust[segment] = 1 / (1 + (strays / _STRAYS) ** 4)
+    return trust
+
+
+@kernel
 def surface_rows(
     patch: Patch,
     samples: np.ndarray,
@@ -219,7 +259,7 @@ def surface_rows(
     halo: float,
     noise: float,
     slack: float,
-    trust: float,
+    trust: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """The rows for one camera, and a new estimate of its `noise`.
 
@@ -228,7 +268,7 @@ def surface_rows(
         halo: Metres by which the camera fattens outlines.
         noise: Metres by which readings stray from the skin along the line of sight.
         slack: Metres by which the body may still be off. More takes in readings from farther.
-        trust: A factor for all weights.
+        trust: For each sample, a factor for its weights.
     """
     (nearest, squares), depth, pose = matches, patch.depth, patch.pose
     sums, spread, facing = np.zeros((len(samples), 5)), 3 * noise, 3.0
@@ -245,8 +285,9 @@ def surface_rows(
         miss += halo * np.sqrt(1 - head_on)
         variance = sideways + noise * noise * head_on
         excess = miss * miss / (_OUTLIER**2 * variance + slack * slack)
+        excess *= _IN_FRONT if miss < 0 else 1.0
         excess += (squares[n] / (_REACH + slack) ** 2) ** 2
-        weight = trust * _READING_WEIGHT / (variance * (1 + excess) ** 2)
+        weight = trust[index] * _READING_WEIGHT / (variance * (1 + excess) ** 2)
         sums[index, 3] += weight * miss
         sums[index, 4] += weight
         for axis in range(3):
@@ -282,7 +323,8 @@ def surface_rows(
             variance = sideways + pixel * pixel / 4
             excess = miss * miss / (_OUTLIER**2 * variance + slack * slack)
             rows[count, BY_HALO], rows[count, MISS] = 1, miss
-            rows[count, WEIGHT] = trust * _RIM_WEIGHT / (variance * (1 + excess))
+            weight = trust[index] * _RIM_WEIGHT * (1 + _BLURRED_RIM * noise)
+            rows[count, WEIGHT] = weight / (variance * (1 + excess))
             count += 1
     return rows[:count], max(spread / facing, _LEAST_NOISE)
 

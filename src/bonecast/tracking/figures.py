@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bonecast.detection.forest.working_image import FOCAL, resampler_for
-from bonecast.kinematics.body_fit import BodyFit, Sight
+from bonecast.kinematics.body_fit import BodyFit, Glimpse, Sight
 from bonecast.kinematics.body_model import SHAPE, load_body
 from bonecast.kinematics.surface import Patch, cut_patch, readings_near
 from bonecast.scene.body import Figure, Mesh
@@ -23,6 +23,8 @@ _SPACING, _REACH = 0.033, 0.2
 """Metres between the readings that are fitted, and from a limb. Lower `_SPACING` costs time."""
 _ABOVE_FLOOR = 0.03
 """Metres below which a reading is the floor's. Higher loses toes, and lower flattens the feet."""
+_STEADIER = 0.2
+"""The share of `smoothing` that the body's joints get, since the fit has steadied them."""
 _NO_FLOOR = np.array([0.0, 0, 0, 1])
 _POSES = [(name, float, (JOINT_COUNT, 3)) for name in ("positions", "previous", "pull")]
 _FILTER = np.dtype([*_POSES, ("confidence", float, JOINT_COUNT), *FIELDS], align=True)
@@ -66,6 +68,7 @@ class FittedFigure:
     parameters: np.ndarray
     joints: np.ndarray
     is_live: bool = False  # whether it was fitted with the tracking, unasked
+    glimpse: Glimpse | None = None  # for `smooth_offline`, if the joints were not smoothed
 
     @property
     def shape(self) -> np.ndarray:
@@ -151,6 +154,7 @@ class Figures:
         own["previous"], self._fits[row] = own["positions"], (fit, time)
         pending.give_to(fit, step if step <= MAX_STEP else 0)
         own["positions"], own["confidence"] = fit.joints, self._confidence[row]
-        smooth(own, step, fit.has_restarted, self._smoothing)
+        smooth(own, step, fit.has_restarted, _STEADIER * self._smoothing)
         self._output[row], self._lengths[row] = own["output"], own["bone_length"]
-        return FittedFigure(fit.heading, fit.parameters, fit.joints, is_live=True)
+        glimpse = None if self._smoothing else fit.glimpse()
+        return FittedFigure(fit.heading, fit.parameters, fit.joints, True, glimpse)

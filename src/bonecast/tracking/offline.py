@@ -1,4 +1,4 @@
-"""Fit one skeleton to each person in a recording, a few seconds at a time."""
+"""Fit one body to each person in a recording, a few seconds at a time."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -12,18 +12,20 @@ from bonecast.forecast.crowd import SceneCrowd
 from bonecast.forecast.filters import check_option
 from bonecast.forecast.predictor import Predictor
 from bonecast.geometry import rigid
-from bonecast.geometry.rotations import from_matrix, inverse, multiply
-from bonecast.kinematics.fit import Fit, Sightings, fit_skeleton
-from bonecast.scene.anatomy import bone_lengths, skeleton_lengths
+from bonecast.geometry.rotations import from_matrix, multiply
+from bonecast.kinematics.body_fit import Glimpse
+from bonecast.kinematics.take_fit import Build, Fit, Sightings, fit_take
+from bonecast.scene.anatomy import bone_lengths
 from bonecast.scene.body import UNTIMED, Body, carried
 from bonecast.scene.contacts import FEET
 from bonecast.scene.floor import Floor
 from bonecast.scene.motion import MAX_SMOOTHING, SAME_TIME, SMOOTHING, Y_DOWN, elapsed
 from bonecast.scene.scene import Scene
 from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.tracking.figures import FittedFigure
 
 BATCH, LOOKAHEAD = 120, 120
-"""Frames that are fitted at once, and further ones that are read first, to settle bone lengths."""
+"""Frames that are fitted at once, and further ones that are read first, to settle the build."""
 MAX_GAP, MAX_GAP_FRAMES = 0.5, 15
 """The most seconds between two sightings, and the most missing frames, that are filled in."""
 
@@ -37,24 +39,25 @@ _People = dict[int, Body]
 
 
 class _Fitted(NamedTuple):
-    """A body, and its fit's pelvis and rotations, which are there even where it lacks joints."""
+    """A body, and the fit that has it in that `frame`, even where it lacks joints."""
 
     body: Body
-    pelvis: np.ndarray
-    orientations: np.ndarray
+    fit: Fit
+    frame: int
 
 
 def smooth_offline(
     scenes: Iterable[Scene], smoothing: float = SMOOTHING, predictor: Predictor | None = None
 ) -> Iterator[Scene]:
-    """The same scenes with a skeleton fitted to each person.
+    """The same scenes with one body fitted to all the frames of each person.
 
     Bones keep one length, joints keep to human limits, nothing sinks through the floor and planted
     feet stay put. Short gaps are filled with bodies that have nothing `seen`, and no `confidence`.
     A joint that is missing for longer stays missing.
 
-    Give it the scenes of a `Tracker(smoothing=0)`, or those of a saved file, in any space. It
-    reads up to 240 frames ahead, and holds no more. If `scenes` fails, those already read still
+    Give it the scenes of a `Tracker(smoothing=0)`, or those of a saved file, in any space. With
+    the accurate preset it fits their pixels too, and each person's `mesh` has one shape.
+    It reads up to 240 frames ahead, and holds no more. If `scenes` fails, those already read still
     come out before the error.
 
     Args:
@@ -130,7 +133,7 @@ class _Window:
         self._past: list[
             tuple[Scene, dict[int, _Fitted]]
         ] = []  # each as given, and its fitted bodies
-        self._lengths: dict[int, np.ndarray] = {}
+        self._builds: dict[int, Build] = {}
         self._floor: Floor | None = None  # the last that showed
         self._stance = Stance()
         self._stood: list[np.ndarray] = []
@@ -160,7 +163,9 @@ class _Window:
                 is_stills = last > first and times[last] - times[first] <= SAME_TIME
                 if last >= done and first < done + len(batch) and not is_stills:
                     span = slice(first, last + 1)
-                    self._fit(person, scenes[span], given[span], fitted[span])
+                    self._fit(
+                        person, scenes[span], given[span], fitted[span], done + len(batch) - first
+                    )
 
         results = []
         for scene, people in zip(batch, fitted[done:], strict=False):
@@ -179,60 +184,61 @@ class _Window:
         scenes: list[Scene],
         given: list[_People],
         fitted: list[dict[int, _Fitted]],
+        wanted: int,
     ) -> None:
-        """Add to `fitted` the person's bodies that it lacks, in frames with no long gap."""
+        """Add the person's bodies to the first `wanted` of `fitted`. There is no long gap."""
         bodies = [people.get(person) or _absent(given[0][person]) for people in given]
         times = np.array([scene.time for scene in scenes])
         positions = np.array([body.positions for body in bodies], float)
         rotation, offset, floor_error = self._upright_axes(scenes, positions)
-        turn = from_matrix(rotation)
         confidence = np.array([body.confidence for body in bodies], float)
         is_inferred, known = ~np.isfinite(positions).all(axis=2), np.zeros(confidence.shape, bool)
         for joint in np.flatnonzero(~is_inferred.all(axis=0)):
             for first, last in _runs(times, ~is_inferred[:, joint]):
                 known[first : last + 1, joint] = True
         upright = positions @ rotation.T + offset
-        sightings = Sightings(times, upright, confidence, known, floor_error)
+        glimpses = list(map(_glimpse_of, bodies, upright))
+        sightings = Sightings(times, upright, confidence, known, floor_error, glimpses)
 
         done = next((n for n, people in enumerate(fitted) if person not in people), len(fitted))
-        earlier = None
-        if done:
-            before = [people[person] for people in fitted[:done]]
-            earlier = (
-                np.array([one.pelvis for one in before]) @ rotation.T + offset,
-                multiply(turn, np.array([one.orientations for one in before])),
-            )
-        fit = fit_skeleton(sightings, self._lengths_of(person), self._smoothing, earlier)
-        fit = Fit(
-            (fit.positions - offset) @ rotation,
-            multiply(inverse(turn), fit.orientations),
-            fit.contacts,
-        )
+        build, last = self._build_of(person), None
+        if before := [people[person] for people in fitted[:done][-2:]]:
+            rows = ([field[one.frame] for field in one.fit] for one in before)
+            last = _moved(Fit(*map(np.array, zip(*rows, strict=True))), rotation, offset)
+        own = fit_take(sightings, build, self._smoothing, done, last)
+        fit = _moved(own, rotation.T, -offset @ rotation)
         confidence = np.where(known, np.where(is_inferred, 0, confidence), np.nan)
-        places = np.where(known[..., None], fit.positions, np.nan)
-        turns = np.where(known[..., None], fit.orientations, np.nan)
-        lengths = np.where(np.isnan(bone_lengths(places)), np.nan, self._lengths[person])
-        for n in range(done, len(bodies)):
+        places = np.where(known[done:, :, None], fit.positions, np.nan)
+        turns = np.where(known[done:, :, None], fit.orientations, np.nan)
+        lengths = np.where(np.isnan(bone_lengths(places)), np.nan, build.lengths)
+        for frame, n in enumerate(range(done, min(len(bodies), wanted))):
+            figure = bodies[n].figure
+            if build.parameters is not None:
+                pose = own.headings[frame], own.parameters[frame], own.positions[frame]
+                figure = FittedFigure(*pose, is_live=True)
             body = replace(
                 bodies[n],
-                positions=places[n],
+                positions=places[frame],
                 confidence=confidence[n],
                 seen=bodies[n].seen & ~is_inferred[n],
-                settled_lengths=lengths[n],
-                fitted_orientations=turns[n],
-                fitted_contacts=fit.contacts[n],
+                settled_lengths=lengths[frame],
+                fitted_orientations=turns[frame],
+                fitted_contacts=fit.contacts[frame],
+                figure=figure,
             )
-            fitted[n][person] = _Fitted(body, fit.positions[n, 0], fit.orientations[n])
+            fitted[n][person] = _Fitted(body, fit, frame)
 
-    def _lengths_of(self, person: int) -> np.ndarray:
-        """The person's bone lengths, which all that waits settles when they first appear."""
-        if person not in self._lengths:
+    def _build_of(self, person: int) -> Build:
+        """All that waits settles it when the person first appears."""
+        if person not in self._builds:
             bodies = [b for scene in self.waiting for b in scene.bodies if b.id == person]
-            self._lengths[person] = skeleton_lengths(
-                np.array([body.positions for body in bodies], float),
-                np.array([body.confidence for body in bodies], float),
-            )
-        return self._lengths[person]
+            positions = np.array([body.positions for body in bodies], float)
+            if glimpses := list(filter(None, map(_glimpse_of, bodies, positions))):
+                self._builds[person] = Build.of_glimpses(glimpses)
+            else:
+                confidence = np.array([body.confidence for body in bodies], float)
+                self._builds[person] = Build.of_joints(positions, confidence)
+        return self._builds[person]
 
     def _upright_axes(
         self, scenes: list[Scene], positions: np.ndarray
@@ -249,6 +255,18 @@ class _Window:
             turns = (b.levelling for s in scenes for b in s.bodies if b.levelling is not None)
             return np.diag(Y_DOWN["world"]) @ next(turns, np.eye(3)), np.zeros(3), None
         return floor.rotation, np.array([0, floor.height, 0]), error
+
+
+def _glimpse_of(body: Body, positions: np.ndarray) -> Glimpse | None:
+    """The pixels that a body was fitted to, in the axes in which it has those positions."""
+    glimpse = body.figure.glimpse if isinstance(body.figure, FittedFigure) else None
+    return glimpse and glimpse.moved_to(positions)
+
+
+def _moved(fit: Fit, rotation: np.ndarray, offset: np.ndarray) -> Fit:
+    """Its skeleton in other axes. The body stays, since a mesh is carried to its joints."""
+    turns = multiply(from_matrix(rotation), fit.orientations)
+    return fit._replace(positions=fit.positions @ rotation.T + offset, orientations=turns)
 
 
 def _is_usable(body: Body) -> bool:
