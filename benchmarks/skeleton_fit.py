@@ -9,6 +9,7 @@ video of CMU's test subjects, whose truth is exact, and the rest on the real rec
 import argparse
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
 from pathlib import Path
@@ -54,6 +55,8 @@ RENDERED = {
         ("56_02", 8, 4, 0),  # gestures
     ],
 }
+# Each clip's start in seconds and its turn in degrees. These subjects are in the training set.
+SQUATS = [("13_30", 12, 0), ("13_30", 14.2, 30), ("13_29", 32.2, 0), ("13_29", 35.2, -30)]
 NOBODY = np.full((20, 3), np.nan)
 PEAK_REACH, PEAK_RISE = 12, 20  # a peak is the most within so many frames, and by so many degrees
 CLEAR = 98  # percent of joints within 10 cm, unsmoothed, from which a take is tracked well
@@ -219,6 +222,33 @@ def settling(takes: list[Take]) -> dict[str, Any]:
     return {f"{seconds} s": 1000 * gap for seconds, gap in enumerate(np.mean(gaps, axis=0))}
 
 
+def squats(folder: Path, sensor: str) -> dict[str, Any]:
+    """Degrees off, in each of `SQUATS`, with the accurate preset and the offline fit.
+
+    The knee's flexion and the trunk's lean are peaks. Valgus is as the knee passes 90 degrees.
+    """
+    from bonecast.train.synth.assets import load_bodies
+    from bonecast.train.synth.locomotion import FLOOR, travel
+
+    bodies, errors = load_bodies("test", lambda *_: None), defaultdict(list)
+    for seed, (clip, start, facing) in enumerate(SQUATS):
+        view = {"seed": seed, "sensor": sensor, "facing": facing, "distance": 2.8}
+        shots = list(travel(folder / f"{clip}.bvh.gz", bodies, start=start, seconds=2, **view))
+        tracker = Tracker(preset="accurate", smoothing=0)
+        frames = (DepthFrame(s.depth, s.camera, n / FPS, n) for n, s in enumerate(shots))
+        track = max(
+            Track.from_scenes(smooth_offline(map(tracker.update, frames))).values(), key=len
+        )
+        poses = track.positions, np.array([shots[n].joints[0] for n in track.frames])
+        found, true = (joint_angles(FLOOR.to_world(one), space="world") for one in poses)
+        for knee in ("left_knee", "right_knee"):
+            errors["knee"].append(found[knee].max() - true[knee].max())
+            valgus = found[f"{knee}_valgus"] - true[f"{knee}_valgus"]
+            errors["valgus"].append(valgus[(true[knee] > 90).argmax()])
+        errors["trunk_lean"].append(true["trunk_lean"].min() - found["trunk_lean"].min())
+    return errors
+
+
 def show(title: str, figures: object) -> None:
     plain = json.loads(json.dumps(figures, default=float), parse_float=lambda x: round(float(x), 2))
     print(f"{title}: {plain}", flush=True)
@@ -258,6 +288,8 @@ def main() -> None:
     logging.getLogger("bonecast").setLevel(logging.ERROR)
     report_real(*(list(recorded(data / "depth" / name)) for name in ("utd", "eval")))
     report_rendered({name: list(rendered(data / "cmu", plans)) for name, plans in RENDERED.items()})
+    for sensor in ("time-of-flight", "stereo"):
+        show(f"squats, {sensor}", squats(data / "cmu", sensor))
 
 
 if __name__ == "__main__":
