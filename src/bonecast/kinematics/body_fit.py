@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bonecast.geometry import rigid
-from bonecast.geometry.rotations import matrix_from_vectors
+from bonecast.geometry.rotations import matrix_from_vectors, unit
 from bonecast.jit import kernel
 from bonecast.kinematics.armature import JOINT_SEGMENTS, SEGMENTS
 from bonecast.kinematics.body_model import (
@@ -43,7 +43,7 @@ from bonecast.kinematics.surface import (
     segment_trust,
     surface_rows,
 )
-from bonecast.scene.skeleton import JOINT_COUNT, JOINTS
+from bonecast.scene.skeleton import JOINT_COUNT, JOINTS, both
 
 _FIRST_SLACKS, _SLACKS = (0.05, 0.04, 0.03, 0.02, 0.0, 0.0), (0.04, 0.01)
 """For each step, the metres by which the body may be off: from a new start, and from the last
@@ -59,6 +59,7 @@ _KINDS = np.array([0.25 if name.endswith(("pelvis", "hip")) else 1 for name in J
 _WORN = {"pelvis": 0.5, "abdomen": 0.5, "chest": 0.5, "neck": 0.25, "head": 0.25, "foot": 2.0}
 _TRUSTS = np.array([_WORN.get(name.rpartition("_")[2], 1) for name in SEGMENTS])
 """The weight of each segment's pixels, which is low where clothes and hair stray from the model."""
+_IS_FOOT = np.char.endswith(SEGMENTS, "foot")
 _FIRST_NOISE, _BLURRED = 0.03, 0.025
 """Metres of noise in depth: the first guess, and that at which readings count half, since a
 camera that noisy also melts limbs together."""
@@ -77,6 +78,15 @@ frame, and the most metres of that miss along an axis. Higher drifts where pixel
 _KEPT, _MOST_KEPT = 0.8, 0.3
 """The share and the most metres of its disagreement with the networks that a joint starts with.
 Higher holds a mended limb better, and a wrong one too."""
+LOST = 0.5
+"""The confidence in a wrist below which its arm is tried elsewhere. Higher costs time."""
+_STRAY, _FEWEST, _MOST, _MENDED = 0.06, 12, 70, 0.4
+"""Metres from the skin at which a reading is unexplained, how many of those could be an arm, and
+the share that may be left once it is there. Higher `_MENDED` also reaches for furniture."""
+_SHARP = 0.018  # metres of noise, above which a camera's blur makes clumps of its own
+_FROM_TIP, _GUESSED = (0.38, 0.14, 0.06), np.array([0.05, 0.3, 0.3])
+"""For an elbow, a wrist and a hand: metres along a clump from its far end, and their weights."""
+_ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
 _SAME_PLACE = 1e-4  # metres
 _LEAP = 0.15  # mean metres that the joints must move in a frame for the pose to start anew
 
@@ -94,6 +104,7 @@ class Sight(NamedTuple):
     camera: int
     patch: Patch
     readings: np.ndarray  # from `readings_near`
+    around: np.ndarray | None = None  # the same out to an arm's length, if an arm is doubted
 
 
 class Glimpse(NamedTuple):
@@ -149,7 +160,7 @@ def pixel_rows(
     owners = segments[JOINT_COUNT:]
     if sights:
         vertices = load_body().skinned(rest, posed)
-    for camera, patch, readings in sights:
+    for camera, patch, readings, _ in sights:
         noise = noises.get(camera, _FIRST_NOISE)
         samples = sample_skin(vertices, corners, patch.pose)
         hidden, squash = _HIDDEN + 2 * noise + slack, min(_SQUASHED / noise, 1.0)
@@ -157,7 +168,15 @@ def pixel_rows(
         trust = segment_trust(samples, readings, matches, owners, noise) * _TRUSTS
         trust = trust[owners] / (1 + (noise / _BLURRED) ** 2)
         own, noises[camera] = surface_rows(
-            patch, samples, readings, matches, halo * HALO_UNIT, noise, slack, trust
+            patch,
+            samples,
+            readings,
+            matches,
+            halo * HALO_UNIT,
+            noise,
+            slack,
+            trust,
+            _IS_FOOT[owners],
         )
         rows.append(own)
     return rows
@@ -232,13 +251,58 @@ class BodyFit:
         for slack in slacks:
             factor = self._step(prior, aims, weights, _JOINT_OUTLIER, sights, slack)
         self._learn_build(factor)
-        self._rest = self._model.at_rest(self.parameters[SHAPE])
-        self.joints = self._model.posed(self._rest, self.heading, self.parameters).joints
+        self._place_joints()
+        for arm in _ARMS[confidence[_ARMS[:, 2]] < LOST]:
+            self._try_elsewhere(arm, prior, weights, sights)
         self._targets, self._sights = targets.copy(), sights
 
     def glimpse(self) -> Glimpse:
         """Of the last frame."""
         return Glimpse(self.heading, self.parameters, self.joints, self._sights, dict(self._noises))
+
+    def _place_joints(self) -> None:
+        self._rest = self._model.at_rest(self.parameters[SHAPE])
+        self.joints = self._model.posed(self._rest, self.heading, self.parameters).joints
+
+    def _try_elsewhere(
+        self, arm: np.ndarray, prior: _Prior, weights: np.ndarray, sights: Sequence[Sight]
+    ) -> None:
+        """Start an arm again at the readings that nothing explains, and keep it if it does."""
+        shoulder, before = self.joints[arm[0]], self.parameters
+        reach = np.linalg.norm(np.diff(self.joints[arm], axis=0), axis=1).sum() + 2 * _STRAY
+        wider = [one._replace(readings=one.around) for one in sights if one.around is not None]
+        if not wider or self._noises[wider[0].camera] > _SHARP:
+            return
+        camera, patch, readings, _ = wider[0]
+        points = rigid.apply(patch.pose, readings.T)
+        is_near = np.linalg.norm(points - shoulder, axis=1) < reach
+        points, readings = points[is_near], readings[:, is_near].copy()
+        gaps = self._gaps(camera, patch, readings)
+        is_arm = _loose_end(points, gaps)
+        if not is_arm.any():
+            return
+        strays = points[is_arm]
+        aims, weights = self.joints.copy(), weights.copy()
+        tip = strays[np.linalg.norm(strays - shoulder, axis=1).argmax()]
+        aims[arm[1:]] = tip + np.outer(_FROM_TIP, unit(strays.mean(axis=0) - tip))
+        weights[arm[1:]], tight = _GUESSED / _JOINT_ERROR**2, _TIGHT.copy()
+        tight[arm[1:]] *= _GUESSED
+        for _ in range(4):
+            self._reach_for(prior, aims, tight)
+        for slack in _FIRST_SLACKS[::2]:
+            self._step(prior, aims, weights, _JOINT_OUTLIER, wider, slack)
+        self._place_joints()
+        left = self._gaps(camera, patch, readings) > _STRAY
+        if (left & (is_arm | (gaps <= _STRAY))).sum() > _MENDED * len(strays):
+            self.parameters = before
+            self._place_joints()
+
+    def _gaps(self, camera: int, patch: Patch, readings: np.ndarray) -> np.ndarray:
+        """The metres from each reading to the skin that faces the camera."""
+        posed = self._model.posed(self._rest, self.heading, self.parameters)
+        samples = sample_skin(self._model.skinned(self._rest, posed), _anchors()[0], patch.pose)
+        squash = min(_SQUASHED / self._noises[camera], 1.0)
+        return np.sqrt(nearest_samples(patch, samples, readings, np.inf, squash)[1])
 
     def _move_along(self, targets: np.ndarray, prior: _Prior) -> None:
         """Move the last frame's body as the networks' joints have moved."""
@@ -248,12 +312,16 @@ class BodyFit:
             self.parameters[_PELVIS] = 0
         gaps = self.joints - self._targets
         gaps *= _MOST_KEPT / np.linalg.norm(gaps, axis=1, keepdims=True).clip(_MOST_KEPT / _KEPT)
+        self._reach_for(prior, targets + gaps, _TIGHT)
+
+    def _reach_for(self, prior: _Prior, targets: np.ndarray, weights: np.ndarray) -> None:
+        """One step of the pose alone, towards joints alone."""
         model, now = self._model, self.parameters.copy()
         held = _Prior(prior.precision[_POSE, _POSE], prior.pull[_POSE]).holding(
             now[_POSE], _STIFFNESS
         )
         system, posed = system_of(*held, now), model.posed(self._rest, self.heading, now)
-        add_joints(system, posed, targets + gaps, _TIGHT)
+        add_joints(system, posed, targets, weights)
         descend(system, model.limits, now)
         self.parameters = now
 
@@ -283,6 +351,31 @@ class BodyFit:
         known = corner.T @ corner
         self._pull = (_MEMORY - _NEWS) * self._pull + _NEWS * known @ self.parameters[_BUILD]
         self._evidence = (_MEMORY - _NEWS) * self._evidence + _NEWS * (known - _UNKNOWN_BUILD)
+
+
+@kernel
+def _loose_end(points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Which points make the largest clump of strays that is near the skin and could be an arm."""
+    clumps, queue = np.zeros(len(points), np.int64), np.empty(len(points), np.int64)
+    best, most = -1, _FEWEST - 1
+    for seed in range(len(points)):
+        if clumps[seed] or not _STRAY < gaps[seed] < 2 * _STRAY:
+            continue
+        clumps[seed], queue[0], done, count = seed + 1, seed, 0, 1
+        while done < count:
+            for n in range(len(points)):
+                square = 0.0
+                for axis in range(3):
+                    square += (points[n, axis] - points[queue[done], axis]) ** 2
+                if square < _STRAY**2 and gaps[n] > _STRAY and not clumps[n]:
+                    clumps[n], queue[count], count = seed + 1, n, count + 1
+            done += 1
+        if most < count < _MOST:
+            best, most = seed + 1, count
+    is_chosen = np.empty(len(points), np.bool_)
+    for n in range(len(points)):
+        is_chosen[n] = clumps[n] == best
+    return is_chosen
 
 
 @kernel

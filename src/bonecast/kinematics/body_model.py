@@ -200,15 +200,18 @@ def twisted(turns: np.ndarray, bones: np.ndarray, bends: np.ndarray) -> np.ndarr
         bones: `(..., 20, 3)`, their unit vectors.
     """
 
-    def axes(along: np.ndarray, towards: np.ndarray) -> np.ndarray:
-        across = q.unit(q.cross(along, towards))
-        return np.stack([along, across, q.cross(along, across)], axis=-1)
+    def axes(along: np.ndarray, hinge: np.ndarray) -> np.ndarray:
+        towards = q.unit(q.cross(hinge, along))
+        return np.stack([along, towards, q.cross(along, towards)], axis=-1)
 
-    turns, at_rest = turns.copy(), axes(REST_DIRECTIONS[UPPERS], _BENDS_TOWARDS)
-    turns[..., UPPERS, :] = q.from_matrix(axes(bones[..., UPPERS, :], bends) @ at_rest.mT)
-    for base, own in ((UPPERS, LOWERS), (LOWERS, both("hand") + both("foot"))):
-        swing = q.between(q.rotate(turns[..., base, :], REST_DIRECTIONS[own]), bones[..., own, :])
-        turns[..., own, :] = q.multiply(swing, turns[..., base, :])
+    turns, ends = turns.copy(), both("hand") + both("foot")
+    hinges, at_rest = q.cross(bones[..., UPPERS, :], bends), REST_DIRECTIONS[UPPERS]
+    back = axes(at_rest, q.cross(at_rest, _BENDS_TOWARDS)).mT
+    for own in (UPPERS, LOWERS):
+        turns[..., own, :] = q.from_matrix(axes(bones[..., own, :], hinges) @ back)
+    lowers = turns[..., LOWERS, :]
+    swings = q.between(q.rotate(lowers, REST_DIRECTIONS[ends]), bones[..., ends, :])
+    turns[..., ends, :] = q.multiply(swings, lowers)
     return turns
 
 

@@ -260,6 +260,7 @@ def surface_rows(
     noise: float,
     slack: float,
     trust: np.ndarray,
+    is_foot: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """The rows for one camera, and a new estimate of its `noise`.
 
@@ -269,6 +270,7 @@ def surface_rows(
         noise: Metres by which readings stray from the skin along the line of sight.
         slack: Metres by which the body may still be off. More takes in readings from farther.
         trust: For each sample, a factor for its weights.
+        is_foot: For each too. A hole is no outline there, as feet get cut out with the floor.
     """
     (nearest, squares), depth, pose = matches, patch.depth, patch.pose
     sums, spread, facing = np.zeros((len(samples), 5)), 3 * noise, 3.0
@@ -315,7 +317,7 @@ def surface_rows(
         out_x, out_y = out_x / length, out_y / length
         column, row = patch.cx + (x + halo * out_x) / pixel, patch.cy + (y + halo * out_y) / pixel
         miss = pixel * _beyond_outline(
-            depth, column, row, out_x, out_y, z, clear, int(_OUTLINE_REACH / pixel)
+            depth, column, row, out_x, out_y, z, clear, int(_OUTLINE_REACH / pixel), is_foot[index]
         )
         if not np.isnan(miss):
             along = out_x, out_y, -(out_x * x + out_y * y) / z
@@ -339,19 +341,22 @@ def _beyond_outline(
     z: float,
     clear: float,
     most: int,
+    shuns_holes: bool,
 ) -> float:
     """Pixels by which a point at depth `z` sticks out into empty space, or NaN if none is near.
 
     A reading is empty space if it is `clear` metres farther. One as much nearer hides the outline.
     """
-    is_out = _depth_at(depth, column, row) > z + clear
+    first = _depth_at(depth, column, row)
+    is_out = first > z + clear
     way = -1 if is_out else 1
     for step in range(0, (most if is_out else most // 3) + 1):
         reading = _depth_at(depth, column + way * step * out_x, row + way * step * out_y)
         if not is_out and reading < z - clear - 0.05:
             break
         if (reading > z + clear) != is_out:
-            return -way * (step - 0.5) if reading > 0 else np.nan
+            is_doubtful = shuns_holes and max(first, reading) >= HOLE / 1000 - 1
+            return -way * (step - 0.5) if reading > 0 and not is_doubtful else np.nan
     return np.nan
 
 

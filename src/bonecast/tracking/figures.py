@@ -2,29 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bonecast.detection.forest.working_image import FOCAL, resampler_for
-from bonecast.kinematics.body_fit import BodyFit, Glimpse, Sight
+from bonecast.kinematics.body_fit import LOST, BodyFit, Glimpse, Sight
 from bonecast.kinematics.body_model import SHAPE, load_body
 from bonecast.kinematics.surface import Patch, cut_patch, readings_near
 from bonecast.scene.body import Figure, Mesh
 from bonecast.scene.floor import Floor
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.motion import MAX_HIDDEN
-from bonecast.scene.skeleton import JOINT_COUNT
+from bonecast.scene.skeleton import JOINT_COUNT, both
 from bonecast.tracking.smoothing import FIELDS, smooth
 from bonecast.tracking.tracks import MAX_STEP
 
-_SPACING, _REACH = 0.033, 0.2
-"""Metres between the readings that are fitted, and from a limb. Lower `_SPACING` costs time."""
+_SPACING, _REACH, _ARM = 0.033, 0.2, 0.6
+"""Metres between the readings that are fitted, from a limb, and to which a lost arm is
+looked for. Lower `_SPACING` costs time."""
 _ABOVE_FLOOR = 0.03
 """Metres below which a reading is the floor's. Higher loses toes, and lower flattens the feet."""
 _STEADIER = 0.2
 """The share of `smoothing` that the body's joints get, since the fit has steadied them."""
+_WRISTS = both("wrist")
 _NO_FLOOR = np.array([0.0, 0, 0, 1])
 _POSES = [(name, float, (JOINT_COUNT, 3)) for name in ("positions", "previous", "pull")]
 _FILTER = np.dtype([*_POSES, ("confidence", float, JOINT_COUNT), *FIELDS], align=True)
@@ -47,13 +49,13 @@ class Shot(NamedTuple):
         cut = cut_patch(frame.millimetres.reshape(-1), resampler.sources, lens, own)
         return Patch(*cut, self.pose)
 
-    def sight(self, skeletons: np.ndarray) -> Sight:
+    def sight(self, skeletons: np.ndarray, lacks_arm: bool) -> Sight:
         """Of the first of `(people, 20, 3)`."""
         patch, plane = self.patch(skeletons[0]), _NO_FLOOR
         if floor := self.floor():
             plane = np.append(floor.normal, floor.height - _ABOVE_FLOOR) @ self.pose
-        readings = readings_near(patch, _in_camera(self.pose, skeletons), plane, _SPACING, _REACH)
-        return Sight(self.camera, patch, readings)
+        near = partial(readings_near, patch, _in_camera(self.pose, skeletons), plane, _SPACING)
+        return Sight(self.camera, patch, near(_REACH), near(_ARM) if lacks_arm else None)
 
 
 def _in_camera(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -100,7 +102,8 @@ class PendingFigure:
     def give_to(self, fit: BodyFit, step: float) -> None:
         """Update a fit with these frames."""
         skeletons = np.concatenate([self._skeletons[self._place :], self._skeletons[: self._place]])
-        sights = [shot.sight(skeletons) for shot in self._shots]
+        lacks_arm = self._confidence[_WRISTS].min() < LOST
+        sights = [shot.sight(skeletons, lacks_arm) for shot in self._shots]
         fit.update(skeletons[0], self._confidence, sights, step)
 
     @property
