@@ -278,7 +278,7 @@ class BodyFit:
         is_near = np.linalg.norm(points - shoulder, axis=1) < reach
         points, readings = points[is_near], readings[:, is_near].copy()
         gaps = self._gaps(camera, patch, readings)
-        is_arm = _loose_end(points, gaps)
+        is_arm = loose_end(points, gaps)
         if not is_arm.any():
             return
         strays = points[is_arm]
@@ -354,7 +354,7 @@ class BodyFit:
 
 
 @kernel
-def _loose_end(points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def loose_end(points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """Which points make the largest clump of strays that is near the skin and could be an arm."""
     clumps, queue = np.zeros(len(points), np.int64), np.empty(len(points), np.int64)
     best, most = -1, _FEWEST - 1

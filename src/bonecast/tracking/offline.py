@@ -201,11 +201,11 @@ class _Window:
         sightings = Sightings(times, upright, confidence, known, floor_error, glimpses)
 
         done = next((n for n, people in enumerate(fitted) if person not in people), len(fitted))
-        build, last = self._build_of(person), None
+        build, earlier = self._build_of(person), None
         if before := [people[person] for people in fitted[:done][-2:]]:
             rows = ([field[one.frame] for field in one.fit] for one in before)
-            last = _moved(Fit(*map(np.array, zip(*rows, strict=True))), rotation, offset)
-        own = fit_take(sightings, build, self._smoothing, done, last)
+            earlier = _moved(Fit(*map(np.array, zip(*rows, strict=True))), rotation, offset)
+        own = fit_take(sightings, build, self._smoothing, done, earlier)
         fit = _moved(own, rotation.T, -offset @ rotation)
         confidence = np.where(known, np.where(is_inferred, 0, confidence), np.nan)
         places = np.where(known[done:, :, None], fit.positions, np.nan)

@@ -24,6 +24,7 @@ from bonecast.detection.refinement import polish
 from bonecast.events.taught.matching import Limbs, Template, Templates
 from bonecast.forecast.predictor import Predictor
 from bonecast.jit import IS_STOCK
+from bonecast.kinematics.body_fit import loose_end
 from bonecast.kinematics.twist import TwistFilter
 from bonecast.scene.frame import DepthFrame
 from bonecast.scene.scene import Scene
@@ -69,6 +70,7 @@ def steps(tracker: Callable[..., Any]) -> Iterator[None]:
     for frame in frames[:2]:
         thorough.update(frame)
     _ = scene.bodies[0].mesh
+    loose_end(np.zeros((1, 3)), np.zeros(1, np.float32))  # as for an arm that is lost
     yield
     _match_a_gesture(scene.bodies[0].positions)
     yield
