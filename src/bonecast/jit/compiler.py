@@ -230,7 +230,7 @@ class _Program(codegen.JITCodeLibrary):
         for function in self._final_module.functions:
             if not (function.is_declaration or function.name.startswith("_ZN7cpython")):
                 function.linkage = "internal"
-                if _is_large(function):  # LLVM would inline it, and then optimise it all again
+                if _can_forbid_inlining() and _is_large(function):  # or it is optimised twice
                     function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
@@ -250,6 +250,14 @@ class _Program(codegen.JITCodeLibrary):
         """The cache keeps this IR, and parses it on loading only to learn the entry point."""
         names = (f.name for f in self.get_defined_functions() if f.linkage.name != "internal")
         return llvm.parse_assembly("".join(f'define void @"{n}"() {{ ret void }}' for n in names))
+
+
+@cache
+def _can_forbid_inlining() -> bool:
+    """An older llvmlite puts the attribute on the function's result, at which LLVM aborts."""
+    module = llvm.parse_assembly("define i8 @probe() { ret i8 0 }")
+    module.get_function("probe").add_function_attribute("noinline")
+    return "Function Attrs: noinline" in str(module)
 
 
 def _is_large(function: Any) -> bool:
