@@ -10,6 +10,7 @@ which is rendered and flatters Bonecast. All three tables take about five minute
 import argparse
 import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,12 +18,13 @@ import tempfile
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import NamedTuple
 
 import numpy as np
@@ -158,20 +160,30 @@ def write_pngs(frames: list[DepthFrame], numbers: Iterable[int], clip: Path) -> 
     return clip
 
 
+def peak_megabytes(process: int) -> float:
+    """Watches until it ends. What the system reports afterwards is at least this process's own."""
+    peak, status = 0.0, Path(f"/proc/{process}/status")
+    with suppress(OSError):
+        while found := re.search(r"VmHWM:\s*(\d+)", status.read_text()):
+            peak = int(found[1]) * 1024 / 1e6
+            sleep(0.05)
+    return peak
+
+
 def run(*arguments: object, **variables: object) -> tuple[float, float, str]:
     """Seconds until `bonecast` has printed a first row and until it ends, and its peak memory."""
     command = [sys.executable, "-m", "bonecast", *map(str, arguments)]
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    with tempfile.TemporaryFile() as log, on_cores(2):
+    with tempfile.TemporaryFile() as log, on_cores(2), ThreadPoolExecutor() as pool:
         start = perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment)
+        peak = pool.submit(peak_megabytes, process.pid)
         rows = [perf_counter() - start for n, _ in enumerate(process.stdout) if n == 1]
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = perf_counter() - start
+        status, seconds = process.wait(), perf_counter() - start
         if status:
             log.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{log.read().decode()}")
-    return rows[0] if rows else np.nan, seconds, f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    return rows[0] if rows else np.nan, seconds, f"{peak.result():.0f} MB"
 
 
 def time_outputs(clips: Clips, peer: Peer, args: argparse.Namespace) -> Iterator[Row]:
