@@ -87,6 +87,9 @@ def track(
             "DIR, or --rig FILE for cameras that watch the same people"
         )
     destinations.check()
+    from bonecast.tracking.tracker import expect_tracking
+
+    expect_tracking()  # opening a recording may need the first kernel
     with (
         open_source.one_or_rig(sources, rig, settings.model) as recording,
         Progress(plain=out.fills_terminal(destinations)) as report,

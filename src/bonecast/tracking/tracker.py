@@ -150,11 +150,7 @@ class Tracker:
         self.gestures = _watcher_of(gestures)
         self._figures = Figures(self._tracks.table, chosen.fits_bodies, float(smoothing))
         self.reset()
-        announce_compiling()
-        if not IS_STOCK:
-            from bonecast.jit.workers import compile_in_workers
-
-            compile_in_workers()
+        expect_tracking()
 
     @staticmethod
     def warm_up() -> None:
@@ -348,6 +344,15 @@ class Tracker:
                 self.warm_up()
         self._times.add(given)
         return frames
+
+
+def expect_tracking() -> None:
+    """From now on, tell the user of any compiling, and do it on all cores."""
+    announce_compiling()
+    if not IS_STOCK:
+        from bonecast.jit.workers import compile_in_workers
+
+        compile_in_workers()
 
 
 def _watcher_of(gestures: "Iterable[Gesture | str | os.PathLike[str]] | None") -> "Gestures | None":
