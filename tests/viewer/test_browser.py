@@ -378,6 +378,7 @@ def test_a_diamond_leads_to_its_own_frame_and_is_named(opened, walk, monkeypatch
             shows(page, title)
 
 
+@in_both
 def test_a_seek_outlasts_tracking_that_advances_or_starts_over(opened, walk, monkeypatch):
     scenes = SavedPlayback.scenes
 
@@ -463,6 +464,7 @@ def test_a_first_run_says_that_it_is_compiling(opened, walk, monkeypatch):
 def test_a_download_can_be_cancelled_or_left_running_and_the_next_starts_fresh(
     opened, walk, monkeypatch
 ):
+    MockCamera(monkeypatch).is_plugged = False
     may_go_on = hold_back(monkeypatch, 10, SavedPlayback)
     shutil.copy(walk, walk.with_stem("other"))
     with opened(serving(folder=walk.parent, paused=True)) as page:
@@ -691,11 +693,12 @@ def test_meshes_and_colour_are_drawn_and_colour_is_offered_only_where_there_is_s
         page.get_by_label("in colour").check()
         page.get_by_label("Layer").select_option("color")
         until(lambda: min(count(red), count(red, "picture")) > 10_000)
+        page.get_by_label("Points").uncheck()
+        until(lambda: count(red) < 100)
 
         call(viewer, "open", kind="demo")
         page.get_by_label("in colour").wait_for(state="hidden")
         assert page.get_by_label("Layer").input_value() == "depth"
-        page.get_by_label("Points").uncheck()
         skin = 0.55 * np.array(PEOPLE[0])
         until(lambda: len(where(page, PEOPLE[0])[0]) and count(skin) < 1500)
         page.get_by_label("Mesh").check()
@@ -760,8 +763,9 @@ def test_a_gesture_is_performed_on_a_countdown_and_then_fires(opened, tmp_path):
         camera.go_on_to(220)
         shows(page, "Fired 1 time")
         page.locator("#lesson").wait_for(state="hidden")
-        camera.go_on_to(285)
+        camera.go_on_to(280)
         shows(page, "Fired 2 times")
+        camera.go_on_to(281)  # which the page gets after the event is known
         page.locator(".firing").wait_for()
 
 

@@ -147,7 +147,7 @@ class _Lesson:
         return self._done
 
     def _say(self, cue: str) -> None:
-        self._cue = cue
+        self._cue = cue.rpartition(": ")[2]  # the page numbers the take itself
 
 
 def _timed(entries: Iterable[Entry]) -> Iterator[Scene]:

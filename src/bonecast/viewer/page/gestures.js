@@ -13,7 +13,7 @@ export class Gestures {
   #spans = [];
   #from = null; // the seconds at which the example that is being marked was begun
   #source = null;
-  #listed = "";
+  #known = []; // the viewer's
   #refusal = "";
 
   /** `update` fetches the viewer's state. */
@@ -37,7 +37,7 @@ export class Gestures {
     strip.onpointerup = (event) => this.#from !== null && this.#mark(this.#seek(event));
   }
 
-  /** For each change of the viewer's state. */
+  /** Takes the viewer's state, and tells whether its gestures or their events have changed. */
   showSource({ source, isLive, isStills, gestures, lesson, remarks }) {
     if (source !== this.#source) [this.#spans, this.#from, this.#refusal] = [[], null, ""];
     this.#source = source;
@@ -52,11 +52,14 @@ export class Gestures {
       write("take", take > takes ? name : `${name}: take ${take} of ${takes}`);
       write("cue", take > takes ? "Learning..." : cue);
     }
-    const listed = JSON.stringify(gestures.map(({ words }) => words));
-    if (listed !== this.#listed) byId("taught").replaceChildren(...gestures.map(this.#row, this));
-    this.#listed = listed;
+    const before = this.#known;
+    const differ = (key) => `${gestures.map(key)}` !== `${before.map(key)}`;
+    this.#known = gestures;
+    const areNew = differ(({ words }) => words);
+    if (areNew) byId("taught").replaceChildren(...gestures.map(this.#row, this));
     gestures.forEach(({ count }, n) => write(`fired-${n}`, `Fired ${counted(count, "time")}`));
     this.#showMarking();
+    return areNew || differ(({ count }) => count);
   }
 
   /** For each change of the player's. */

@@ -126,8 +126,6 @@ function showState(latest) {
 
 function showSource(source, isNew) {
   const isKept = kept?.source === source.source;
-  const taught = ({ gestures }) => JSON.stringify(gestures.map(({ words }) => words));
-  const isTaught = !isNew && taught(source) !== taught(player.source);
   controls.showSource(source);
   if (isNew) {
     stage.clear(isKept ? kept.view : null);
@@ -138,8 +136,8 @@ function showSource(source, isNew) {
   if (kept) restore(isKept);
   transport.showSource(source);
   readouts.showSource(source);
-  gestures.showSource(source);
-  if (zones.showSource(source) || isTaught) player.refresh();
+  const changes = [zones.showSource(source), gestures.showSource(source)];
+  if (changes.includes(true)) player.refresh();
   if (!retracks) byId("preset").value = source.preset;
   if (!retracks && !isSliding) showSmoothing(source.smoothing);
   transport.showPlayer(true);

@@ -108,7 +108,7 @@ export class Transport {
       stays.findLast((stay) => stay.person === person && stay.first <= seconds)?.colour;
     const marks = this.#marks.map((mark) => ({
       ...mark,
-      colour: colourOf(mark.person, mark.last) ?? stays[0].colour,
+      colour: colourOf(mark.person, mark.last) ?? 0,
     }));
     const lanesOf = (list, below) => list.map(({ colour }) => colour + below);
     const rows = [...new Set([...lanesOf(stays, 0), ...lanesOf(marks, 0.5)])].sort((a, b) => a - b);
