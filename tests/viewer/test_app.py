@@ -186,6 +186,9 @@ def test_a_rig_shows_each_cameras_place_points_and_picture(tmp_path):
     write_rig(tmp_path / "rig.json", [np.eye(4), shifted], cameras)
     with serving(tmp_path / "rig.json", reading={"end": 0.2}) as viewer:
         (first, alone, _), (facts, both, jpeg) = (frame(viewer, position=n) for n in (0, 4))
+        _, _, _, _, *meshes = frame(viewer, {"mesh": True}, position=4)
+    heights = [np.frombuffer(mesh, "<f4")[1::3].max() for mesh in meshes]
+    assert heights == pytest.approx([1.75, 1.75], abs=0.4)
     assert [camera["trouble"] for camera in first["cameras"]] == [None, "has no frame"]
     apexes = np.array([camera["pyramid"][0] for camera in facts["cameras"]])
     assert apexes[1] - apexes[0] == pytest.approx((0.02, 0, 0), abs=0.002)

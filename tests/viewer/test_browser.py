@@ -787,6 +787,6 @@ def test_the_report_opens_in_the_page_and_its_marks_stay_on_the_timeline(opened,
         for words in ("sit to stand", "repetition 2 of 2"):
             page.get_by_title(words).click()
             page.locator("#events").get_by_text(words).wait_for()
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390  # less any scroll bar
         call(viewer, "open", kind="demo")
         page.get_by_title("sit to stand").wait_for(state="detached")
