@@ -29,6 +29,7 @@ def screenshot(url: str) -> Image.Image:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(url)
         page.get_by_text("Frame 0", exact=True).wait_for()
+        page.get_by_label("Mesh").check()
         page.get_by_label("Go to (s)").fill(f"{FRAME / 30:.3f}")
         page.get_by_label("Go to (s)").blur()
         page.get_by_text("How far each method was off").wait_for()
