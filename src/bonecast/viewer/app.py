@@ -180,8 +180,8 @@ class Viewer:
         """The open source, and how far it is tracked. `source` and `run` count changes, from 0."""
         with self._lock:
             session, source, runs = self.session, self._opened, self._runs
-        state = {"source": source, "run": runs, "isCompiling": self._compiling.is_on}
-        state["compiled"] = share_compiled()
+        state: dict[str, Any] = {"source": source, "run": runs, "compiled": share_compiled()}
+        state["isCompiling"] = self._compiling.is_on
         if session is None:
             return state
         playback, run, store = session.playback, session.run, session.store
