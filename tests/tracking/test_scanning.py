@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from bonecast import DepthFrame, Tracker, open_depth, pipeline
+from bonecast.detection.config import UNSURE_GOOD_JOINTS
 from bonecast.detection.dense import SHIPPED, DenseModel
 from tests.helpers.demo_clip import DEMO, demo_frame
 
@@ -82,8 +83,9 @@ def test_a_heap_and_a_noisy_wall_are_nobody(real_data, name):
     assert {len(tracker.update(f).bodies) for f in open_depth(real_data / "faults" / name)} == {1}
 
 
-def test_what_it_has_refuted_stays_away_through_later_scans(monkeypatch):
-    """Here it sees nobody at all, so both people are as a coat on a stand would be."""
+@pytest.mark.parametrize(("sure", "left"), [(21, 0), (UNSURE_GOOD_JOINTS, 2)])
+def test_it_refutes_for_good_only_those_who_are_not_beyond_doubt(monkeypatch, sure, left):
+    """Here it sees nobody at all, so anybody unsure is as a coat on a stand would be."""
     votes = DenseModel.votes
 
     def blind(*arguments):
@@ -92,6 +94,8 @@ def test_what_it_has_refuted_stays_away_through_later_scans(monkeypatch):
 
     monkeypatch.setattr(DenseModel, "votes", blind)
     monkeypatch.setattr("bonecast.tracking.scanning._UNSEEN", -12)  # the others are so sure
+    monkeypatch.setattr("bonecast.tracking.scanning.UNSURE_GOOD_JOINTS", sure)
+    monkeypatch.setattr("bonecast.tracking.scanning._IDLE", 150)
     tracker = Tracker()
-    counts = [len(tracker.update(frame).bodies) for frame in held(demo_frame()[0], 700)]
-    assert counts[0] == 2 and not any(counts[5:])
+    counts = [len(tracker.update(frame).bodies) for frame in held(demo_frame()[0], 400)]
+    assert counts[0] == 2 and set(counts[5:]) == {left}

@@ -10,11 +10,19 @@ import math
 import numpy as np
 
 from bonecast.detection.calibration import SURE
+from bonecast.detection.config import UNSURE_GOOD_JOINTS
 from bonecast.detection.dense import grouped
 from bonecast.detection.detector import Detector
 from bonecast.detection.follower import long_axis
 from bonecast.detection.forest.working_image import levelling_for, resampler_for
-from bonecast.detection.measurements import MEASUREMENT, NOBODY, ONE_PLACE, faces_away, joint_gap
+from bonecast.detection.measurements import (
+    MEASUREMENT,
+    NOBODY,
+    ONE_PLACE,
+    beats,
+    faces_away,
+    joint_gap,
+)
 from bonecast.detection.visibility import seen_joints
 from bonecast.jit import kernel
 from bonecast.scene.motion import MAX_HIDDEN
@@ -97,7 +105,9 @@ class Scanning:
                 sighting = view.sightings[known[owner]["track"]]
                 others = sighting["verdicts"][: self._place].sum()
                 has_moved = math.dist(sighting["positions"][0], sighting["scanned"]) > ONE_PLACE
-                if verdicts[n] < 0 < others and not has_moved:  # the others know no lookalikes
+                if verdicts[n] < 0 and _is_beyond_doubt(sighting):
+                    verdicts[n] = 0
+                elif verdicts[n] < 0 < others and not has_moved:  # the others know no lookalikes
                     verdicts[n] = max(verdicts[n] - others, _WEIGHT * _UNSEEN)
                 elif others > SURE / 2 and not self._is_thorough:
                     verdicts[n] = 0  # they need no help, which would outlast their leaving
@@ -130,7 +140,10 @@ class Scanning:
             pose = sightings["positions"][missed[n]]
             gaps = np.linalg.norm(pose[:, None] - self._voters, axis=2).min(axis=1, initial=np.inf)
             is_plain = self._is_thorough or sightings["seen"][missed[n]].mean() >= 1 / 2
-            verdicts[n] = _WEIGHT * _UNSEEN * (is_plain and np.mean(gaps < ONE_PLACE) < 1 / 4)
+            is_bare = np.mean(gaps < ONE_PLACE) < 1 / 4 and not _is_beyond_doubt(
+                sightings[missed[n]]
+            )
+            verdicts[n] = _WEIGHT * _UNSEEN * (is_plain and is_bare)
             sightings["scanned"][missed[n]] = pose[0]
         return verdicts
 
@@ -172,6 +185,8 @@ class Scanning:
 
     def _mend(self, sighting: np.void, own: np.ndarray, known: np.ndarray) -> None:
         best = self._best(own, known)
+        if beats(sighting, best):
+            return
         jumps = np.linalg.norm(best["positions"] - sighting["positions"], axis=1) > _JUMP
         for field in ("positions", "confidence", "seen", "good_joints"):
             sighting[field] = best[field]
@@ -202,6 +217,12 @@ class Scanning:
             best["positions"] += pulls * (slack * (own[0]["confidence"] > _SURE_JOINT))[:, None]
         best["good_joints"] = best["confidence"].sum()
         return best
+
+
+def _is_beyond_doubt(sighting: np.void) -> bool:
+    """The other networks are seldom sure of every limb of a lookalike, and this one does overlook
+    people, such as a small child."""
+    return bool(sighting["good_joints"] > UNSURE_GOOD_JOINTS)
 
 
 @kernel

@@ -22,9 +22,12 @@ def gaps_to_joints(depth, owners, centre, joints):
     return np.linalg.norm(points[:, None] - joints[owners[rows, columns]], axis=2).min(axis=1)
 
 
-def test_the_shipped_network_comes_from_the_full_preset():
-    recipe = DenseModel.load().recipe
-    assert asdict(training.PRESETS["full"]).items() <= recipe.items() and "clips" not in recipe
+def test_the_shipped_network_was_fitted_for_as_long_as_its_preset_says():
+    last = DenseModel.load().recipe
+    first, preset = last["from"], training.PRESETS["shipped"]
+    assert asdict(training.PRESETS["full"]).items() <= first.items() and "from" not in first
+    assert first["dense_shards"] + last["dense_shards"] == preset.dense_shards
+    assert last["dense_epochs"] == preset.dense_epochs and "clips" not in first | last
 
 
 def test_a_users_labels_give_each_pixel_its_person():
