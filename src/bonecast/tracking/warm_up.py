@@ -53,10 +53,11 @@ def steps(tracker: Callable[..., Any]) -> Iterator[None]:
     """Yields after each use. A program that lacks one kernel of a step gets the others with it."""
     frames, video = _frames(), tracker()
     scenes = [video.update(frames[0])]
+    _polish(frames[0], scenes[0].bodies[0].positions)
     yield
     scenes += map(video.update, frames[1:])
     scene = scenes[-1]
-    _second_opinions(frames[-1], scene.bodies[0].positions)
+    _compare_rivals(scene.bodies[0].positions)
     yield
     _ = scene.floor, scene.events
     _read_hands_and_head(frames[-1], scene)
@@ -115,14 +116,18 @@ def _remember(pose: np.ndarray) -> None:
     predictor.forecast(0.2)
 
 
-def _second_opinions(frame: DepthFrame, pose: np.ndarray) -> None:
-    """Polishing and the comparison of rivals, which the demo's people may be too sure to need."""
+def _polish(frame: DepthFrame, pose: np.ndarray) -> None:
+    """Most real first frames need this, but the demo's people may be too sure."""
     model = Model.load(SHIPPED)
     image = resampler_for(frame.camera)(frame.millimetres)
     found = run_forest(Forest.of(model.trees), image, (0.0, 0.0), far=0.0)
     polish(model.refiner.weights, 1, found, NOBODY, np.zeros((2, 0), int))
+    upright(pose)
+
+
+def _compare_rivals(pose: np.ndarray) -> None:
+    """Which the demo may never have."""
     best_assignment(np.zeros((1, 1)))
     merged(NOBODY, NOBODY)
-    upright(pose)
     overlap(pose, pose)
     faces_away(pose, pose)
