@@ -43,7 +43,8 @@ def calls(monkeypatch, random_body):
             bodies = [random_body(id) for id in range(depth // 1000)]
             return Scene(bodies=bodies, time=frame.time, index=frame.index)
 
-    monkeypatch.setitem(sys.modules, "bonecast.tracking.tracker", SimpleNamespace(Tracker=Tracker))
+    module = SimpleNamespace(Tracker=Tracker, expect_tracking=lambda: None)
+    monkeypatch.setitem(sys.modules, "bonecast.tracking.tracker", module)
     return calls
 
 

@@ -200,7 +200,7 @@ def _reading_arrays_in_registers(original: Any) -> Any:
         class InRegisters(on_stack):  # type: ignore[misc, valid-type]
             """Moves to the stack, where it was made, only if it is written or pointed to."""
 
-            _held = None
+            _held: Any = None
 
             def __init__(self, context: Any, builder: Any, value: Any = None, ref: Any = None):
                 if value is None or ref is not None:
