@@ -4,7 +4,7 @@
 
 With DATA the frames are real. No recording there has two people, so a jogger from UTD-MHAD is
 pasted into the room of `video/fall`, whose lens is the same. Without it, the bundled clip is used,
-which is rendered and flatters Bonecast. All three tables take about five minutes.
+which is rendered and flatters Bonecast. All three tables take some six minutes.
 """
 
 import argparse

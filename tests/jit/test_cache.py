@@ -2,11 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-import bonecast
 
 PROGRAM = "from bonecast.scale import scaled as f; print(f(1), len(f.stats.cache_hits))"
 KERNEL = """
@@ -20,12 +17,8 @@ def scaled(x):
 
 
 @pytest.fixture
-def package(tmp_path):
-    package = tmp_path / "bonecast"
-    for name in ("jit", "system"):
-        source = Path(bonecast.__file__).with_name(name)
-        shutil.copytree(source, package / name, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "__init__.py").touch()
+def package(bare_package):
+    package = bare_package
     (package / "scale.py").write_text(KERNEL)
     (package / "units.py").write_text("FACTOR = 2")
     return package

@@ -20,6 +20,8 @@ def test_the_plan_is_up_to_date(tmp_path):
     )
     assert len(found) > 50
     assert not sorted(kernel for _, kernel, _ in stored ^ found), "run `make plan`"
+    again = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert "Compiling" not in again.stderr, "Python calls an `inline` helper, which is never cached"
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,10 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-import bonecast
 
 KERNELS = """
 import os, time
@@ -40,13 +36,9 @@ print(len(double.stats.cache_hits) + len(halve.stats.cache_hits))
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(bare_package, tmp_path):
     """Starts the script on a package of two kernels, whose plan also has two that are stale."""
-    package = tmp_path / "bonecast"
-    for name in ("jit", "system"):
-        source = Path(bonecast.__file__).with_name(name)
-        shutil.copytree(source, package / name, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "__init__.py").touch()
+    package = bare_package
     (package / "sums.py").write_text(KERNELS)
     jobs = [("gone", "int64"), ("double", "int64"), ("halve", "none"), ("halve", "int64")]
     lines = (json.dumps([0, f"bonecast.sums:{name}", 99, [kind]]) for name, kind in jobs)

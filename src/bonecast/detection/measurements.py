@@ -116,7 +116,7 @@ def overlap(one: np.ndarray, other: np.ndarray) -> bool:
     return 2 * max(ours, theirs) > JOINT_COUNT
 
 
-@inline
+@kernel
 def beats(one: np.void, other: np.void) -> bool:
     """Whether the first of two skeletons that overlap should take the other's place."""
     return one["good_joints"] > other["good_joints"] + _CLEARLY_BETTER
