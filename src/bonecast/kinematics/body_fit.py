@@ -50,21 +50,18 @@ _FIRST_SLACKS, _SLACKS = (0.05, 0.04, 0.03, 0.02, 0.0, 0.0), (0.04, 0.01)
 frame's pose."""
 _JOINT_ERROR, _JOINT_OUTLIER = 0.025, 0.1
 """Metres by which a sure joint is off, and at which it counts half. Higher trusts depth more."""
-_DOUBT, _LEAST_TRUST = (
-    5.0,
-    0.005,
-)  # how fast a joint's weight falls with its confidence, and to what
+_DOUBT, _LEAST_TRUST = 3.0, 0.015  # how fast a joint's weight falls with confidence, and to what
 _KINDS = np.array([0.25 if name.endswith(("pelvis", "hip")) else 1 for name in JOINTS])
 """Each joint's weight. The networks place the hips worst, since nothing on the skin marks them."""
 _WORN = {"pelvis": 0.5, "abdomen": 0.5, "chest": 0.5, "neck": 0.25, "head": 0.25, "foot": 2.0}
 _TRUSTS = np.array([_WORN.get(name.rpartition("_")[2], 1) for name in SEGMENTS])
 """The weight of each segment's pixels, which is low where clothes and hair stray from the model."""
 _IS_FOOT = np.char.endswith(SEGMENTS, "foot")
-_FIRST_NOISE, _BLURRED = 0.03, 0.025
+_FIRST_NOISE, _BLURRED = 0.03, 0.021
 """Metres of noise in depth: the first guess, and that at which readings count half, since a
 camera that noisy also melts limbs together."""
 _SQUASHED, _HIDDEN = 0.015, 0.2  # metres of noise, and of depth. See `nearest_samples`
-_HABIT = 1.2  # the weight of usual poses. Higher steadies hidden limbs, and pulls at rare poses
+_HABIT = 1.0  # the weight of usual poses. Higher steadies hidden limbs, and pulls at rare poses
 _INERTIA, _LEAD = 0.8, 0.3
 """The weight of the last pose, times the seconds since, and the share of the networks' movement
 that is first added to it. Higher `_INERTIA` is steadier, and lags."""
@@ -72,7 +69,7 @@ _HALO_PRIOR = 8.0
 _NEWS, _MEMORY = 0.04, 0.99
 """What a frame's evidence of the shape counts, since frames err alike, and the share of the
 earlier evidence that stays. Higher settles sooner, and on more of a pose's own errors."""
-_LASTING, _MOST_LASTING = 0.6, 0.05
+_LASTING, _MOST_LASTING = 0.35, 0.05
 """The share of a network's last miss that is taken off its joint, since it errs alike from frame to
 frame, and the most metres of that miss along an axis. Higher drifts where pixels tell little."""
 _KEPT, _MOST_KEPT = 0.8, 0.3

@@ -26,7 +26,7 @@ _LEAST_NOISE, _SIDEWAYS = 0.004, 0.3
 _OUTLIER, _REACH = 2.5, 0.055
 """Deviations from a sample's plane, and metres from its centre, at which a reading counts a
 quarter. Higher mends larger errors, and is swayed by loose clothes and furniture."""
-_READING_WEIGHT, _RIM_WEIGHT = 0.4, 0.15
+_READING_WEIGHT, _RIM_WEIGHT = 0.55, 0.2
 """They are below 1 since neighbours err alike. Higher fits the folds of clothes."""
 _CLEAR = 0.07  # metres behind the skin from which a reading shows empty space, besides noise
 _RIM = 0.35  # the sine of the angle within which skin is seen edge-on

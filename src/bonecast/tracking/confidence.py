@@ -25,11 +25,13 @@ _AROUND = np.array([(0, 0), *((np.cos(a), np.sin(a)) for a in np.arange(8) * np.
 _RELIEF, _STEP = 0.03, 0.1
 """Mean metres by which a hand lies before what is beside it, and the most that a side counts.
 Higher `_RELIEF` doubts absent hands more, and also real ones that rest on something."""
+_LEVEL = 0.02  # metres within which a hand is level with one side alone, as on a hip's outline
 _DOUBTS = {"elbow": 1.0, "knee": 1.0, "wrist": 3.5, "hand": 3.5, "ankle": 2.5, "foot": 2.5}
 _MOST_DOUBT = np.array([_DOUBTS.get(joint.rpartition("_")[2], 0) for joint in JOINTS])
+_MELTS = np.array([joint.endswith(("elbow", "wrist", "hand")) for joint in JOINTS])
 _DOUBT_TIME = 0.3
 """Seconds out of sight in which a joint loses those log-odds. Higher trusts hidden limbs longer."""
-_VOUCHED, _RECOVERY_TIME = 0.95, 0.1
+_VOUCHED, _RECOVERY_TIME = 0.99, 0.15
 """A sighting of that confidence clears the doubt, and others do so over that many seconds. Higher
 doubts absent limbs more, and also real ones that show only now and then."""
 _ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
@@ -55,7 +57,7 @@ def refute(sightings: np.ndarray, image: WorkingImage) -> None:
                 continue
             if _is_in_empty_space(image, positions, joint):
                 sighting["confidence"][joint] = min(sighting["confidence"][joint], _REFUTED)
-            else:
+            elif _MELTS[joint]:
                 in_sight[joint] = _behind(image, positions, joint, 0.0, 0.0) >= 0
         for arm in _ARMS:
             if _is_sunk(image, positions, arm):
@@ -85,18 +87,18 @@ def _is_in_empty_space(image: WorkingImage, positions: np.ndarray, joint: int) -
 
 @inline
 def _is_sunk(image: WorkingImage, positions: np.ndarray, arm: np.ndarray) -> bool:
-    """Whether the wrist and the hand are both level with the surface on their two sides."""
+    """Whether the wrist and the hand are both level with the surface beside them."""
     elbow, wrist = positions[arm[1]], positions[arm[2]]
     dx, dy = wrist[1] * elbow[2] - elbow[1] * wrist[2], elbow[0] * wrist[2] - wrist[0] * elbow[2]
     scale = _BESIDE / np.sqrt(dx * dx + dy * dy + 1e-12)
+    is_flat, is_on_edge = True, _behind(image, positions, arm[2], 0.0, 0.0) < _LEVEL
     for joint in arm[2:]:
         one = _behind(image, positions, joint, scale * dx, scale * dy)
         other = _behind(image, positions, joint, -scale * dx, -scale * dy)
-        if not (
-            one > -_STEP and other > -_STEP and min(one, _STEP) + min(other, _STEP) < 2 * _RELIEF
-        ):
-            return False
-    return True
+        is_flat &= one > -_STEP and other > -_STEP
+        is_flat &= min(one, _STEP) + min(other, _STEP) < 2 * _RELIEF
+        is_on_edge &= one > -_BESIDE and other > -_BESIDE and min(one, other) < _LEVEL
+    return is_flat or is_on_edge
 
 
 @kernel
