@@ -84,6 +84,9 @@ _SHARP = 0.018  # metres of noise, above which a camera's blur makes clumps of i
 _FROM_TIP, _GUESSED = (0.38, 0.14, 0.06), np.array([0.05, 0.3, 0.3])
 """For an elbow, a wrist and a hand: metres along a clump from its far end, and their weights."""
 _ARMS = np.transpose([both(name) for name in ("shoulder", "elbow", "wrist", "hand")])
+_IN_CLUTTER = 0.3 / _JOINT_ERROR**2 * np.isin(np.arange(JOINT_COUNT), _ARMS[:, 1:])
+"""What an arm's joints gain in weight where its pixels are not trusted. It is doubted there, but
+not hidden, so the networks know better than the usual pose does."""
 _SAME_PLACE = 1e-4  # metres
 _LEAP = 0.15  # mean metres that the joints must move in a frame for the pose to start anew
 
@@ -151,10 +154,10 @@ def pixel_rows(
     posed: Posed,
     halo: float,
     slack: float,
-) -> list[np.ndarray]:
-    """Each camera's `surface_rows` for a body. It renews their `noises`."""
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each camera's `surface_rows`, and the most `segment_trust`. It renews their `noises`."""
     rows, (corners, _, segments) = [], _anchors()
-    owners = segments[JOINT_COUNT:]
+    owners, best = segments[JOINT_COUNT:], np.full(len(SEGMENTS), 0.0 if sights else 1.0)
     if sights:
         vertices = load_body().skinned(rest, posed)
     for camera, patch, readings, _ in sights:
@@ -162,8 +165,9 @@ def pixel_rows(
         samples = sample_skin(vertices, corners, patch.pose)
         hidden, squash = _HIDDEN + 2 * noise + slack, min(_SQUASHED / noise, 1.0)
         matches = nearest_samples(patch, samples, readings, hidden, squash)
-        trust = segment_trust(samples, readings, matches, owners, noise) * _TRUSTS
-        trust = trust[owners] / (1 + (noise / _BLURRED) ** 2)
+        trust = segment_trust(samples, readings, matches, owners, noise)
+        best = np.maximum(best, trust)
+        trust = (trust * _TRUSTS)[owners] / (1 + (noise / _BLURRED) ** 2)
         own, noises[camera] = surface_rows(
             patch,
             samples,
@@ -176,7 +180,7 @@ def pixel_rows(
             _IS_FOOT[owners],
         )
         rows.append(own)
-    return rows
+    return rows, best
 
 
 def pixel_cost(
@@ -185,7 +189,7 @@ def pixel_cost(
     """The quadratic in the pose that stands for the cost of a frame's pixels, near that body."""
     model, system = load_body(), np.zeros((PARAMETERS, PARAMETERS + 1))
     posed, noises = model.posed(rest, heading, parameters), dict(glimpse.noises)
-    for rows in pixel_rows(glimpse.sights, noises, rest, posed, parameters[HALO], slack):
+    for rows in pixel_rows(glimpse.sights, noises, rest, posed, parameters[HALO], slack)[0]:
         add_rows(system, rows, posed, model.basis, *_anchors()[1:])
     upper = system[_POSE, _POSE]
     precision = upper + upper.T - np.diag(upper.diagonal())
@@ -335,8 +339,9 @@ class BodyFit:
         model, now = self._model, self.parameters.copy()
         posed = model.posed(rest := model.at_rest(now[SHAPE]), self.heading, now)
         system = system_of(*prior, now)
-        rows = [joint_rows(posed.joints, targets, weights, far)]
-        rows += pixel_rows(sights, self._noises, rest, posed, now[HALO], slack)
+        rows, trust = pixel_rows(sights, self._noises, rest, posed, now[HALO], slack)
+        weights = weights + _IN_CLUTTER * (1 - trust[JOINT_SEGMENTS]) ** 4
+        rows.append(joint_rows(posed.joints, targets, weights, far))
         add_rows(system, np.concatenate(rows), posed, model.basis, *_anchors()[1:])
         descend(system, model.limits, now)
         self.parameters = now
