@@ -77,8 +77,9 @@ def test_a_take_is_fitted_to_its_pixels_with_one_shape_in_any_space(fitting):
     own, turned, bare = (np.array([s.bodies[0].positions for s in take]) for take in takes)
     assert np.abs(floor.to_world(own) - turned).mean() < 0.001 < np.abs(own - bare).mean()
     truth = np.array([labels[scene.index] for scene in scenes])
-    errors = [np.linalg.norm(p[:, None] - truth, axis=3).mean((0, 2)).min() for p in (own, bare)]
-    assert errors[0] < errors[1]
+    live = np.array([scene.bodies[0].positions for scene in scenes])
+    errors = [np.linalg.norm(p[:, None] - truth, axis=3).mean((0, 2)).min() for p in (own, live)]
+    assert errors[0] < min(errors[1] + 0.001, 0.02)
     shapes = [b.figure.shape for s in takes[0] for b in s.bodies if b.id == scenes[0].bodies[0].id]
     assert not np.ptp(shapes, axis=0).any()
     last = takes[0][-1]

@@ -292,7 +292,8 @@ class BodyFit:
             self._reach_for(prior, aims, tight)
         for slack in _FIRST_SLACKS[::2]:
             self._step(prior, aims, weights, _JOINT_OUTLIER, wider, slack)
-        self._place_joints()
+            self._place_joints()
+            aims[arm] = self.joints[arm]  # the guess was only a start
         left = self._gaps(camera, patch, readings) > _STRAY
         if (left & (is_arm | (gaps <= _STRAY))).sum() > _MENDED * len(strays):
             self.parameters = before
