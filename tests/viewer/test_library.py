@@ -86,3 +86,13 @@ def test_only_a_camera_that_gives_frames_is_connected(monkeypatch):
     assert connected_cameras() == ["realsense"]
     camera.is_plugged = False
     assert (connected_cameras(), connected_cameras(in_use="realsense")) == ([], ["realsense"])
+
+
+@pytest.mark.parametrize("damage", [{6: 200}, {9: 8, 46: 255}])  # its version, and a name's text
+def test_a_damaged_archive_does_not_hide_its_folder(library, damage):
+    np.savez(path := library.root / "takes/bad.npz", a=1)
+    data = bytearray(path.read_bytes())
+    for offset, value in damage.items():
+        data[data.rfind(b"PK\1\2") + offset] = value
+    path.write_bytes(data)
+    assert "takes/one" in [item["path"] for item in library.listing("takes")["items"]]

@@ -98,7 +98,7 @@ def _kind_of(path: Path) -> str | None:
         with suppress(BonecastError):
             return "zones" if "zones" in read_toml(path) else None
     if suffix == ".npz":
-        with suppress(BadZipFile), ZipFile(path) as arrays:
+        with suppress(BadZipFile, NotImplementedError, ValueError), ZipFile(path) as arrays:
             if "bonecast_gesture.npy" in arrays.namelist():
                 return "gesture"
     if is_rig_file(path):
