@@ -1,6 +1,7 @@
 """Gestures that the page teaches."""
 
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from bonecast import Gesture, read_tracks
 from tests.helpers.gestures import MOVES, STANDING, acted
 from tests.helpers.viewer_pages import (
+    PATIENCE,
     ZIGZAG,
     Performer,
     Refused,
@@ -103,3 +105,27 @@ def test_a_countdown_can_be_cancelled_and_says_when_nothing_was_performed(tmp_pa
         camera.go_on_to(300)
         (remark,) = until(lambda: call(viewer, "state")["remarks"])
         assert remark.startswith("Not learned: no movement or held pose")
+
+
+def test_a_lesson_that_is_cancelled_while_it_is_being_learned_teaches_nothing(
+    tmp_path, monkeypatch
+):
+    camera = Performer(write_acted(tmp_path / "a.csv", [ZIGZAG[0]] * 110, ZIGZAG, ZIGZAG))
+    learn, learners, is_cancelled = Gesture.learn, [], threading.Event()
+
+    def slowly(*arguments, **options):
+        gesture = learn(*arguments, **options)
+        learners.append(threading.current_thread())
+        is_cancelled.wait(PATIENCE)
+        return gesture
+
+    monkeypatch.setattr(Gesture, "learn", slowly)
+    with serving() as viewer:
+        viewer.show(lambda: camera)
+        call(viewer, "perform", name="a", takes=1, seconds=4)
+        camera.go_on_to(220)
+        (learner,) = until(lambda: learners)
+        call(viewer, "cancel")
+        is_cancelled.set()
+        learner.join()
+        assert call(viewer, "state")["gestures"] == []

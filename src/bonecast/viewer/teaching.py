@@ -58,7 +58,7 @@ class Teacher:
             raise BonecastError("an example is not tracked yet; wait until it is")
         stretches = (range(store.locate(start), store.locate(end) + 1) for start, end in spans)
         examples = [Track.from_scenes(_timed(map(store.read, each))) for each in stretches]
-        self._learn(name, examples, held)
+        self.add(*_learned(name, examples, held))
 
     def perform(
         self, session: Session, name: str, takes: int, seconds: float, held: bool | None
@@ -104,17 +104,15 @@ class Teacher:
         self.gestures = Gestures(gestures) if gestures else None
         self._on_change()
 
-    def _learn(self, name: str, examples: list[Example], held: bool | None) -> None:
-        with _warnings() as doubts:
-            gesture = Gesture.learn(name, examples, held=held)
-        self.add(gesture, doubts)
-
     def _attend(self, lesson: "_Lesson", held: bool | None) -> None:
         remarks = None
         try:
             examples = lesson.examples()
             if not lesson.is_cancelled:
-                self._learn(lesson.name, examples, held)
+                learned = _learned(lesson.name, examples, held)
+                with self._lock:
+                    if self._lesson is lesson:  # learning takes long enough to be cancelled too
+                        self.add(*learned)
         except BonecastError as error:
             remarks = [f"Not learned: {error}"]
         finally:
@@ -148,6 +146,12 @@ class _Lesson:
 
     def _say(self, cue: str) -> None:
         self._cue = cue.rpartition(": ")[2]  # the page numbers the take itself
+
+
+def _learned(name: str, examples: list[Example], held: bool | None) -> tuple[Gesture, list[str]]:
+    """With the doubts about its examples."""
+    with _warnings() as doubts:
+        return Gesture.learn(name, examples, held=held), doubts
 
 
 def _timed(entries: Iterable[Entry]) -> Iterator[Scene]:
