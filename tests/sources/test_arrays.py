@@ -92,3 +92,13 @@ def test_a_file_of_another_kind_is_named(tmp_path, suffix, content):
     (tmp_path / f"a.{suffix}").write_bytes(content)
     with pytest.raises(BonecastError, match=rf"a\.{suffix} "):
         open_depth(tmp_path / f"a.{suffix}", **KNOWN)
+
+
+def test_an_archive_with_a_damaged_name_is_refused(tmp_path):
+    np.savez(path := tmp_path / "a.npz", depth=FRAMES)
+    data = bytearray(path.read_bytes())
+    entry = data.rfind(b"PK\1\2")
+    data[entry + 9], data[entry + 46] = 8, 255  # it says UTF-8, and is not
+    path.write_bytes(data)
+    with pytest.raises(BonecastError, match="breaks off before its first frame"):
+        open_depth(path, **KNOWN)

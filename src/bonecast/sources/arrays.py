@@ -16,7 +16,7 @@ from bonecast.sources.loose import LooseReader
 from bonecast.sources.reader import Frames, Stored, breaking, broken, check_size, one_line
 from bonecast.system.errors import BonecastError
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
 
 _HDF5_DAMAGE = (OSError, KeyError, RuntimeError)
 _CACHE = 1 << 25  # bytes, for compressed chunks that span several frames
