@@ -54,7 +54,7 @@ def test_a_clip_without_labels_is_refused(run, write_clip):
 
 
 def test_bench_times_every_stage(run):
-    figures = json.loads(run("bench", "--frames", 5, "--json")[1])
+    figures = json.loads(run("bench", "--frames", 30, "--json")[1])
     assert {"resample", "fine forest", "skeletons", "total"} < set(figures["stages"])
     assert figures["bodies"] == 2
 

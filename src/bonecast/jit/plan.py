@@ -85,7 +85,8 @@ def described(kind: Any) -> Any:
         # Modules are listed as they finish loading, so the one that defines it comes first.
         for home in [name for name in sys.modules if name.startswith("bonecast.")]:
             for name, value in vars(sys.modules[home]).items():
-                if isinstance(value, np.dtype) and value.names and numba.from_dtype(value) == kind:
+                is_alike = isinstance(value, np.dtype) and value.names == tuple(kind.fields)
+                if is_alike and numba.from_dtype(value) == kind:
                     return f"{home}:{name}"
     raise BonecastError(
         f"a kernel takes {kind}, which a plan cannot name; "

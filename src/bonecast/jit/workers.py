@@ -15,6 +15,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from glob import glob
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -65,8 +66,9 @@ def _is_worth_it(jobs: list[Job]) -> bool:
 
 def _missing(jobs: list[Job]) -> list[Job]:
     """By the number of each kernel's entries, since naming one would import its types' modules."""
-    paths = (path for folder in (BUILT_IN, *own_folders()) for path in folder.glob("*.kernel"))
-    entries = Counter(name.rpartition("-")[0] for name in {path.name for path in paths})
+    folders = (BUILT_IN, *own_folders())  # `Path.glob` would fail on one that is not ours to read
+    names = {name for folder in folders for name in glob("*.kernel", root_dir=folder)}
+    entries = Counter(name.rpartition("-")[0] for name in names)
     wanted = Counter(job.kernel for job in jobs)
     return [job for job in jobs if entries[stem_of(job.kernel)] < wanted[job.kernel]]
 
