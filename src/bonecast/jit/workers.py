@@ -15,7 +15,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from glob import glob
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -66,8 +65,10 @@ def _is_worth_it(jobs: list[Job]) -> bool:
 
 def _missing(jobs: list[Job]) -> list[Job]:
     """By the number of each kernel's entries, since naming one would import its types' modules."""
-    folders = (BUILT_IN, *own_folders())  # `Path.glob` would fail on one that is not ours to read
-    names = {name for folder in folders for name in glob("*.kernel", root_dir=folder)}
+    names = set[str]()
+    for folder in (BUILT_IN, *own_folders()):
+        with suppress(OSError):  # as in another user's home
+            names.update(path.name for path in folder.glob("*.kernel"))
     entries = Counter(name.rpartition("-")[0] for name in names)
     wanted = Counter(job.kernel for job in jobs)
     return [job for job in jobs if entries[stem_of(job.kernel)] < wanted[job.kernel]]
