@@ -46,7 +46,8 @@ def motion_capture(folder: Path, split: str) -> None:
     with (folder / "index.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if split in ("all", row["split"])]
     for row in rows:
-        found = Counter(e.name for scene in SavedTracks(folder / row["file"]) for e in scene.events)
+        scenes = SavedTracks(folder / row["file"], layout="world")
+        found = Counter(event.name for scene in scenes for event in scene.events)
         description = row["description"]
         if JUMPS.match(description):
             jumps.append(found["jump"] > 0)

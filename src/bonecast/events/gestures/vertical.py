@@ -90,9 +90,10 @@ def is_jumping(
     if not (is_high and speed > _TAKE_OFF and _are_feet_known(confidences[now])):
         return False
     # A skeleton that has sunk through the floor in a crouch also rises, but only to where it was.
-    higher, has_stood = 0, not is_exact
+    # With no floor in view, feet sink more often and farther.
+    higher, has_stood, clearance = 0, not is_exact, _FEET_RISE / (1 + is_exact)
     for n in range(now):
-        higher += _lowest_foot(poses[now], up) - _lowest_foot(poses[n], up) > _FEET_RISE / 2
+        higher += _lowest_foot(poses[now], up) - _lowest_foot(poses[n], up) > clearance
         has_stood |= _lowest_foot(poses[n], up) / length(up) + height < _GROUNDED
     return has_stood and 2 * higher > now
 
