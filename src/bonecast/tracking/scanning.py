@@ -53,9 +53,12 @@ _SUPPORT_TIME, _SUPPORT_FRAMES = 0.25, 6
 again, which no budget limits. Higher saves time, and keeps those who have left for longer."""
 _PASSES, _MIN_GAIN = 3, 0.3
 """The most that the follower polishes its skeletons, and the good joints that a pass must add."""
-_SURE_JOINT, _TETHER = 0.8, 0.035
+_SURE_JOINT, _TETHER = 0.96, 0.045
 """The follower is the more exact, but can be sure of a reflection or a smear. So a joint of which
 the dense network is this sure stays within so many metres. Higher trusts the follower more."""
+_GUESS = 0.6
+"""The follower keeps to its own guess of a hidden joint. So in each frame that goes this share of
+the way to the dense network's. Higher is sooner right, and less steady."""
 _JUMP = 0.12
 """Metres by which a joint is put right without that counting as movement."""
 
@@ -214,7 +217,9 @@ class Scanning:
         if not faces_away(own[0]["positions"], best["positions"]):
             pulls = own[0]["positions"] - best["positions"]
             slack = 1 - _TETHER / np.maximum(np.linalg.norm(pulls, axis=1), _TETHER)
-            best["positions"] += pulls * (slack * (own[0]["confidence"] > _SURE_JOINT))[:, None]
+            shares = slack * (own[0]["confidence"] > _SURE_JOINT)
+            is_guess = (best["seen"] == 0) & (best["confidence"] < _SURE_JOINT)
+            best["positions"] += pulls * np.maximum(shares, _GUESS * is_guess)[:, None]
         best["good_joints"] = best["confidence"].sum()
         return best
 

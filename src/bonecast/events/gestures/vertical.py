@@ -14,7 +14,7 @@ _FEET_RISE, _TRUNK_RISE = 0.045, 0.08
 _TAKE_OFF = 0.42
 """The trunk's speed upwards, in statures a second. Higher ignores more stairs and hops."""
 _GROUNDED = 0.3
-"""Metres from the floor within which a foot must have been in the seconds before a jump. Higher
+"""Metres from the floor within which a foot must mostly have been before a jump. Higher
 admits jumps on a higher step, and more of the bobbing of somebody who is carried."""
 
 _FALL_TIME, _FALL_DROP = 1.0, 0.38
@@ -91,11 +91,11 @@ def is_jumping(
         return False
     # A skeleton that has sunk through the floor in a crouch also rises, but only to where it was.
     # With no floor in view, feet sink more often and farther.
-    higher, has_stood, clearance = 0, not is_exact, _FEET_RISE / (1 + is_exact)
+    higher, grounded, clearance = 0, 0, _FEET_RISE / (1 + is_exact)
     for n in range(now):
         higher += _lowest_foot(poses[now], up) - _lowest_foot(poses[n], up) > clearance
-        has_stood |= _lowest_foot(poses[n], up) / length(up) + height < _GROUNDED
-    return has_stood and 2 * higher > now
+        grounded += not _lowest_foot(poses[n], up) / length(up) + height > _GROUNDED
+    return 2 * min(grounded, higher) > now
 
 
 @kernel
