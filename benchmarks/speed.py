@@ -85,6 +85,23 @@ def load_clips(data: Path | None) -> Clips:
     return Clips(one, two, five)
 
 
+class Stopwatch:
+    """Frames are made one at a time, as a camera's are, and that is not counted."""
+
+    def __init__(self) -> None:
+        self._excluded = 0.0
+
+    def now(self) -> float:
+        return perf_counter() - self._excluded
+
+    def excluding(self, frames: Iterator[DepthFrame]) -> Iterator[DepthFrame]:
+        start = perf_counter()
+        for frame in frames:
+            self._excluded += perf_counter() - start
+            yield frame
+            start = perf_counter()
+
+
 @contextmanager
 def on_cores(count: int) -> Iterator[None]:
     """Keep this thread, and whatever it starts, on so many cores."""
@@ -127,11 +144,12 @@ def time_results(clips: Clips, peer: Peer, args: argparse.Namespace) -> Iterator
             if turn:
                 peer.take_turn(args.frames)
             for name, (_, held, scenes_of, ask) in cases.items():
-                frames = list(islice(to_and_fro(held), args.frames if turn else WARM_UP))
-                start = perf_counter()
-                for scene in scenes_of(frames):
+                clock = Stopwatch()
+                frames = islice(to_and_fro(held), args.frames if turn else WARM_UP)
+                start = clock.now()
+                for scene in scenes_of(clock.excluding(frames)):
                     ask(scene)
-                    before, start = start, perf_counter()
+                    before, start = start, clock.now()
                     if turn:
                         times[name].append(1000 * (start - before))
                         people[name].append(len(scene.bodies))
@@ -292,7 +310,7 @@ def main() -> None:
     add("--table", choices=TABLES, action="append", help="print only this; can be repeated")
     add("--preset", choices=PRESETS, default="default", help="for the table of results")
     add("--rounds", type=count, default=3, help="turns that each result takes (3)")
-    add("--frames", type=count, default=300, help="frames in a turn (300)")
+    add("--frames", type=count, default=600, help="frames in a turn (600)")
     add("--pngs", type=count, default=3000, help="frames that the commands read (3000)")
     add("--wheel", type=Path, help="one from `python -m build`, which saves two minutes")
     add("--env", type=Path, default=PROJECT / ".venv-peer", help="MediaPipe's environment")

@@ -134,3 +134,8 @@ def test_real_gestures_fire_their_own_event(real_data, clip, name):
 @pytest.mark.parametrize(("lift", "events"), [(0.2, ["jump"]), (0.6, [])])
 def test_somebody_whose_feet_are_never_near_the_floor_does_not_jump(lift, events):
     assert gestures_in(np.add(jumping(), (0, lift, 0))) == events
+
+
+def test_standing_up_is_no_jump_though_the_feet_had_sunk(real_data):
+    scenes = map(bonecast.Tracker().update, bonecast.open_depth(real_data / "depth/utd/a24_s4_t1"))
+    assert [event.name for scene in scenes for event in scene.events] == ["enter"]

@@ -143,7 +143,8 @@ class Figures:
 
     def update(self, rows: list[int], shots: list[Shot], time: float) -> list[Figure]:
         """For the `rows` that are shown, before new ones have their ids."""
-        skeletons, figures = self._output.take(rows, axis=0), list[Figure]()
+        skeletons = np.array([self._output[row] for row in rows])  # `take` copies the whole table
+        figures: list[Figure] = []
         for place, row in enumerate(rows):
             pending = PendingFigure(shots, skeletons, place, self._confidence[row].copy())
             figures.append(self._fitted(row, pending, time) if self._fits_all else pending)
