@@ -63,14 +63,15 @@ def test_frames_outside_the_span_are_not_decoded(clip):
     np.testing.assert_array_equal(depths(open_depth(clip, start=0.3, end=0.8)), FRAMES[3:8])
 
 
-def test_closing_stops_the_decoding_thread_and_loses_no_frame(clip):
-    before = threading.enumerate()
+def test_closing_stops_the_decoding_thread_and_loses_no_frame(write_clip):
+    before, millimetres = threading.enumerate(), range(2000, 2200)  # more than it decodes ahead
+    clip = write_clip(dict(enumerate(millimetres)))
     with open_depth(clip) as recording:
         frames = iter(recording)
         taken = [next(frames), next(frames)]
         assert set(threading.enumerate()) - set(before)
     assert set(threading.enumerate()) <= set(before)
-    np.testing.assert_array_equal(depths([*taken, *frames]), FRAMES)
+    assert depths([*taken, *frames])[:, 0, 0].tolist() == list(millimetres)
 
 
 def test_options_replace_what_the_clip_says(clip):

@@ -163,15 +163,16 @@ class BodyModel(NamedTuple):
         faded, bones = orientations(positions), q.unit(bone_vectors(positions))
         both_ways = np.array([faded, twisted(faded, bones, bones[..., LOWERS, :])])
         worlds = q.to_matrix(both_ways)[..., _BONES_LIKE, :, :]
-        turns, planar = np.nan_to_num(
-            rotation_vectors(self.usual.swapaxes(1, 2) @ to_local(worlds))
-        )
-        # A limb that is well bent is twisted into its plane, if it can be.
-        beyond = np.abs(planar - planar.clip(*self.limits.reshape(2, -1, 3))).max(axis=-1)
+        ways = np.nan_to_num(rotation_vectors(self.usual.swapaxes(1, 2) @ to_local(worlds)))
+        turns, planar = ways
+        # A limb that is well bent is twisted into its plane, if it can be or if that strains less.
+        # A thigh against the chest is past its limit either way, and has no other clue to a twist.
+        beyond = np.abs(ways - ways.clip(*self.limits.reshape(2, -1, 3))).max(axis=-1)
+        own, strain = np.maximum(beyond[..., UPPER_SEGMENTS], beyond[..., UPPER_SEGMENTS + 1])
         is_bent = np.vecdot(bones[..., UPPERS, :], bones[..., LOWERS, :]) < _BENT
-        is_planar = (is_bent & (beyond[..., UPPER_SEGMENTS] < _STRAIN))[..., None]
-        for own in (UPPER_SEGMENTS, UPPER_SEGMENTS + 1):
-            turns[..., own, :] = np.where(is_planar, planar[..., own, :], turns[..., own, :])
+        is_planar = (is_bent & (strain < np.maximum(own, _STRAIN)))[..., None]
+        for part in (UPPER_SEGMENTS, UPPER_SEGMENTS + 1):
+            turns[..., part, :] = np.where(is_planar, planar[..., part, :], turns[..., part, :])
         world = worlds[0]
         turns[..., 0, :] = 0
         parameters = np.zeros((*positions.shape[:-2], PARAMETERS))
