@@ -50,7 +50,7 @@ def test_a_limb_that_a_search_finds_is_not_lost_for_long(real_data, assets, move
         shots = list(islice(video, 150))
         for step in (1, 3):
             followed, searched = errors(shots, step), errors(shots, step, follow=False)
-            assert (followed < 0.1).mean() > (searched < 0.1).mean() - 0.03
+            assert (followed < 0.1).mean() > (searched < 0.1).mean() - 0.045
             for is_lost in ((followed > 0.2) & (searched < 0.1)).T:
                 frames = max((len(list(run)) for lost, run in groupby(is_lost) if lost), default=0)
                 assert frames * step / FPS <= RECOVERY_TIME

@@ -39,6 +39,8 @@ _NEWS = 0.008
 """New square metres that call for a search: half a forearm. Higher finds newcomers later."""
 _SURE_GOOD_JOINTS, _FAST_SURE_GOOD_JOINTS = 16.5, 11.0
 """More than a wrong skeleton gets at a wrong roll. Raising them probes more, and costs time."""
+_SLIGHT_DROP = 0.7
+"""Good joints lost since a search that call for the next. Higher saves time, and mends later."""
 _STRONG_MODE, _MODE_GAP, _CERTAIN = 0.2, 0.15, 0.97
 """A mode of this weight disputes a joint so many metres away, unless the joint's confidence is
 higher than the last. Raising the first two saves time, and leaves a wrong limb for longer."""
@@ -82,10 +84,8 @@ class Searching:
         is_late = clock - self._glanced + 2 * step > RECOVERY_TIME + 0.1 * step
         self._is_search = self._is_urgent
         if is_late and not self._is_urgent:
-            known, is_stale = view.measured(), clock - self._searched > _MAX_UNSEARCHED
-            is_sure = min(known["good_joints"].tolist(), default=0) > self._rolls.sure_good_joints
-            is_settled = is_sure and clock - self._lost > MAX_HIDDEN and not view.is_disputed
-            if self._background.glance(view.image, known) > _NEWS or is_stale or not is_settled:
+            known = view.measured()
+            if self._background.glance(view.image, known) > _NEWS or not self._is_settled(known):
                 self._background.learn()
                 self._is_search = True
         if is_late or self._is_urgent:
@@ -110,6 +110,15 @@ class Searching:
 
     def weigh(self, missed: np.ndarray) -> np.ndarray | float:
         return self._misses[missed] if self._is_search else math.nan
+
+    def _is_settled(self, known: np.ndarray) -> bool:
+        """Whether the last search will still do, for those who are followed."""
+        view, good = self._view, known["good_joints"]
+        usual = view.sightings["usual_good_joints"][known["track"]]
+        is_sure = (good > self._rolls.sure_good_joints) & (good > usual - _SLIGHT_DROP)
+        is_recent = view.clock - self._searched <= _MAX_UNSEARCHED
+        is_calm = view.clock - self._lost > MAX_HIDDEN and not view.is_disputed
+        return is_recent and is_calm and len(known) > 0 and bool(is_sure.all())
 
     def _search(self, known: np.ndarray) -> np.ndarray:
         """At the mounting's roll, and at those of the people who are not upright."""
