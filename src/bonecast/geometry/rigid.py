@@ -31,7 +31,7 @@ def fit(points: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndar
     shares = (weights / (weights.sum(axis=-1, keepdims=True) + 1e-30))[..., None, :]
     middle, target_middle = shares @ points, shares @ targets
     spread = ((targets - target_middle).swapaxes(-1, -2) * shares) @ (points - middle)
-    rotation = _nearest_rotation(spread)
+    rotation = nearest_rotation(spread)
     return compose(rotation, (target_middle - middle @ rotation.swapaxes(-1, -2))[..., 0, :])
 
 
@@ -72,10 +72,10 @@ def checked_pose(given: ArrayLike, name: str, farthest: float = _FARTHEST) -> np
             f"{name} puts the camera {distance:.0f} m from the origin; give metres, not "
             "millimetres or centimetres"
         )
-    return compose(_nearest_rotation(rotation), offset)
+    return compose(nearest_rotation(rotation), offset)
 
 
-def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return left @ right

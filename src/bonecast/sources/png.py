@@ -7,25 +7,27 @@ libdeflate inflates in 45 to 60% of zlib's time.
 
 import struct
 import zlib
+from functools import partial
 from io import BytesIO
 
 import deflate
 import numpy as np
 
-from bonecast.sources.reader import check_size, one_line
+from bonecast.sources.reader import check_size, one_line, reported
 from bonecast.system.errors import BonecastError
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK = struct.Struct(">I4s")  # length and type; the data and a 4-byte checksum follow
 _HEADER = struct.Struct(">8s4x4sIIBBxxBI")  # signature, then the IHDR chunk
 _GREY, _GREY_WITH_ALPHA = 0, 4
+_DAMAGE = (ValueError, OSError, SyntaxError, struct.error, deflate.DeflateError)
 
 
 def decode_png(data: bytes | memoryview, name: object) -> np.ndarray:
     """`(height, width)` `uint16`. Checksums cover the header and every pixel."""
     from bonecast.sources.png_filters import unfilter
 
-    try:
+    with reported(_DAMAGE, partial(damaged, name, "PNG")):
         signature, kind, width, height, bits, colour, interlaced, crc = _HEADER.unpack_from(data)
         if (signature, kind) != (_SIGNATURE, b"IHDR") or zlib.crc32(data[12:29]) != crc:
             raise ValueError("its header is wrong")
@@ -43,10 +45,6 @@ def decode_png(data: bytes | memoryview, name: object) -> np.ndarray:
         if not unfilter(np.frombuffer(rows, np.uint8).reshape(height, -1), depth):
             raise ValueError("a row has an unknown filter")
         return depth
-    except BonecastError:
-        raise
-    except (ValueError, OSError, SyntaxError, struct.error, deflate.DeflateError) as error:
-        raise damaged(name, "PNG", error) from None
 
 
 def encode_png(depth: np.ndarray) -> bytes:

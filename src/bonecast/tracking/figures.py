@@ -83,7 +83,7 @@ class FittedFigure:
         return Mesh(model.carried(points, np.array(positions, float)), model.faces.copy())
 
     def release_frames(self) -> None:
-        """It has none."""
+        """It has no whole frame. Any `glimpse` stays, since `smooth_offline` needs it."""
 
 
 class PendingFigure:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bonecast.geometry import rotations as q
+from bonecast.geometry.rigid import nearest_rotation
 from bonecast.kinematics import armature
 from bonecast.kinematics.body_model import SHAPE_COUNT, BodyModel, rotation_vectors
 from bonecast.train.synth import postures
@@ -40,7 +41,7 @@ def learn_body(assets: Assets, seed: int, poses: int = 10_000) -> BodyModel:
         mean.astype(np.float32),
         basis.reshape(-1, 3, SHAPE_COUNT).astype(np.float32),
         bodies.weights,
-        _mean_rotations(bodies.straighten),
+        nearest_rotation(bodies.straighten.mean(axis=0)),
         bodies.faces,
         bodies.face_parts,
         _spread_out(corners.mean(axis=1), areas),
@@ -71,13 +72,6 @@ def _person(rng: np.random.Generator, bodies: Bodies, index: int) -> np.ndarray:
     return (points + moves - heads[0]) * rng.normal(1, 0.025) * rng.normal(1, (0.04, 0.0, 0.05))
 
 
-def _mean_rotations(matrices: np.ndarray) -> np.ndarray:
-    """The rotations that are nearest to the mean of `(n, segments, 3, 3)`."""
-    left, _, right = np.linalg.svd(matrices.mean(axis=0))
-    left[..., 2] *= np.linalg.det(left @ right)[:, None]
-    return left @ right
-
-
 def _spread_out(centres: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """Faces whose centres keep their distance, the largest first."""
     kept, is_free = [], np.ones(len(centres), bool)
@@ -102,7 +96,7 @@ def _pose_prior(
     ends = [armature.INDEX["head"], *(arm[3] for arm in armature.ARMS)]
     is_sound = (bends > -0.2).all(axis=1) & (np.linalg.trace(poses[:, ends]) > -0.2).all(axis=1)
     poses = poses[is_sound]
-    usual = _mean_rotations(poses)
+    usual = nearest_rotation(poses.mean(axis=0))
     for _ in range(3):  # to where the rotation vectors' mean is zero
         turns = rotation_vectors(usual.swapaxes(1, 2) @ poses)
         usual = usual @ q.matrix_from_vectors(turns.mean(axis=0))
