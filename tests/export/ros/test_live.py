@@ -1,5 +1,6 @@
 """Live topics, both ways, on loopback: the tests' settings keep DDS to that."""
 
+import gc
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count, islice
@@ -280,3 +282,14 @@ def test_a_frozen_subscriber_holds_up_nobody():
                 until(markers)
         finally:
             frozen.kill()
+
+
+def test_a_domain_can_be_joined_again_after_its_node_was_collected_in_a_cycle(monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", "49")  # which no other test holds a node of
+    for _ in range(3):
+        cycle = [dds.Node.shared().writer("/cycle", "sensor_msgs/msg/Image", "sensor", 1)]
+        cycle.append(cycle)
+        node = weakref.ref(dds.Node.shared())
+        del cycle
+        gc.collect()
+        assert node() is None

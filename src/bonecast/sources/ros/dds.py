@@ -16,7 +16,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 from bonecast.sources.reader import one_line
 from bonecast.system.errors import BonecastError
@@ -149,6 +149,9 @@ class Node:
                 "that nothing else in this program has joined it through Cyclone DDS"
             ) from None
         self._domain = domain  # after the participant, which must go first
+        # Cyclone never deletes an entity that is collected as part of a cycle, and the domain could
+        # then not be joined again. Held from here while the node lives, these two are in none.
+        finalize(self, list.clear, [self._participant, domain])
         if _LOOPBACK in settings and sys.platform == "linux":
             _listen_on_loopback(number)
 
